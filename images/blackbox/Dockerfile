@@ -1,6 +1,7 @@
 # The lite stack's prober.
 ARG PARENT
 FROM ${PARENT}
+ARG SIND_DEBIAN_MIRROR
 RUN install-packages prometheus-blackbox-exporter \
  && ln -s prometheus-blackbox-exporter /bin/blackbox_exporter \
  && mkdir /etc/blackbox \

@@ -1,9 +1,10 @@
 # A node of any role. sind writes Slurm's configuration and starts its daemons when it creates a cluster.
 ARG PARENT
 FROM ${PARENT}
+ARG SIND_DEBIAN_MIRROR
 RUN install-packages \
-      ca-certificates curl dbus iproute2 less mariadb-server mount munge passwd procps systemd-sysv \
-      gcc libc6-dev make \
+      curl dbus iproute2 less mariadb-server mount munge passwd procps systemd-sysv \
+      gcc libc6-dev make python3-pip python3-venv \
       libslurm-dev/forky slurm-client/forky slurm-wlm-jwt-plugin/forky \
       slurmctld/forky slurmd/forky slurmdbd/forky slurmrestd/forky \
  && rm -rf /var/lib/mysql/* /etc/munge/munge.key

@@ -22,6 +22,8 @@ BOOT = (
     " && exec setpriv --bounding-set -sys_admin /sbin/init"
 )
 DAEMONS = ("slurmctld", "slurmd", "slurmdbd", "slurmrestd")
+# What MariaDB needs in any container. A cluster's db node gets these among its settings.
+MARIADB = b"[mariadbd]\ninnodb_use_native_aio = OFF\ntable_open_cache_instances = 1\n"
 PLUGIN = "#include <slurm/spank.h>\nSPANK_PLUGIN(demo, 1);\n"
 
 
@@ -68,6 +70,15 @@ def test_a_node_has_no_identity_and_builds_a_plugin(engine, built):
     assert shell(engine, built["node"], script).strip().isdigit()
 
 
+def test_a_node_has_pip_and_leaves_mariadbs_settings_to_the_cluster(engine, built):
+    """The build itself makes a virtual environment. pip refuses a managed Python even for a dry run."""
+    script = "pip install --dry-run --no-index pip; my_print_defaults --mariadbd"
+    said = shell(engine, built["node"], script)
+    assert "Requirement already satisfied: pip" in said
+    assert "--basedir" in said
+    assert "innodb" not in said
+
+
 def test_a_node_boots_and_starts_mariadb_without_a_warning(engine, built):
     spec = ContainerSpec(
         "",
@@ -83,6 +94,7 @@ def test_a_node_boots_and_starts_mariadb_without_a_warning(engine, built):
     try:
         uid, gid = Images(engine, offline=True).node(DEFAULT_IMAGE).users["munge"]
         engine.put_files(node, {"/etc/munge/munge.key": File(secrets.token_bytes(128), 0o400, uid, gid)})
+        engine.put_files(node, {"/etc/mysql/mariadb.conf.d/60-test.cnf": File(MARIADB)})
         engine.start(node)
 
         def state():
