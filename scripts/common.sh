@@ -1,3 +1,4 @@
+# shellcheck shell=sh
 # Shared by quickstart and test, which source it from the root of the checkout.
 
 say() { printf '==> %s\n' "$*" >&2; }
@@ -7,7 +8,11 @@ apt_install() {
     command -v apt-get > /dev/null || die "this host lacks $*; install that, and run this again"
     say "Installing $* with apt-get"
     root=""
-    [ "$(id -u)" = 0 ] || root=sudo
+    if [ "$(id -u)" != 0 ]; then
+        root=sudo
+        { command -v sudo > /dev/null && sudo true; } ||
+            die "this host lacks $*, and you cannot use sudo; have root run apt-get install $*, and run this again"
+    fi
     # A source that is out of reach fails the update, and may not be one that we need.
     $root apt-get -qq update >&2 || true
     $root env DEBIAN_FRONTEND=noninteractive apt-get -o DPkg::Lock::Timeout=300 install -qq -y \
@@ -34,13 +39,13 @@ install_package() {
     PATH="$PWD/.venv/bin:$PATH"
 }
 
-# Where Debian's base image cannot be pulled, sind asks for mmdebstrap, and this script gets it.
+# Where Debian's base image cannot be pulled, sind names what a bootstrap needs, and this script gets it.
 build_images() {
     say "Building the images that are missing; the first time takes a few minutes"
     output=$(mktemp)
     { sind images build 2>&1 && echo "==> The images are ready"; } | tee "$output" >&2
     built=$(tail -n 1 "$output")
-    missing=$(sed -n 's/^Error: cannot bootstrap Debian without \([^;]*\);.*/\1/p' "$output" | sed 's/ and / /')
+    missing=$(sed -n 's/^Error: cannot bootstrap Debian without \([^;]*\);.*/\1/p' "$output" | sed 's/ and / /g')
     rm -f "$output"
     if [ -n "$missing" ]; then
         # shellcheck disable=SC2086

@@ -118,6 +118,13 @@ def test_a_mirror_that_refuses_is_reported(engine, mark, monkeypatch):
             pass
 
 
+def test_the_chosen_mirror_reaches_a_build_on_any_parent(engine, define, monkeypatch):
+    monkeypatch.setenv("SIND_DEBIAN_MIRROR", "http://mine.example/debian")
+    wanted = define("ARG SIND_DEBIAN_MIRROR", 'RUN echo "E: got $SIND_DEBIAN_MIRROR"; exit 1')
+    with pytest.raises(SindError, match=r"got http://mine\.example/debian;"):
+        Images(engine, offline=True).built(wanted)
+
+
 def test_a_local_debian_image_is_the_base_and_keeps_its_tag(engine, define, monkeypatch):
     stand_in = Images(engine, offline=True).built(define()).tags[0]
     monkeypatch.setattr(debian, "OFFICIAL", stand_in)

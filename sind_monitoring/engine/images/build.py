@@ -11,11 +11,10 @@ from docker.utils.config import load_general_config
 
 from sind_monitoring.engine.client import Engine
 from sind_monitoring.engine.faults import translated
-from sind_monitoring.engine.images import host_apt, local, probe, streams
+from sind_monitoring.engine.images import failures, host_apt, local, probe, streams
 from sind_monitoring.engine.images.definitions import Definition
 from sind_monitoring.engine.images.facts import NODE_IMAGES
 from sind_monitoring.engine.images.progress import News
-from sind_monitoring.errors import SindError
 from sind_monitoring.interrupts import held
 
 # Space-separated PACKAGE=VERSION.
@@ -44,6 +43,8 @@ def build(engine: Engine, definition: Definition, parent: str, news: News) -> No
 def _arguments(engine: Engine, definition: Definition, parent: str) -> dict[str, str]:
     apt = host_apt.settings()
     arguments = {"PARENT": parent, **_docker_proxies(engine), **({} if engine.host.remote else apt.proxies)}
+    if mirror := host_apt.chosen_mirror():
+        arguments[host_apt.MIRROR_VARIABLE] = mirror
     if definition.parent is None:
         arguments["APT_SETTINGS"] = " ".join(apt.options)
     return arguments
@@ -100,7 +101,7 @@ class _Builder:
         ):
             for event in streams.events(response):
                 if cause := streams.failure(event):
-                    raise self._failed(cause, list(said))
+                    raise failures.explain(self._action, list(said), cause)
                 image = (event.get("aux") or {}).get("ID", image)
                 for line in _ESCAPES.sub("", event.get("stream", "")).splitlines():
                     if step := _STEP_DONE.fullmatch(line.strip()):
@@ -109,18 +110,8 @@ class _Builder:
                         said.append(line)
                         self._news(line)
         if not image:
-            raise self._failed("Docker ended the build early", list(said))
+            raise failures.explain(self._action, list(said), "Docker ended the build early")
         return image
-
-    def _failed(self, cause: str, said: list[str]) -> SindError:
-        """apt and our own checks mark their reasons with `E:`; Docker only says which step failed."""
-        cause = next((line[3:] for line in said if line.startswith("E: ")), cause)
-        remedy = "try again, or bring the images with sind images load"
-        if re.search("fetch|resolv|connect|release file", cause, re.I):
-            remedy = "check that this host reaches Debian's mirror, or bring the images with sind images load"
-        return SindError(
-            f"cannot {self._action}: {cause.rstrip('.')}; {remedy}", details="\n".join(said[-20:])
-        )
 
     def discard(self) -> None:
         """Removing the last step's image takes the earlier steps with it, down to the tagged parent."""

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from sind_monitoring.engine.client import Engine
 from sind_monitoring.engine.faults import translated
-from sind_monitoring.engine.images import host_apt, local
+from sind_monitoring.engine.images import failures, host_apt, local
 from sind_monitoring.engine.images.progress import News
 from sind_monitoring.engine.images.pull import pull
 from sind_monitoring.errors import SindError
@@ -57,7 +57,9 @@ def base(engine: Engine, news: News, *, offline: bool) -> Iterator[str]:
 
 
 def _get_official(engine: Engine, news: News, *, offline: bool) -> str:
-    """Returns why it cannot be had, if so."""
+    """Returns why it cannot be had or used, if so."""
+    if host_apt.chosen_mirror().startswith("https:"):
+        return f"{OFFICIAL} has no certificates for the https mirror in {host_apt.MIRROR_VARIABLE}"
     if local.inspect(engine, OFFICIAL):
         return ""
     if offline:
@@ -73,7 +75,12 @@ def _get_official(engine: Engine, news: News, *, offline: bool) -> str:
 
 
 def require_host_programs(obstacle: str) -> None:
-    needs = {"mmdebstrap": shutil.which("mmdebstrap"), "debian-archive-keyring": KEYRING.exists()}
+    """Names the missing packages in words that scripts/common.sh reads."""
+    needs = {
+        "mmdebstrap": shutil.which("mmdebstrap"),
+        "debian-archive-keyring": KEYRING.exists(),
+        "uidmap": os.geteuid() == 0 or (shutil.which("newuidmap") and shutil.which("newgidmap")),
+    }
     if missing := " and ".join(name for name, found in needs.items() if not found):
         raise SindError(
             f"cannot bootstrap Debian without {missing}; install {missing} on this host, "
@@ -86,6 +93,8 @@ def _bootstrap(archive: Path, news: News) -> None:
     apt = host_apt.settings()
     command = [
         "mmdebstrap",
+        # Left to choose, it does not say why it has no user namespace, or falls back on fakechroot.
+        *(["--mode=unshare"] if os.geteuid() else []),
         "--variant=apt",
         "--format=tar",
         '--aptopt=Acquire::Retries "3"',
@@ -120,9 +129,4 @@ def _bootstrap(archive: Path, news: News) -> None:
             process.communicate()
             raise
     if process.returncode:
-        cause = next((line[3:] for line in said if line.startswith("E: ")), "mmdebstrap failed")
-        raise SindError(
-            f"cannot bootstrap Debian: {cause.rstrip('.')}; name a mirror in SIND_DEBIAN_MIRROR, "
-            "or bring the images with sind images load",
-            details="\n".join(said),
-        )
+        raise failures.explain("bootstrap Debian", list(said), "mmdebstrap failed")

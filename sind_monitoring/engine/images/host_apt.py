@@ -7,6 +7,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from sind_monitoring.errors import InputError
+
+MIRROR_VARIABLE = "SIND_DEBIAN_MIRROR"
+
 # What a mirror or a network may need. A frozen mirror, for one, has expired Release files.
 _PASSED_ON = {
     "acquire::check-date",
@@ -44,9 +48,20 @@ def settings() -> AptSettings:
     return AptSettings(tuple(options), {name: value for name, value in proxies.items() if value})
 
 
+def chosen_mirror() -> str:
+    """The mirror that the user has named, if any. It becomes a word of an apt source inside a container."""
+    chosen = os.environ.get(MIRROR_VARIABLE, "").strip()
+    if chosen and not re.fullmatch(r"https?://[^/\s#][^\s#]*", chosen):
+        raise InputError(
+            f"{MIRROR_VARIABLE} is not the address of a mirror; "
+            "write http://HOST/PATH or https://HOST/PATH, where PATH holds the folder dists"
+        )
+    return chosen
+
+
 def mirror() -> str:
-    """The host's Debian mirror, or nothing if it has none, as on another distribution."""
-    if chosen := os.environ.get("SIND_DEBIAN_MIRROR"):
+    """The chosen mirror, else the host's, or nothing if it has none, as on another distribution."""
+    if chosen := chosen_mirror():
         return chosen
     targets = ("apt-get", "indextargets", "--format", "$(RELEASE) $(REPO_URI)")
     found = _ask(*targets, "Origin: Debian", "Label: Debian").splitlines()
