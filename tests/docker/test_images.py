@@ -52,7 +52,7 @@ def test_the_recorded_facts_are_what_a_probe_finds(engine, built, monkeypatch):
     assert facts.programs == {"init", "munged", "mariadbd", "setpriv", *DAEMONS}
     assert facts.users.keys() >= {"slurm", "munge", "mysql", "slurmrestd"}
     assert (facts.entrypoint, facts.command) == ((), ("/sbin/init",))
-    assert DEFAULT_IMAGE in image.tags
+    assert {"sind-node:latest", f"sind-node:{facts.slurm_version[:5]}"} <= set(image.tags)
 
 
 def test_the_probe_reads_a_real_old_slurm(engine):

@@ -60,7 +60,19 @@ class Definition:
 
 def tag_prefix(name: str) -> str:
     """An image's reference up to the hash."""
-    return f"{NODE_IMAGES[name]}-" if name in NODE_IMAGES else f"sind-{name}:"
+    return f"sind-node:{name}-" if name in VARIANTS else f"sind-{name}:"
+
+
+def short_tag(name: str, release: str = "") -> str:
+    """A node image's tag without a hash. Which release of Slurm it holds is known only once it is built."""
+    variant = name if name in VARIANTS else ""
+    return "sind-node:" + ("-".join(filter(None, [release, variant])) or "latest")
+
+
+def parse_short_tag(reference: str) -> tuple[str, str] | None:
+    """The name and release that `short_tag` makes this reference from, if any."""
+    release = match[1] if (match := re.match(r"sind-node:([0-9]{2}\.[0-9]{2})", reference)) else ""
+    return next(((name, release) for name in NODE_IMAGES if short_tag(name, release) == reference), None)
 
 
 @cache
@@ -83,7 +95,7 @@ def is_built(reference: str) -> bool:
 def built_name(reference: str) -> str | None:
     """Which of our images has such a tag, in this or another version of sind."""
     names, variants = "|".join(OWN), "|".join(VARIANTS)
-    match = re.fullmatch(rf"sind-({names}):(?:[0-9.]+-(?:({variants})-)?)?[0-9a-f]{{12}}", reference)
+    match = re.fullmatch(rf"sind-({names}):(?:[0-9.]+-)?(?:({variants})-)?[0-9a-f]{{12}}", reference)
     return (match[2] or match[1]) if match else None
 
 

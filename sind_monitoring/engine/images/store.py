@@ -16,6 +16,8 @@ from sind_monitoring.engine.images.definitions import (
     built_name,
     definition,
     is_built,
+    parse_short_tag,
+    short_tag,
 )
 from sind_monitoring.engine.images.facts import DEFAULT_IMAGE, NODE_IMAGES, NodeImage, RegistryUnreachable
 from sind_monitoring.engine.images.progress import activity, each
@@ -51,7 +53,11 @@ class Images:
         """Also points the node images' short tags, which another version may have taken, at ours."""
         each(self.own, names)
         for name in NODE_IMAGES.keys() & names:
-            local.tag(self.engine, self.own(name), NODE_IMAGES[name])
+            self._add_short_tags(name, self.built(definition(name)))
+
+    def short_tags(self, name: str) -> list[str]:
+        """Those of one of our node images, which is built if it is missing."""
+        return _short_tags(name, self.built(definition(name)))
 
     def node(self, reference: str) -> NodeImage:
         return self._once(("node", reference), lambda: self._describe(reference))
@@ -140,9 +146,14 @@ class Images:
                 else:
                     with debian.base(self.engine, news, offline=self.offline) as base:
                         build(self.engine, wanted, base, news)
+            image = self._arrived(wanted.reference)
             if wanted.name in NODE_IMAGES:
-                local.tag(self.engine, wanted.reference, NODE_IMAGES[wanted.name])
-        return self._arrived(wanted.reference)
+                self._add_short_tags(wanted.name, image)
+        return image
+
+    def _add_short_tags(self, name: str, image: local.Image) -> None:
+        for tag in _short_tags(name, image):
+            local.tag(self.engine, image.id, tag)
 
     def _find_or_pull(self, reference: str) -> local.Image:
         image = local.inspect(self.engine, reference)
@@ -173,14 +184,31 @@ class Images:
         raise SindError(f"image {reference} is missing although Docker reported no error; try again")
 
     def _describe(self, requested: str) -> NodeImage:
-        own = {short: definition(name).reference for name, short in NODE_IMAGES.items()}
-        reference = own.get(requested, requested)
-        image = self._obtain(reference)
+        if short := parse_short_tag(requested):
+            return self._describe_short(requested, *short)
+        image = self._obtain(requested)
         # Labels are inherited, so those of any other image may describe its parent.
-        recorded = image.labels.get(FACTS_LABEL, "").replace(",", "\n") if reference in own.values() else ""
-        return probe.facts(
-            recorded or probe.report(self.engine, image.id, requested), requested, reference, image
+        if built_name(requested) in NODE_IMAGES and _ours(requested):
+            return _recorded(image, requested, requested)
+        return self._probed(image, requested)
+
+    def _describe_short(self, requested: str, name: str, release: str) -> NodeImage:
+        """Our build if it has the release that is asked for, else an earlier build that has kept the tag."""
+        wanted = definition(name)
+        ours = _recorded(self.built(wanted), requested, wanted.reference)
+        if release in ("", _release(ours)):
+            return ours
+        image = local.inspect(self.engine, requested)
+        if image and _release(earlier := self._probed(image, requested)) == release:
+            return earlier
+        raise SindError(
+            f"no image {requested} with Slurm {release} is on this engine, and the build from Debian has "
+            f"Slurm {ours.slurm_version}; set image to {short_tag(name, _release(ours))} or "
+            f"{short_tag(name)} in the cluster file, or bring {requested} with sind images load"
         )
+
+    def _probed(self, image: local.Image, reference: str) -> NodeImage:
+        return probe.facts(probe.report(self.engine, image.id, reference), reference, reference, image)
 
     def _once(self, key: tuple[str, str], find: Callable[[], T]) -> T:
         """Remembers a failure too, so that the threads that wait for a build do not each repeat it."""
@@ -201,3 +229,16 @@ class Images:
 def _ours(reference: str) -> Definition | None:
     name = built_name(reference)
     return definition(name) if name and definition(name).reference == reference else None
+
+
+def _recorded(image: local.Image, requested: str, reference: str) -> NodeImage:
+    """What the probe found when one of our node images was built."""
+    return probe.facts(image.labels.get(FACTS_LABEL, "").replace(",", "\n"), requested, reference, image)
+
+
+def _release(image: NodeImage) -> str:
+    return ".".join(image.slurm_version.split(".")[:2])
+
+
+def _short_tags(name: str, image: local.Image) -> list[str]:
+    return [short_tag(name), short_tag(name, _release(_recorded(image, "", "")))]

@@ -47,14 +47,22 @@ def test_a_change_renames_the_images_that_it_reaches(checkout, path, rebuilt):
 
 
 def test_tags():
-    assert re.fullmatch(r"sind-node:26\.05-[0-9a-f]{12}", definition("node").reference)
+    assert re.fullmatch(r"sind-node:[0-9a-f]{12}", definition("node").reference)
+    assert re.fullmatch(r"sind-node:mpi-[0-9a-f]{12}", definition("mpi").reference)
     assert re.fullmatch(r"sind-tools:[0-9a-f]{12}", definition("tools").reference)
 
 
 def test_a_tag_tells_which_image_it_is_and_mpi_is_not_built_unasked():
     assert [built_name(definition(name).reference) for name in BUILDABLE] == list(BUILDABLE)
     assert {built_name(tag) for tag in ("sind-node:26.05", "sind-node:26.05-mpi", "sind-node:mine")} == {None}
+    assert [built_name(f"sind-node:26.05-{kind}{'0' * 12}") for kind in ("", "mpi-")] == ["node", "mpi"]
     assert "mpi" not in OWN
+
+
+@pytest.mark.parametrize("name", sorted(BUILDABLE.keys() - {"exporter"}))
+def test_an_image_that_installs_packages_takes_the_chosen_mirror(name):
+    after_from = definition(name).files["Dockerfile"].decode().partition("\nFROM ")[2]
+    assert after_from.splitlines()[1] == "ARG SIND_DEBIAN_MIRROR"
 
 
 def test_the_tables_agree_with_those_of_higher_layers():
