@@ -4,13 +4,16 @@ on:
   push:
     branches: [main]
   pull_request:
+  # Users build from today's Debian, which can break the images without a commit here.
+  schedule:
+    - cron: "17 4 * * 1"
   workflow_dispatch:
 
 permissions:
   contents: read
 
 concurrency:
-  group: ${{ github.workflow }}-${{ github.ref }}
+  group: ${{ github.workflow }}-${{ github.event_name }}-${{ github.ref }}
   cancel-in-progress: true
 
 jobs:
@@ -48,6 +51,29 @@ jobs:
           take loki /usr/bin/loki SIND_TEST_LOKI
           take alloy /bin/alloy SIND_TEST_ALLOY_PARSER
       - run: scripts/test
+
+  first-build:
+    name: A user's first build, from ${{ matrix.base }}
+    if: github.event_name == 'schedule' || github.event_name == 'workflow_dispatch'
+    runs-on: ubuntu-24.04
+    timeout-minutes: 30
+    strategy:
+      fail-fast: false
+      matrix:
+        include:
+          - { base: Debian's image, offline: "0" }
+          - { base: a bootstrap, offline: "1" }
+    env:
+      SIND_OFFLINE: ${{ matrix.offline }}
+    steps:
+      - uses: actions/checkout@v6
+      - run: scripts/quickstart --stack lite
+      - name: Build the MPI image, run a job, and show what Debian gave
+        run: |
+          . .venv/bin/activate
+          sind images build mpi
+          sind exec -- srun hostname
+          sind images list -o json
 
   action:
     name: The Action, with the full stack
