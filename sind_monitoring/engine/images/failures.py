@@ -14,6 +14,7 @@ _REMEDIES = {
     r"release file.*(expired|not valid yet)": (
         "check this host's clock, or for a snapshot set Acquire::Check-Valid-Until to false in its apt.conf"
     ),
+    r"certificate": f"name an http mirror in {MIRROR_VARIABLE}, as a build trusts only public authorities",
     # apt's solver, and the checks in images/, which start with "Debian".
     r"unable to satisfy|unmet dependencies|broken packages|^Debian\b": (
         f"try again when Debian has changed, name an earlier snapshot of it in {MIRROR_VARIABLE}"
@@ -28,7 +29,7 @@ def explain(action: str, output: Sequence[str], fallback: str) -> SindError:
     """apt, mmdebstrap and our own checks mark their reasons with `E:`. Otherwise it is `fallback`."""
     cause = next((line[3:] for line in output if line.startswith("E: ")), fallback)
     # apt's solver goes on with its reasoning, which is in the details.
-    cause = cause.partition(" Reached two conflicting")[0].rstrip(".")
+    cause = cause.partition(" Reached two conflicting")[0].rstrip(".:")
     remedy = next((text for sign, text in _REMEDIES.items() if re.search(sign, cause, re.I)), "try again")
     return SindError(
         f"cannot {action}: {cause}; {remedy}, or bring the images with sind images load",

@@ -110,6 +110,7 @@ def test_a_mirror_that_no_build_can_use_is_refused(monkeypatch, text):
             "check this host's clock",
         ),
         ("Failed to fetch http://a.example/InRelease  Connection refused", "check that this host reaches"),
+        ("Failed to fetch https://a.example/InRelease  certificate verify failed", "name an http mirror"),
         ("The repository 'http://a.example forky Release' does not have a Release file", "check that this"),
         ("Debian's slurmdbd 26.11.0 does not work with its MariaDB", "try again when Debian has changed"),
         ("Sub-process /usr/bin/dpkg returned an error code (1)", "try again, or bring"),
