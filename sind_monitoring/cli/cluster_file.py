@@ -34,7 +34,11 @@ def options(function: F) -> F:
     for option in (
         click.option("--stack", type=stacks, default="auto", help="The stack of a realm that has none yet."),
         click.option("--monitoring", is_flag=True, help="Collect the cluster's metrics and logs."),
-        click.option("--config", metavar="FILE", help="The cluster file, or - for standard input."),
+        click.option(
+            "--config",
+            metavar="FILE",
+            help="The cluster file, or - to wait for standard input.",
+        ),
         click.argument("name", required=False),
     ):
         function = option(function)
@@ -44,11 +48,11 @@ def options(function: F) -> F:
 def read(name: str | None, config: str | None, monitoring: bool, stack: str) -> ClusterSpec:
     from msgspec.structs import replace
 
-    from sind_monitoring.config.load import load
+    from sind_monitoring.config.load import load, load_piped
     from sind_monitoring.config.model import Monitoring
     from sind_monitoring.config.values import check_name
 
-    spec = load(config)
+    spec = load_piped() if config is None else load(config)
     if name is not None:
         spec = replace(spec, name=check_name("cluster", name))
     if monitoring and spec.monitoring is None:
