@@ -3,5 +3,5 @@ kind: Cluster
 monitoring:
   interval: 2s
 defaults:
-  image: sind-node:26.05-mpi
+  image: sind-node:mpi
 nodes: [controller, worker: 3]

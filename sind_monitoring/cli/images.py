@@ -8,7 +8,7 @@ import click
 from sind_monitoring import console
 from sind_monitoring.cli.common import App, global_options, output_option, pass_app
 from sind_monitoring.cli.output import print_json, print_table
-from sind_monitoring.engine.images.definitions import BUILDABLE, OWN, VARIANTS, definition
+from sind_monitoring.engine.images.definitions import BUILDABLE, OWN, VARIANTS, definition, parse_short_tag
 from sind_monitoring.engine.images.facts import NODE_IMAGES
 
 
@@ -83,14 +83,16 @@ def save(app: App, file: Path, include: tuple[str, ...]) -> None:
     archive.check_target(file)
     store = app.images()
     for reference in include:
-        if reference not in NODE_IMAGES.values() and not store.present(reference):
+        if parse_short_tag(reference):
+            store.node(reference)  # builds it, or says that Debian has another release
+        elif not store.present(reference):
             raise InputError(f"image {reference} is not on this engine; pull or build it first")
-    variants = (n for n in VARIANTS if NODE_IMAGES[n] in include or store.present(definition(n).reference))
+    variants = (n for n in VARIANTS if store.present(definition(n).reference))
     names = [*OWN, *variants]
     store.build_all(names)
     found = entries(store)
     references = [definition(name).reference for name in names]
-    references += [NODE_IMAGES[name] for name in names if name in NODE_IMAGES]
+    references += [tag for name in names if name in NODE_IMAGES for tag in store.short_tags(name)]
     references += [entry.image for entry in found if entry.status == "present"]
     archive.save(app.engine, list(dict.fromkeys([*references, *map(archive.with_tag, include)])), file)
     if missing := [entry.image for entry in found if entry.status == "missing"]:

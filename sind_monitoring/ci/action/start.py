@@ -11,7 +11,7 @@ from sind_monitoring.cluster.create import Options, create_cluster
 from sind_monitoring.console import log
 from sind_monitoring.engine.client import Engine
 from sind_monitoring.engine.images import archive
-from sind_monitoring.engine.images.definitions import SERVICES, definition
+from sind_monitoring.engine.images.definitions import SERVICES, definition, parse_short_tag
 from sind_monitoring.engine.images.facts import NODE_IMAGES
 from sind_monitoring.engine.images.store import Images, Stack
 from sind_monitoring.errors import SindError
@@ -95,5 +95,5 @@ def _references(images: Images, given: Inputs) -> list[str]:
     services = [images.pinned(stack, service) for service in SERVICES[stack]] if given.monitored else []
     services = [reference for reference in services if "@" not in reference]  # an archive drops digests
     named = {node.hardware.image for spec in given.clusters for node in spec.nodes}
-    own = ["tools", *(name for name, image in NODE_IMAGES.items() if image in named)] if named else []
+    own = ["tools", *(short[0] for image in named if (short := parse_short_tag(image)))] if named else []
     return sorted({*(definition(name).reference for name in own), *services})
