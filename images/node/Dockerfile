@@ -8,7 +8,7 @@ RUN install-packages \
       libslurm-dev/forky slurm-client/forky slurm-wlm-jwt-plugin/forky \
       slurmctld/forky slurmd/forky slurmdbd/forky slurmrestd/forky \
  && rm -rf /var/lib/mysql/* /etc/munge/munge.key
-COPY set-up check small-pages /usr/local/lib/sind-image/
+COPY set-up check /usr/local/lib/sind-image/
 RUN sh /usr/local/lib/sind-image/set-up && sh /usr/local/lib/sind-image/check
 ENV container=docker
 STOPSIGNAL SIGRTMIN+3

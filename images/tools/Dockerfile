@@ -7,4 +7,13 @@ COPY install-packages /usr/local/sbin/
 RUN printf '%s\n' "$APT_SETTINGS" > /etc/apt/apt.conf.d/90sind-host \
  && install-packages ca-certificates dnsmasq-base python3 python3-prometheus-client python3-systemd systemd \
  && : > /etc/machine-id
+# sind copies these libraries into nodes of any image. Linking no libc leaves their symbols without versions.
+COPY *-preload.c /usr/local/src/
+RUN install-packages gcc libc6-dev \
+ && mkdir /usr/local/lib/sind \
+ && for name in slurmd-preload mariadb-preload; do \
+      gcc -O2 -Wall -Wextra -shared -fPIC -s -nostdlib -o /usr/local/lib/sind/$name.so /usr/local/src/$name.c \
+        -Wl,--no-as-needed -l:libdl.so.2 || exit; \
+    done \
+ && apt-get purge --yes --auto-remove gcc libc6-dev
 CMD ["/bin/bash"]
