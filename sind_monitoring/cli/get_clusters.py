@@ -2,11 +2,16 @@
 
 import base64
 from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING
 
 import click
 
 from sind_monitoring.cli.common import App, cluster_argument, output_option, pass_app
 from sind_monitoring.cli.output import print_json, print_records, print_table
+from sind_monitoring.console import log
+
+if TYPE_CHECKING:
+    from sind_monitoring.realm.inventory import Inventory
 
 
 @click.command()
@@ -16,7 +21,7 @@ def clusters(app: App, output: str) -> None:
     """List the realm's clusters. S/C/W counts submitters, controllers and workers."""
     from sind_monitoring.cluster import describe
 
-    found = describe.clusters(app.realm().inventory())
+    found = describe.clusters(_inventory(app, None))
     if output == "json":
         return print_json(found)
     counts = "{nodes} ({submitters}/{controllers}/{workers})"
@@ -32,7 +37,7 @@ def cluster(app: App, cluster: str, output: str) -> None:
     """Show a cluster's networks, mesh services, mounts and nodes."""
     from sind_monitoring.cluster import describe
 
-    found = describe.cluster(app.realm(), cluster)
+    found = describe.cluster(app.realm(), _inventory(app, cluster), cluster)
     if output == "json":
         print_json(found)
         return
@@ -74,7 +79,7 @@ def nodes(app: App, cluster: str | None, output: str) -> None:
     """List the nodes of a cluster, or of the whole realm."""
     from sind_monitoring.cluster import describe
 
-    found = describe.nodes(app.realm().inventory(), cluster)
+    found = describe.nodes(_inventory(app, cluster), cluster)
     print_records(output, ["container", "cluster", "role", "fqdn", "ip", "status"], found)
 
 
@@ -87,7 +92,7 @@ def node(app: App, name: str, output: str) -> None:
     from sind_monitoring.cluster import describe, selection
 
     realm = app.realm()
-    inventory = realm.inventory()
+    inventory = realm.inventory().with_missing()
     found = describe.node(realm, inventory, selection.one(inventory, name))
     if output == "json":
         print_json(found)
@@ -109,6 +114,17 @@ def munge_key(app: App, cluster: str, output: str) -> None:
         print_json({"key": key})
     else:
         click.echo(key)
+
+
+def _inventory(app: App, cluster: str | None) -> "Inventory":
+    """Warns of each node of the cluster, or of the realm, that has lost its container."""
+    from sind_monitoring.realm.inventory import missing_container
+
+    inventory = app.realm().inventory()
+    for lost in inventory.missing:
+        if cluster in (None, lost.cluster):
+            log.warning("%s", missing_container(lost.cluster, lost.name))
+    return inventory
 
 
 def _section(title: str, headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -1,15 +1,22 @@
 """What a realm has, from one listing of its containers."""
 
 import re
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self, cast
 
-from sind_monitoring.config.model import ROLES, Role
+from sind_monitoring.config.model import ROLES, NodeSpec, Role
 from sind_monitoring.engine.types import Container
 from sind_monitoring.errors import InputError
 from sind_monitoring.realm import labels
 from sind_monitoring.realm.names import STACKS, Names, StackKind
+from sind_monitoring.realm.state import ClusterRecord
+
+# The state of a container that does not exist.
+MISSING = "missing"
+
+RecordReader = Callable[["Inventory"], Mapping[str, ClusterRecord]]
 
 
 def natural(name: str) -> list[str | int]:
@@ -49,15 +56,19 @@ class Inventory:
     """`nodes` is sorted by cluster, role and name. `services` holds the stack's containers and `dns`.
 
     `retired` holds services that were set aside for a replacement which has not been confirmed.
+    `read_records` fetches the clusters' records, which only `missing` needs.
     """
 
     names: Names
     nodes: tuple[Node, ...]
     services: Mapping[str, Container]
     retired: tuple[Container, ...] = ()
+    read_records: RecordReader | None = None
 
     @classmethod
-    def of(cls, names: Names, containers: Iterable[Container]) -> Self:
+    def of(
+        cls, names: Names, containers: Iterable[Container], read_records: RecordReader | None = None
+    ) -> Self:
         nodes, services, retired = [], {}, []
         for container in containers:
             labels.check_format(f"container {container.name}", container.labels.get(labels.FORMAT, "1"))
@@ -68,8 +79,23 @@ class Inventory:
                     services[service] = container
                 else:
                     retired.append(container)
-        nodes.sort(key=lambda node: (node.cluster, ROLES.index(node.role), natural(node.name)))
-        return cls(names, tuple(nodes), services, tuple(retired))
+        return cls(names, _ordered(nodes), services, tuple(retired), read_records)
+
+    @cached_property
+    def missing(self) -> tuple[Node, ...]:
+        """The nodes of working clusters whose containers have been removed, as by `docker rm`."""
+        records = self.read_records(self) if self.read_records and self.nodes else {}
+        present = {node.title for node in self.nodes}
+        recorded = (
+            _missing_node(self.names, members[0], spec)
+            for cluster, members in self.clusters.items()
+            if (record := records.get(cluster)) and record.ready
+            for spec in record.spec.nodes
+        )
+        return tuple(node for node in recorded if node.title not in present)
+
+    def with_missing(self) -> Self:
+        return replace(self, nodes=_ordered([*self.nodes, *self.missing]), read_records=None)
 
     @property
     def clusters(self) -> dict[str, list[Node]]:
@@ -101,12 +127,34 @@ class Inventory:
         for node in nodes:
             if node.name == name:
                 return node
+        for node in self.missing:
+            if (node.cluster, node.name) == (cluster, name):
+                raise InputError(missing_container(cluster, name))
         raise InputError(f'no node "{name}" in cluster "{cluster}"; see sind get nodes {cluster}')
 
     def address(self, service: str) -> str:
         """A service's address on the mesh; empty unless it runs."""
         container = self.services.get(service)
         return container.addresses.get(self.names.mesh, "") if container else ""
+
+
+def missing_container(cluster: str, node: str) -> str:
+    """Says that a node's container has been removed, and what to do."""
+    remedy = (
+        f"take it out of the cluster with sind delete worker {node}.{cluster}"
+        if node.startswith("worker-")
+        else f"remove the rest with sind delete cluster {cluster}, and create the cluster again"
+    )
+    return f"the container of {node}.{cluster} is gone; {remedy}"
+
+
+def _ordered(nodes: Iterable[Node]) -> tuple[Node, ...]:
+    return tuple(sorted(nodes, key=lambda node: (node.cluster, ROLES.index(node.role), natural(node.name))))
+
+
+def _missing_node(names: Names, peer: Node, spec: NodeSpec) -> Node:
+    container = Container("", names.node(peer.cluster, spec.name), "", "", MISSING, {}, {})
+    return replace(peer, name=spec.name, role=spec.role, managed=spec.managed, ip="", container=container)
 
 
 def _node(names: Names, container: Container) -> Node:

@@ -13,7 +13,7 @@ from sind_monitoring.realm.inventory import Inventory, made_by_us
 from sind_monitoring.realm.names import JOURNAL_MOUNT, STATE_MOUNT, Names, StackKind
 from sind_monitoring.realm.reach import Reach
 from sind_monitoring.realm.run import Run, Watched
-from sind_monitoring.realm.state import RECORDS, ClusterRecord, State
+from sind_monitoring.realm.state import RECORDS, ClusterRecord, DamagedStateError, State
 
 
 class NoStackError(SindError):
@@ -33,7 +33,14 @@ class Realm:
         self.names = Names(name)
 
     def inventory(self) -> Inventory:
-        return Inventory.of(self.names, self.containers())
+        return Inventory.of(self.names, self.containers(), self._readable_records)
+
+    def _readable_records(self, inventory: Inventory) -> dict[str, ClusterRecord]:
+        """A realm with a damaged record can still be listed."""
+        try:
+            return self.state(inventory).clusters
+        except DamagedStateError:
+            return {}
 
     def containers(self, cluster: str | None = None) -> list[Container]:
         """Those of the realm, or of one cluster. Sidecars and the lock are among them."""

@@ -10,6 +10,7 @@ from sind_monitoring.config.model import Watchdog
 from sind_monitoring.config.wording import counted, visible
 from sind_monitoring.health.status.model import Daemon, DaemonState
 from sind_monitoring.health.status.sighting import WORKING, Ending, Sighting, Unit
+from sind_monitoring.realm.inventory import MISSING, missing_container
 
 HTTP = ("slurmctld", "slurmd")
 
@@ -79,11 +80,8 @@ def own_words(lines: str) -> str:
 
 def _of_node(place: Place, service: str, container: str, seen: Sighting) -> tuple[DaemonState, str] | None:
     node, title = place.node, place.title
-    if container == "missing":
-        return (
-            "stopped",
-            f"the container of {node} is gone; delete the node or the cluster, and create it again",
-        )
+    if container == MISSING:
+        return "stopped", missing_container(place.cluster, node)
     if container == "paused":
         return "unhealthy", f"{node} is frozen; thaw it with sind power unfreeze {title}"
     if container != "running":

@@ -133,7 +133,8 @@ def _daemon(evidence: Evidence, node: str, service: str, port: int) -> Daemon:
     if row.state == "running" and port and (key in evidence.cut_off or not evidence.nodes[node].ip):
         reason = (
             f"{service} on {node} answers there but not over the cluster's network; "
-            f"check its firewall and routes, and that it is on {evidence.names.network(place.cluster)}"
+            f"check its firewall and routes, or put it back on {evidence.names.network(place.cluster)} "
+            f"with sind power on {place.title}"
         )
         row = replace(row, state="unhealthy", http_ready=row.http_ready and False, fail_reason=reason)
     if evidence.reports:

@@ -35,7 +35,9 @@ def health(realm: Realm, cluster: str, worker: str | None = None) -> Health:
             )
     files = realm.files(outboxes.folder(cluster, NAME), inventory)
     records = {path.removeprefix(f"{NAME}/"): content for path, content in files.items()}
-    return assess(members, records, _ask_slurm(realm, members), time.time(), worker)
+    return assess(
+        inventory.with_missing().cluster(cluster), records, _ask_slurm(realm, members), time.time(), worker
+    )
 
 
 def assess(
