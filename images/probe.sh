@@ -2,7 +2,7 @@
 PATH=$PATH:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin:/opt/slurm/sbin:/opt/slurm/bin
 
 [ -x /sbin/init ] && echo "program init"
-for program in munged slurmctld slurmd slurmdbd slurmrestd mariadbd setpriv mpicc mpirun; do
+for program in munged slurmctld slurmd slurmdbd slurmrestd mariadbd setpriv su mpicc mpirun; do
     command -v "$program" > /dev/null && echo "program $program"
 done
 

@@ -3,7 +3,7 @@
 import time
 from dataclasses import dataclass
 
-from sind_monitoring.cluster import forwarding, preflight, provision, slurm
+from sind_monitoring.cluster import addresses, forwarding, preflight, provision, slurm
 from sind_monitoring.cluster.change import Change, changing
 from sind_monitoring.cluster.node_spec import Site
 from sind_monitoring.cluster.preflight import StackChoice
@@ -76,8 +76,7 @@ def create_cluster(realm: Realm, images: Images, spec: ClusterSpec, options: Opt
             lambda: _start_cluster(change, site, node_images),
             deadline=change.deadline,
         )
-        addresses = {node.name: node.ip for node in realm.inventory().cluster(spec.name)}
-        session.amend(spec.name, ready=time.time(), addresses=addresses)
+        session.amend(spec.name, ready=time.time())
         change.settle(
             stack=kind is not None, meanwhile=(lambda: _check_metrics(change, site)) if kind else None
         )
@@ -112,12 +111,12 @@ def _choose_stack(realm: Realm, images: Images, inventory: Inventory, wanted: St
 def _start_cluster(change: Change, site: Site, images: NodeImages) -> None:
     session, spec = change.session, site.spec
     provision.make_network_and_volumes(session, site)
+    addresses.assign(session, spec.name)
     together(
         lambda: provision.fill_volumes(session, site, images),
         lambda: provision.make_nodes(session, site, spec.nodes, images),
     )
     daemons = change.daemons(spec.name)
-    # slurmctld stalls on a name that does not resolve, so every container runs before any daemon does.
     each(lambda node: session.engine.start(daemons.container(node)), spec.nodes, deadline=change.deadline)
     slurm.bring_up(daemons, spec.nodes, first_boot=True)
     if spec.managed:

@@ -4,13 +4,13 @@ import os
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from sind_monitoring.cluster.node_spec import MUNGE_FOLDER, UNITS
+from sind_monitoring.cluster.node_spec import HOME_FOLDER, MUNGE_FOLDER, UNITS
 from sind_monitoring.cluster.slurm_files import FOLDER, STATE_FOLDER
 from sind_monitoring.engine.types import EngineError, Mount, Network
 from sind_monitoring.errors import SindError
 from sind_monitoring.parallel import each
 from sind_monitoring.realm import labels
-from sind_monitoring.realm.inventory import Inventory, Node
+from sind_monitoring.realm.inventory import MISSING, Inventory, Node
 from sind_monitoring.realm.journals import NODE_JOURNAL
 from sind_monitoring.realm.mesh import DNS
 from sind_monitoring.realm.names import STACKS
@@ -25,8 +25,9 @@ _STATUS = {
     "exited": "stopped",
     "dead": "stopped",
     "created": "stopped",
+    MISSING: MISSING,
 }
-_MOUNT_ORDER = {FOLDER: 0, MUNGE_FOLDER: 1, STATE_FOLDER: 3, NODE_JOURNAL: 4}
+_MOUNT_ORDER = {FOLDER: 0, MUNGE_FOLDER: 1, HOME_FOLDER: 3, STATE_FOLDER: 4, NODE_JOURNAL: 5}
 
 
 def clusters(inventory: Inventory) -> list[Json]:
@@ -40,13 +41,12 @@ def clusters(inventory: Inventory) -> list[Json]:
             },
             "monitoring": nodes[0].monitored,
         }
-        for name, nodes in inventory.clusters.items()
+        for name, nodes in inventory.with_missing().clusters.items()
     ]
 
 
-def cluster(realm: Realm, name: str) -> Json:
-    inventory = realm.inventory()
-    members = inventory.cluster(name)
+def cluster(realm: Realm, inventory: Inventory, name: str) -> Json:
+    members = inventory.with_missing().cluster(name)
     healths = each(lambda member: _health(realm, member), members)
     return {
         **_heading(name, members),
@@ -55,14 +55,14 @@ def cluster(realm: Realm, name: str) -> Json:
             for member, health in zip(members, healths, strict=True)
         ],
         "network": _network(realm, inventory, name),
-        "mounts": _mounts(realm, members[0]),
+        "mounts": _mounts(realm, inventory.cluster(name)[0]),
         "monitoring": members[0].monitored,
         "mesh_services": _mesh_services(realm, inventory),
     }
 
 
 def nodes(inventory: Inventory, only: str | None) -> list[Json]:
-    chosen = [member for member in inventory.nodes if only in (None, member.cluster)]
+    chosen = [member for member in inventory.with_missing().nodes if only in (None, member.cluster)]
     return [_identity(inventory, member) | {"status": _status([member])} for member in chosen]
 
 
@@ -79,7 +79,12 @@ def munge_key(realm: Realm, name: str) -> bytes:
 
 
 def _heading(name: str, members: list[Node]) -> Json:
-    return {"name": name, "slurm_version": members[0].slurm_version, "status": _status(members)}
+    return {
+        "name": name,
+        "slurm_version": members[0].slurm_version,
+        "status": _status(members),
+        "missing": [member.name for member in members if member.container.state == MISSING],
+    }
 
 
 def _status(members: Iterable[Node]) -> str:

@@ -11,6 +11,8 @@ from sind_monitoring.realm.session import Session
 from sind_monitoring.realm.state import Event
 
 KEPT = 10_000
+# The action of a node that was off its network for a moment, to get a fixed address.
+MIGRATE = "migrate"
 # The event of each of these lasts as long as its worker is in maintenance.
 SERVICING = (holds.MAINTENANCE, holds.ROLLOUT)
 

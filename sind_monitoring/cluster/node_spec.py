@@ -1,17 +1,19 @@
 """A node as a container: its settings, and the files that go into it. Nothing here needs Docker."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from sind_monitoring.cluster import (
     fleet_program,
     incident_hooks,
     job_hooks,
+    machine,
     probes,
     slurm_files,
     validation,
     watchdog,
 )
+from sind_monitoring.config import slurmconf
 from sind_monitoring.config.model import (
     BACKUP_CONTROLLER,
     ClusterSpec,
@@ -27,6 +29,7 @@ from sind_monitoring.realm.names import Names
 from sind_monitoring.render.environment import render
 
 MUNGE_FOLDER = "/etc/munge"
+HOME_FOLDER = "/home"
 
 # The units that sind starts on a managed node, in the order in which they depend on each other.
 UNITS: dict[Role, tuple[str, ...]] = {
@@ -64,17 +67,20 @@ class Site:
         volumes = {"config": slurm_files.FOLDER, "munge": MUNGE_FOLDER}
         if self.storage.host_path is None:
             volumes["data"] = self.storage.mount_path
+        if self.spec.users and self.storage.mount_path != HOME_FOLDER:
+            volumes["home"] = HOME_FOLDER
         if self.paired:
             volumes["spool"] = slurm_files.STATE_FOLDER  # a backup takes over from what the primary saved
         return volumes
 
 
-def container(site: Site, node: NodeSpec, image: NodeImage, own_mounts: Sequence[Mount]) -> ContainerSpec:
+def container(
+    site: Site, node: NodeSpec, image: NodeImage, address: str, own_mounts: Sequence[Mount]
+) -> ContainerSpec:
     names, cluster, hardware = site.names, site.spec.name, node.hardware
-    cap_add, cap_drop, drop_admin = hardware.cap_add, hardware.cap_drop, False
-    if node.role == "worker" and site.spec.managed_nodes("db") and {"SYS_PTRACE", "ALL"}.isdisjoint(cap_drop):
-        # Slurm's accounting skips a process whose /proc/PID/io it cannot read: that of any user but root.
-        cap_add = tuple(dict.fromkeys((*cap_add, "SYS_PTRACE")))
+    cap_drop, drop_admin = hardware.cap_drop, False
+    needed = [name for name in _slurm_capabilities(site.spec, node) if {name, "ALL"}.isdisjoint(cap_drop)]
+    cap_add = tuple(dict.fromkeys((*hardware.cap_add, *needed)))
     if site.host.writable_cgroups:
         security = ("label=disable", "writable-cgroups=true")
     else:
@@ -89,13 +95,15 @@ def container(site: Site, node: NodeSpec, image: NodeImage, own_mounts: Sequence
         image=image.reference,
         labels=_labels(site, node, image),
         entrypoint=("/bin/sh", "-c", script, "sind-entry"),
-        command=(*image.entrypoint, *image.command) or ("/sbin/init",),
+        command=("/sbin/init",),
+        user="0:0",
         environment={"container": "docker"},
         hostname=node.name,
         network=names.network(cluster),
-        aliases=(node.name, names.fqdn(cluster, node.name)),
-        dns_search=(names.domain(cluster), *([names.fallback_domain(cluster)] if site.paired else [])),
-        # The name of a node that is off goes to the host's resolver, and Slurm stalls while that is silent.
+        address=address,
+        aliases=names.aliases(cluster, node.name),
+        dns_search=(names.domain(cluster),),
+        # A name that the cluster lacks goes to the host's resolver, and Slurm stalls while that is silent.
         dns_options=("timeout:1", "attempts:2"),
         mounts=(*_mounts(site, node), *own_mounts),
         # Docker mounts a tmpfs with noexec unless told otherwise.
@@ -107,6 +115,8 @@ def container(site: Site, node: NodeSpec, image: NodeImage, own_mounts: Sequence
         # Docker refuses a limit above what the host has; Slurm still gets the number that was asked for.
         cpus=min(hardware.cpus, site.host.cpus or hardware.cpus),
         memory=hardware.memory,
+        swap=False,
+        shm_size=hardware.memory // 2,
         cap_add=cap_add,
         cap_drop=cap_drop,
         devices=hardware.devices,
@@ -118,7 +128,7 @@ def container(site: Site, node: NodeSpec, image: NodeImage, own_mounts: Sequence
 
 def files(site: Site, node: NodeSpec, image: NodeImage | None) -> dict[str, File | str]:
     """By absolute path in the node."""
-    result: dict[str, File | str] = {}
+    result = machine.files(node)
     if site.spec.monitoring:
         result["/etc/systemd/journald.conf.d/zzzz-sind.conf"] = render("systemd/journald.conf")
     if not node.managed:
@@ -131,7 +141,6 @@ def files(site: Site, node: NodeSpec, image: NodeImage | None) -> dict[str, File
     if node.role in ("controller", "worker"):
         result |= fleet_program.files()
     if node.role == "worker":
-        result["/etc/systemd/system/slurmd.service.d/sind.conf"] = render("systemd/slurmd.conf")
         result[slurm_files.SPOOL_FOLDER] = File(None, 0o755)
     elif node.role == "api":
         result["/etc/systemd/system/slurmrestd.service.d/sind.conf"] = render(
@@ -145,12 +154,30 @@ def files(site: Site, node: NodeSpec, image: NodeImage | None) -> dict[str, File
     return result
 
 
+def _slurm_capabilities(spec: ClusterSpec, node: NodeSpec) -> Iterator[str]:
+    """What slurmstepd needs beyond Docker's defaults to act on the processes of any user but root."""
+    if node.role != "worker":
+        return
+    if spec.managed_nodes("db"):
+        yield "SYS_PTRACE"  # accounting skips a process whose /proc/PID/io it cannot read
+    plugins = slurmconf.effective(spec.slurm.main).get("taskplugin")
+    if plugins and "affinity" in plugins.value:
+        yield "SYS_NICE"
+
+
 def _mounts(site: Site, node: NodeSpec) -> list[Mount]:
     controller = node.role == "controller"
     # sind writes munge's key, unless the cluster is left to the user's own provisioning.
     read_only = {"config": not controller, "munge": site.spec.managed}
     mounts = [
-        Mount(site.volume(purpose), path, read_only=read_only.get(purpose, False))
+        Mount(
+            site.volume(purpose),
+            path,
+            read_only=read_only.get(purpose, False),
+            # Homes that the image has stay visible. Two containers cannot copy them at once.
+            fill_from_image=purpose == "home" and node == site.spec.nodes[0],
+            labels=labels.stamp(site.names.realm, site.spec.name),
+        )
         for purpose, path in site.volumes.items()
         if controller or purpose != "spool"
     ]

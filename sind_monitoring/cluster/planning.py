@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from functools import cache
 
-from sind_monitoring.cluster.events import SERVICING
+from sind_monitoring.cluster.events import MIGRATE, SERVICING
 from sind_monitoring.config.model import ClusterSpec
 from sind_monitoring.engine.types import Host
 from sind_monitoring.realm.inventory import Inventory, Node
@@ -60,7 +60,7 @@ def _builtin_dashboards() -> Mapping[str, str]:
 def _node(node: Node, record: ClusterRecord) -> PlanNode:
     actions: dict[str, float] = {}
     for event in record.events:
-        if event.node == node.name and event.action not in SERVICING:
+        if event.node == node.name and event.action not in (*SERVICING, MIGRATE):
             # A node that was made again starts with a clean slate.
             actions = actions | {event.action: event.time} if event.action in POWER_ACTIONS else {}
     return PlanNode(node.name, node.role, node.managed, node.container.id, node.container.running, actions)

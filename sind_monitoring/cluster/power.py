@@ -1,10 +1,13 @@
 """Switches nodes on and off, as their power supply or a hung kernel would."""
 
+import time
 from collections.abc import Callable
 from typing import Literal
 
-from sind_monitoring.cluster import events, incident_hooks, selection, slurm
+from sind_monitoring.cluster import addresses, events, incident_hooks, machine, migration, selection, slurm
 from sind_monitoring.cluster.change import Change, changing, shrinking
+from sind_monitoring.config import slurmconf
+from sind_monitoring.config.model import NodeSpec
 from sind_monitoring.engine.client import Engine
 from sind_monitoring.engine.images.store import Images
 from sind_monitoring.errors import InputError
@@ -17,6 +20,8 @@ from sind_monitoring.realm.realm import Realm
 Action = Literal["on", "shutdown", "cut", "reboot", "cycle", "freeze", "unfreeze"]
 
 SHUTDOWN_SECONDS = 30
+# Slurm compares a worker's boot time with its last answer in whole seconds, and a container boots faster.
+NOTICED_OUTAGE_SECONDS = 3
 
 
 def _shut_down(engine: Engine, node: Node) -> None:
@@ -64,10 +69,14 @@ def power(realm: Realm, images: Images, action: Action, expression: str, *, wait
         _check(action, nodes)
         if brings_up:
             _check_whole(change, nodes)
+            for cluster in selection.by_cluster(nodes):
+                migration.fix_addresses(change.session, cluster)
         affected = [(node.cluster, node.name) for node in nodes if _changes(action, node)]
         with events.recorded(change.session, action, affected):
             incident_hooks.excuse(change.session, action, nodes)
             each(lambda node: first_step(realm.engine, node), nodes)
+            if first_step is _thaw:
+                _catch_up(change, {node.title for node in nodes if node.container.state == "paused"})
             if brings_up:
                 change.start_services(stack=True)
                 for cluster, chosen in selection.by_cluster(nodes).items():
@@ -110,44 +119,38 @@ def _changes(action: Action, node: Node) -> bool:
     return state != {"on": "running", "unfreeze": "running", "freeze": "paused"}.get(action)
 
 
+def _catch_up(change: Change, thawed: set[str]) -> None:
+    """Workers may have come and gone while these nodes were frozen."""
+    if thawed:
+        addresses.publish(change.session, [n for n in change.realm.inventory().nodes if n.title in thawed])
+
+
 def _bring_up(change: Change, cluster: str, names: set[str]) -> None:
-    engine, daemons = change.realm.engine, change.daemons(cluster)
+    daemons = change.daemons(cluster)
     spec = daemons.site.spec
     members = {node.name: node for node in change.realm.inventory().cluster(cluster)}
-    kept_running = {name for name, node in members.items() if node.container.running and node.managed}
+    kept_running = {name for name, node in members.items() if node.container.running}
     chosen = [node for node in spec.nodes if node.name in names]
 
-    # The daemons start by themselves, so slurmctld comes last: it needs slurmdbd, and every node's name.
-    databases = [node for node in chosen if node.role == "db"]
-    others = [node for node in chosen if node.role != "db"]
-    for node in databases:
-        mesh.revive(engine, members[node.name].container)
-    slurm.bring_up(daemons, databases, first_boot=False)
-    each(
-        lambda node: mesh.revive(engine, members[node.name].container),
-        [n for n in others if n.role != "controller"],
-    )
-    for node in others:
-        if node.role == "controller":
-            mesh.revive(engine, members[node.name].container)
-    slurm.bring_up(daemons, others, first_boot=False)
+    def switch_on(node: NodeSpec) -> None:
+        addresses.connect(change.session, members[node.name])
+        mesh.revive(change.realm.engine, members[node.name].container)
 
-    running = {
-        node.name: node.ip for node in change.realm.inventory().cluster(cluster) if node.container.running
-    }
+    policy = slurmconf.effective(spec.slurm.main).get("returntoservice")
+    if policy and policy.value != "2" and names - kept_running:  # with 2, Slurm does not look for a reboot
+        time.sleep(NOTICED_OUTAGE_SECONDS)
+    # The daemons start by themselves, and slurmctld needs slurmdbd.
+    for nodes in ([n for n in chosen if n.role == "db"], [n for n in chosen if n.role != "db"]):
+        each(switch_on, nodes)
+        slurm.bring_up(daemons, nodes, first_boot=False)
+
+    running = kept_running | names
     controller = next((node for node in spec.managed_nodes("controller") if node.name in running), None)
     if controller is None:
         return
-    slurm.wait_for_workers(daemons, controller, [])
-    # A daemon that kept running would go on using a node's old address, and jobs there would hang.
-    known = change.session.record(cluster).addresses
-    moved = bool(kept_running) and any(known.get(name) != address for name, address in running.items())
-    if moved:
-        slurm.reconfigure(daemons, controller)
-    if moved or controller.name not in kept_running:
-        change.session.amend(cluster, addresses=running)
     # A controller that has just started has heard from nobody.
     awaited = names if controller.name in kept_running else running
-    slurm.wait_for_workers(
-        daemons, controller, [n for n in spec.managed_nodes("worker") if n.name in awaited]
-    )
+    workers = [node for node in spec.managed_nodes("worker") if node.name in awaited]
+    told = ["sh", "-c", f"[ ! -e {machine.UNTOLD} ] || ! echo 'no controller has answered it'"]
+    each(lambda worker: daemons.wait_for(worker, "slurmd", told), workers, deadline=change.deadline)
+    slurm.wait_for_workers(daemons, controller, workers)

@@ -6,7 +6,7 @@ import time
 from collections.abc import Mapping, Sequence
 from pathlib import PurePosixPath
 
-from sind_monitoring.cluster import node_spec, slurm_files
+from sind_monitoring.cluster import addresses, machine, node_spec, slurm_files
 from sind_monitoring.cluster.node_spec import Site
 from sind_monitoring.config.model import NodeSpec
 from sind_monitoring.engine.images.facts import NodeImage
@@ -42,7 +42,7 @@ def make_network_and_volumes(session: Session, site: Site) -> None:
         claims.check_owner("volume", volume.name, volume.labels, realm, cluster)
 
     together(
-        lambda: mesh.ensure_network(session, cluster),
+        lambda: addresses.make_network(session.realm, cluster),
         lambda: each(make_volume, site.volumes),
     )
 
@@ -64,8 +64,10 @@ def fill_volumes(session: Session, site: Site, images: NodeImages) -> None:
 
 
 def make_nodes(session: Session, site: Site, nodes: Sequence[NodeSpec], images: NodeImages) -> None:
-    """Creates the containers without starting them."""
+    """Creates the containers of nodes that have their addresses, without starting them."""
     cluster = site.spec.name
+    assigned, libraries = session.record(cluster).addresses, machine.Libraries(session)
+    hosts = addresses.hosts_file(site.names, cluster, assigned)
     own: dict[str, list[Mount]] = {node.name: [] for node in nodes}
     if site.spec.monitoring:
         journals.prepare(session, cluster, nodes)
@@ -85,10 +87,10 @@ def make_nodes(session: Session, site: Site, nodes: Sequence[NodeSpec], images: 
 
     def make(node: NodeSpec) -> None:
         image = images[node.hardware.image]
-        spec = node_spec.container(site, node, image, own[node.name])
+        spec = node_spec.container(site, node, image, assigned[node.name], own[node.name])
         session.engine.create(spec)
-        if files := node_spec.files(site, node, image):
-            session.engine.put_files(spec.name, files)
+        files = {**node_spec.files(site, node, image), **libraries.files(node), **hosts}
+        session.engine.put_files(spec.name, files)
 
     each(make, nodes)
 

@@ -65,10 +65,12 @@ def wait_for_workers(daemons: Daemons, controller: NodeSpec, workers: Sequence[N
 
     known = daemons.deadline.poll("Slurm", attempt)
     for worker in workers:
-        if "INVALID_REG" in known[worker.name]["State"]:
-            log.warning(
-                "Slurm will not use %s: %s", worker.name, known[worker.name].get("Reason", "see sinfo -R")
-            )
+        state, reason = known[worker.name]["State"], known[worker.name].get("Reason", "see sinfo -R")
+        if "INVALID_REG" in state:
+            log.warning("Slurm will not use %s: %s", worker.name, reason)
+        elif "DOWN" in state.split("+"):
+            resume = f"scontrol update nodename={worker.name} state=resume"
+            log.warning("Slurm keeps %s down: %s; bring it back with %s", worker.name, reason, resume)
 
 
 def node_states(listing: str) -> dict[str, dict[str, str]]:
@@ -97,7 +99,7 @@ def write_nodes(daemons: Daemons, controller: NodeSpec, spec: ClusterSpec) -> No
 
 
 def reconfigure(daemons: Daemons, controller: NodeSpec) -> None:
-    """Makes every daemon read its files and look up the nodes' addresses again. Running jobs go on."""
+    """Makes every daemon read its files again. Running jobs go on."""
     outcome = daemons.run(controller, ["scontrol", "reconfigure"])
     if outcome.code:
         lines = daemons.journal(controller, ["slurmctld"])

@@ -107,8 +107,9 @@ def _main(spec: ClusterSpec, ports: SlurmPorts, host: Host, images: list[NodeIma
             "JobAcctGatherType": "jobacct_gather/cgroup"
             if host.cgroup_version == 2
             else "jobacct_gather/linux",
-            # At the default of 30 s, a short job has no memory figure.
-            "JobAcctGatherFrequency": "task=1",
+            # At the default of 30 s, a short job has no memory figure, and at 1 s Slurm refuses a job that
+            # asks for a longer period. At -2 it samples each second and refuses none; -1 means unset.
+            "JobAcctGatherFrequency": "task=-2",
         }
     return settings | job_hooks.settings(spec, images) | _jwt(spec)
 

@@ -4,20 +4,29 @@ from collections.abc import Callable, Sequence
 
 import msgspec
 
-from sind_monitoring.cluster import events, incident_hooks, preflight, provision, selection, slurm
+from sind_monitoring.cluster import (
+    addresses,
+    events,
+    incident_hooks,
+    migration,
+    preflight,
+    provision,
+    selection,
+    slurm,
+)
 from sind_monitoring.cluster.change import Change, changing, shrinking
 from sind_monitoring.config import prerequisites, slurmconf
-from sind_monitoring.config.model import DEFAULT_IMAGE, ClusterSpec, Hardware, NodeSpec
+from sind_monitoring.config.model import ClusterSpec, Hardware, NodeSpec
 from sind_monitoring.config.values import MAX_NODES
 from sind_monitoring.console import log
-from sind_monitoring.engine.images.facts import NODE_IMAGES
+from sind_monitoring.engine.images.definitions import parse_short_tag
 from sind_monitoring.engine.images.store import Images
 from sind_monitoring.errors import InputError, SindError
 from sind_monitoring.fleet.incident_slurm import DELETING
 from sind_monitoring.interrupts import held
 from sind_monitoring.parallel import each, together
 from sind_monitoring.realm import journals
-from sind_monitoring.realm.inventory import Node
+from sind_monitoring.realm.inventory import MISSING, Node
 from sind_monitoring.realm.realm import Realm
 
 
@@ -37,7 +46,7 @@ def create_workers(
     spec = realm.record(cluster, inventory).spec
     model = NodeSpec("worker", "worker", adjust(_default_hardware(spec)), managed and spec.managed)
     members = inventory.cluster(cluster)
-    _check_room(members, count)
+    _check_room(spec, count)
     node_images = _images(images, spec, model, members[0])
     kind = realm.require_stack(inventory) if spec.monitoring else None
     if kind:
@@ -46,30 +55,35 @@ def create_workers(
 
     with changing(realm, images, wait, keep_on_failure=keep_on_failure) as change:
         session, members = change.session, realm.inventory().cluster(cluster)
-        _check_room(members, count)
-        before = _present(session.record(cluster).spec, members)
+        before = session.record(cluster).spec
+        _check_room(before, count)
         controller = _running_controller(before, members)
         if model.managed and controller is None:
+            realm.inventory().node(cluster, "controller")  # says so if its container is gone
             raise InputError(
                 f'no controller of "{cluster}" is running; start one with sind power on controller.{cluster}'
             )
-        first = 1 + max(
-            (int(n.name.removeprefix("worker-")) for n in members if n.role == "worker"), default=-1
-        )
+        numbers = (int(n.name.removeprefix("worker-")) for n in before.nodes if n.role == "worker")
+        first = 1 + max(numbers, default=-1)
         new = [
             msgspec.structs.replace(model, name=f"worker-{number}") for number in range(first, first + count)
         ]
         names = [node.name for node in new]
         provision.check_names(session, change.site(cluster), new)
+        migration.fix_addresses(session, cluster)
 
         log.info('Adding %s to cluster "%s"', ", ".join(names), cluster)
         change.undo_steps.append(lambda: _undo(change, before, names, controller if model.managed else None))
         # The stack comes first, so that it learns of the workers only when they answer its probes.
         change.start_services(stack=kind is not None, upgrade=True)
         session.amend(cluster, spec=msgspec.structs.replace(before, nodes=(*before.nodes, *new)))
+        addresses.assign(session, cluster)
         with events.recorded(session, "create", [(cluster, name) for name in names]):
             daemons = change.daemons(cluster)
-            provision.make_nodes(session, daemons.site, new, node_images)
+            together(
+                lambda: provision.make_nodes(session, daemons.site, new, node_images),
+                lambda: addresses.publish(session, members),
+            )
             each(lambda node: realm.engine.start(daemons.container(node)), new, deadline=change.deadline)
             if controller and model.managed:
                 _configure(change, daemons.site.spec, controller)
@@ -83,10 +97,10 @@ def create_workers(
 
 def delete_workers(realm: Realm, images: Images, expression: str) -> None:
     """Jobs that run on them are requeued or end, as when a node goes down."""
-    _workers(selection.select(realm.inventory(), expression))
+    _workers(selection.select(realm.inventory().with_missing(), expression))
     with shrinking(realm, images) as change:
         inventory = realm.inventory()
-        chosen = selection.by_cluster(_workers(selection.select(inventory, expression)))
+        chosen = selection.by_cluster(_workers(selection.select(inventory.with_missing(), expression)))
         for cluster, doomed in chosen.items():
             _check_unnamed(change.session.record(cluster).spec, doomed)
         try:
@@ -104,15 +118,17 @@ def _check_unnamed(spec: ClusterSpec, doomed: list[Node]) -> None:
             if setting.key.lower() in ("nodes", "downnodes") and setting.value:
                 named = selection.expand(setting.value)
                 if node := next((node for node in doomed if node.name in named), None):
-                    raise InputError(
-                        f"cannot delete {node.title}, which {setting.where} names; "
-                        f"switch it off with sind power shutdown {node.title}"
+                    remedy = (
+                        f"remove the cluster with sind delete cluster {node.cluster}, and create it again"
+                        if node.container.state == MISSING
+                        else f"switch it off with sind power shutdown {node.title}"
                     )
+                    raise InputError(f"cannot delete {node.title}, which {setting.where} names; {remedy}")
 
 
 def _delete(change: Change, members: list[Node], doomed: list[Node]) -> None:
     session, cluster = change.session, doomed[0].cluster
-    before = _present(session.record(cluster).spec, members)
+    before = session.record(cluster).spec
     names = [node.name for node in doomed]
     after = msgspec.structs.replace(
         before, nodes=tuple(node for node in before.nodes if node.name not in names)
@@ -120,19 +136,32 @@ def _delete(change: Change, members: list[Node], doomed: list[Node]) -> None:
     known = ",".join(node.name for node in before.managed_nodes("worker") if node.name in names)
     with events.recorded(session, "delete", [(cluster, name) for name in names]), held():
         if known:
-            _withdraw(change, before, after, known, _running_controller(before, members))
-        session.amend(cluster, spec=after)
-        together(session.save, lambda: session.engine.remove_all(node.container for node in doomed))
+            _withdraw(change, before, after, known, members)
+        _remove(change, after, members)
         journals.archive(session, cluster, names)
 
 
+def _remove(change: Change, after: ClusterSpec, members: list[Node]) -> None:
+    """Removes the containers, addresses and names of those `members` that are not in `after`."""
+    session, kept = change.session, {node.name for node in after.nodes}
+    assigned = session.record(after.name).addresses
+    session.amend(after.name, spec=after, addresses={n: assigned[n] for n in assigned if n in kept})
+    together(
+        session.save,
+        lambda: session.engine.remove_all(node.container for node in members if node.name not in kept),
+        lambda: addresses.publish(session, [node for node in members if node.name in kept]),
+    )
+
+
 def _withdraw(
-    change: Change, before: ClusterSpec, after: ClusterSpec, nodes: str, controller: NodeSpec | None
+    change: Change, before: ClusterSpec, after: ClusterSpec, nodes: str, members: list[Node]
 ) -> None:
     """Takes nodes out of Slurm. If slurmctld refuses, as when an included file names one, they stay."""
-    daemons = change.daemons(before.name)
+    daemons, controller = change.daemons(before.name), _running_controller(before, members)
     if controller is None or daemons.run(controller, ["scontrol", "ping"]).code:
-        slurm.write_nodes(daemons, before.nodes[0], after)
+        present = {node.name for node in members}
+        if writer := next((n for n in before.managed_nodes("controller") if n.name in present), None):
+            slurm.write_nodes(daemons, writer, after)
         return
     daemons.run(controller, ["scontrol", "update", f"nodename={nodes}", "state=down", f"reason={DELETING}"])
     try:
@@ -149,8 +178,6 @@ def _configure(change: Change, spec: ClusterSpec, controller: NodeSpec) -> None:
     slurm.write_nodes(daemons, controller, spec)
     slurm.reconfigure(daemons, controller)
     daemons.run(controller, incident_hooks.REVIEW_NOW)  # other peers make for another median
-    running = [node for node in change.realm.inventory().cluster(spec.name) if node.ip]
-    change.session.amend(spec.name, addresses={node.name: node.ip for node in running})
 
 
 def _brief_standby(change: Change, cluster: str, controller: NodeSpec) -> None:
@@ -169,26 +196,18 @@ def _brief_standby(change: Change, cluster: str, controller: NodeSpec) -> None:
 
 
 def _undo(change: Change, before: ClusterSpec, names: Sequence[str], controller: NodeSpec | None) -> None:
-    session, cluster = change.session, before.name
-    members = change.realm.inventory().cluster(cluster)
-    session.engine.remove_all(node.container for node in members if node.name in names)
-    journals.discard(session, cluster, names)
-    session.amend(cluster, spec=before)
+    cluster = before.name
+    _remove(change, before, change.realm.inventory().cluster(cluster))
+    journals.discard(change.session, cluster, names)
     if controller:
         _configure(change, before, controller)
         _brief_standby(change, cluster, controller)
 
 
-def _present(spec: ClusterSpec, members: list[Node]) -> ClusterSpec:
-    """Leaves out the workers whose containers are gone, after a crash or a `docker rm`."""
-    names = {node.name for node in members}
-    return msgspec.structs.replace(
-        spec, nodes=tuple(n for n in spec.nodes if n.role != "worker" or n.name in names)
-    )
-
-
 def _default_hardware(spec: ClusterSpec) -> Hardware:
-    if spec.defaults.image != DEFAULT_IMAGE:
+    """Where the default is our node image, under any of its tags, a worker gets the controller's."""
+    ours = parse_short_tag(spec.defaults.image)
+    if not (ours and ours[0] == "node"):
         return spec.defaults
     return msgspec.structs.replace(spec.defaults, image=spec.nodes[0].hardware.image)
 
@@ -196,9 +215,7 @@ def _default_hardware(spec: ClusterSpec) -> Hardware:
 def _images(images: Images, spec: ClusterSpec, worker: NodeSpec, controller: Node) -> provision.NodeImages:
     """An image of ours means the controller's build of it, as a worker's Slurm must not be the newer one."""
     wanted, first = worker.hardware.image, spec.nodes[0]
-    ours = (
-        controller.container.image if first.hardware.image in NODE_IMAGES.values() else first.hardware.image
-    )
+    ours = controller.container.image if parse_short_tag(first.hardware.image) else first.hardware.image
     found = {first.hardware.image: images.node(ours if images.present(ours) else first.hardware.image)}
     if wanted not in found:
         found[wanted] = images.node(wanted)
@@ -207,10 +224,10 @@ def _images(images: Images, spec: ClusterSpec, worker: NodeSpec, controller: Nod
     return found
 
 
-def _check_room(members: list[Node], count: int) -> None:
-    if len(members) + count > MAX_NODES:
+def _check_room(spec: ClusterSpec, count: int) -> None:
+    if len(spec.nodes) + count > MAX_NODES:
         raise InputError(
-            f"a cluster has at most {MAX_NODES} nodes, and this one has {len(members)}; lower --count"
+            f"a cluster has at most {MAX_NODES} nodes, and this one has {len(spec.nodes)}; lower --count"
         )
 
 

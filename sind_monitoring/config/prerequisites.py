@@ -32,7 +32,8 @@ _PROGRAMS: dict[Role, tuple[str, ...]] = {
     "db": ("munged", "slurmdbd", "mariadbd"),
     "api": ("munged", "slurmrestd"),
     "submitter": ("munged",),
-    "worker": ("munged", "slurmd"),
+    # slurmd dies of a job that asks for its user's login environment if there is no su.
+    "worker": ("munged", "slurmd", "su"),
 }
 
 

@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Any, Self
 
 import docker
+from docker.types import IPAMConfig, IPAMPool
 
 from sind_monitoring.engine import connection, wire
 from sind_monitoring.engine.faults import tolerating, translated
@@ -20,6 +21,7 @@ from sind_monitoring.engine.types import (
     Host,
     Network,
     Outcome,
+    Pool,
     Volume,
 )
 from sind_monitoring.interrupts import held
@@ -183,17 +185,22 @@ class Engine:
         with translated("list networks"):
             return [wire.network(row) for row in self.api.networks(filters=_filters(labels))]
 
-    def create_network(self, name: str, labels: Labels) -> None:
+    def create_network(self, name: str, labels: Labels, pool: Pool | None = None) -> None:
+        """Without `pool`, Docker picks a subnet that neither a network nor a route of its host has."""
+        pools = [IPAMPool(pool.subnet, pool.dynamic_range, pool.gateway)] if pool else []
+        ipam = IPAMConfig(pool_configs=pools)
         with held(), translated(f"create network {name}"):
-            self.api.create_network(name, driver="bridge", labels=dict(labels), check_duplicate=True)
+            self.api.create_network(name, "bridge", labels=dict(labels), ipam=ipam, check_duplicate=True)
 
     def remove_network(self, network: str) -> None:
         with tolerating(404), translated(f"remove network {network}"):
             self.api.remove_network(network)
 
-    def join(self, container: str, network: str, aliases: Sequence[str] = ()) -> None:
+    def join(self, container: str, network: str, aliases: Sequence[str] = (), address: str = "") -> None:
         with held(), translated(f"connect {container} to {network}"):
-            self.api.connect_container_to_network(container, network, aliases=list(aliases))
+            self.api.connect_container_to_network(
+                container, network, aliases=list(aliases), ipv4_address=address
+            )
 
     def leave(self, container: str, network: str) -> None:
         with self._unplugging, tolerating(404), translated(f"disconnect {container} from {network}"):

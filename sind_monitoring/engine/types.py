@@ -76,7 +76,10 @@ class Mount:
 
 @dataclass(frozen=True)
 class ContainerSpec:
-    """A container to create. Without `network` it has none. `name` may be empty."""
+    """A container to create. Without `network` it has none. `name` may be empty.
+
+    An `address` is kept over restarts, and needs a network that was made with a `Pool`.
+    """
 
     name: str
     image: str
@@ -87,6 +90,7 @@ class ContainerSpec:
     user: str = ""
     hostname: str = ""
     network: str = ""
+    address: str = ""
     aliases: tuple[str, ...] = ()
     dns_search: tuple[str, ...] = ()
     dns_options: tuple[str, ...] = ()
@@ -94,6 +98,8 @@ class ContainerSpec:
     tmpfs: Mapping[str, str] = field(default_factory=dict)
     cpus: int = 0
     memory: int = 0
+    swap: bool = True
+    shm_size: int = 0
     cap_add: tuple[str, ...] = ()
     cap_drop: tuple[str, ...] = ()
     devices: tuple[str, ...] = ()
@@ -108,7 +114,7 @@ class ContainerSpec:
 
 @dataclass(frozen=True)
 class Container:
-    """A row of a listing. `addresses` has every attached network; a stopped container's are empty."""
+    """A row of a listing. `addresses` has every attached network; a stopped container keeps fixed ones."""
 
     id: str
     name: str
@@ -125,13 +131,25 @@ class Container:
 
 
 @dataclass(frozen=True)
+class Pool:
+    """A network's IPv4 addresses. Docker hands out only those of `dynamic_range` by itself."""
+
+    subnet: str
+    gateway: str
+    dynamic_range: str
+
+
+@dataclass(frozen=True)
 class Network:
+    """`dynamic_range` is empty unless it was made with a `Pool`."""
+
     id: str
     name: str
     driver: str
     subnet: str
     gateway: str
     labels: Mapping[str, str]
+    dynamic_range: str = ""
 
 
 @dataclass(frozen=True)

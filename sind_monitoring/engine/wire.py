@@ -30,6 +30,8 @@ def container_body(spec: ContainerSpec) -> Json:
             "Tmpfs": dict(spec.tmpfs),
             "NanoCpus": spec.cpus * 10**9,
             "Memory": spec.memory,
+            "MemorySwap": 0 if spec.swap else spec.memory,  # it counts the memory too
+            "ShmSize": spec.shm_size,
             "CapAdd": spec.cap_add,
             "CapDrop": spec.cap_drop,
             "Devices": [_device(device) for device in spec.devices],
@@ -46,7 +48,9 @@ def container_body(spec: ContainerSpec) -> Json:
         }
     if spec.network:
         # From Docker 28, the priority keeps the default route here when other networks are joined.
-        endpoint = {"Aliases": spec.aliases, "GwPriority": 1}
+        endpoint: Json = {"Aliases": spec.aliases, "GwPriority": 1}
+        if spec.address:
+            endpoint["IPAMConfig"] = {"IPv4Address": spec.address}
         body["NetworkingConfig"] = {"EndpointsConfig": {spec.network: endpoint}}
     return body
 
@@ -81,7 +85,7 @@ def container(row: Json) -> Container:
         image_id=row["ImageID"],
         state=row["State"],
         labels=row.get("Labels") or {},
-        addresses={name: endpoint.get("IPAddress") or "" for name, endpoint in networks.items()},
+        addresses={name: _address(endpoint) for name, endpoint in networks.items()},
         mounts=tuple(
             Mount(mount.get("Name") or mount["Source"], mount["Destination"], mount["Type"], not mount["RW"])
             for mount in row.get("Mounts") or ()
@@ -90,12 +94,21 @@ def container(row: Json) -> Container:
     )
 
 
+def _address(endpoint: Json) -> str:
+    return endpoint.get("IPAddress") or (endpoint.get("IPAMConfig") or {}).get("IPv4Address") or ""
+
+
 def network(row: Json) -> Network:
     pools = (row.get("IPAM") or {}).get("Config") or []
     pool: Json = next((pool for pool in pools if ":" not in pool.get("Subnet", "")), {})
-    labels = row.get("Labels") or {}
     return Network(
-        row["Id"], row["Name"], row["Driver"], pool.get("Subnet", ""), pool.get("Gateway", ""), labels
+        id=row["Id"],
+        name=row["Name"],
+        driver=row["Driver"],
+        subnet=pool.get("Subnet", ""),
+        gateway=pool.get("Gateway", ""),
+        labels=row.get("Labels") or {},
+        dynamic_range=pool.get("IPRange", ""),
     )
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from sind_monitoring.config.model import BACKUP_CONTROLLER, MIB
+from sind_monitoring.config.model import MIB
 from sind_monitoring.console import log
 from sind_monitoring.engine.client import Engine
 from sind_monitoring.engine.types import Container, ContainerSpec, EngineError
@@ -18,15 +18,13 @@ DNS = "dns"
 HOSTS = f"{DNS}/hosts"
 
 
-def ensure_network(session: Session, cluster: str | None = None) -> None:
-    """The mesh, or a cluster's network."""
+def ensure_network(session: Session) -> None:
     engine, names = session.engine, session.names
-    name = names.network(cluster) if cluster else names.mesh
-    existing = [network for network in engine.networks() if network.name == name]
+    existing = [network for network in engine.networks() if network.name == names.mesh]
     for network in existing:
-        claims.check_owner("network", name, network.labels, names.realm, cluster)
+        claims.check_owner("network", names.mesh, network.labels, names.realm, None)
     if not existing:
-        engine.create_network(name, labels.stamp(names.realm, cluster))
+        engine.create_network(names.mesh, labels.stamp(names.realm))
 
 
 def ensure_dns(session: Session, inventory: Inventory) -> None:
@@ -76,16 +74,8 @@ def revive(engine: Engine, container: Container) -> None:
 def join_clusters(session: Session, service: str, joined: Iterable[str], clusters: Iterable[str]) -> None:
     """Connects a service to those of the mesh and these clusters' networks that it has not `joined`."""
     names = session.names
-    networks: dict[str, list[str]] = {names.mesh: []}
-    for cluster in clusters:
-        # Docker forgets the name of a container that is off, and Slurm retries a name for ten seconds in
-        # every call. With these, a controller that is off refuses at once, and its partner is asked.
-        pair = [f"{node}.{names.fallback_domain(cluster)}" for node in ("controller", BACKUP_CONTROLLER)]
-        networks[names.network(cluster)] = pair if service == DNS else []
-    for network in sorted(networks.keys() - set(joined)):
-        session.engine.join(
-            names.service(service), network, [names.service_host(service), *networks[network]]
-        )
+    for network in sorted({names.mesh, *map(names.network, clusters)} - set(joined)):
+        session.engine.join(names.service(service), network, [names.service_host(service)])
 
 
 def remove_realm(session: Session) -> None:
@@ -114,12 +104,19 @@ def remove_network(session: Session, network: str) -> None:
     except EngineError as error:
         if "active endpoints" not in str(error):
             raise
-        if theirs := [one.name for one in engine.containers() if one.addresses.get(network)]:
-            raise InputError(
-                f"network {network} is in use by {', '.join(theirs)}; disconnect that, and delete again"
-            ) from error
+        refuse_guests(session, network, "delete again")
         log.warning(
             "Docker holds on to the empty network %s until it is restarted; delete again then", network
+        )
+
+
+def refuse_guests(session: Session, network: str, next_step: str) -> None:
+    """Fails if a container that is not the realm's runs on the network."""
+    ours = {container.id for container in session.realm.containers()}
+    members = [one for one in session.engine.containers() if one.addresses.get(network)]
+    if guests := [one.name for one in members if one.id not in ours]:
+        raise InputError(
+            f"network {network} is in use by {', '.join(guests)}; disconnect that, and {next_step}"
         )
 
 

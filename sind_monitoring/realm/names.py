@@ -81,9 +81,9 @@ class Names:
     def domain(self, cluster: str) -> str:
         return f"{cluster}.{self.zone}"
 
-    def fallback_domain(self, cluster: str) -> str:
-        """Searched last by a cluster's nodes. Its names lead to the DNS server."""
-        return f"off.{self.domain(cluster)}"
-
     def fqdn(self, cluster: str, node: str) -> str:
         return f"{node}.{self.domain(cluster)}"
+
+    def aliases(self, cluster: str, node: str) -> tuple[str, ...]:
+        """A node's names on its cluster's network."""
+        return node, self.fqdn(cluster, node)

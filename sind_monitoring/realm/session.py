@@ -72,6 +72,11 @@ class Session:
             raise SindError(f'cannot update the volumes of realm "{self.realm.name}": {outcome.complaint}')
         return outcome.stdout
 
+    def tools_files(self, folder: str) -> dict[str, bytes]:
+        """The files in a folder of the tools image, by name."""
+        files = self.engine.get_files(self._container, folder)
+        return {path.partition("/")[2]: content for path, content in files.items()}
+
     def discard(self, folder: str) -> None:
         """Removes a folder of the state volume, outside `records` and `live`."""
         self.shell(f'cd {STATE_MOUNT} && rm -rf "$1"', folder)

@@ -21,7 +21,7 @@ CLUSTERS = f"{RECORDS}/clusters/"
 
 
 class Event(msgspec.Struct, frozen=True):
-    """Something that a user did to a node: a power action, `create`, `delete`, `maintenance` or `rollout`.
+    """What was done to a node: a power action, `create`, `delete`, `maintenance`, `rollout` or `migrate`.
 
     Times are epoch seconds.
     """
@@ -35,7 +35,7 @@ class Event(msgspec.Struct, frozen=True):
 class ClusterRecord(msgspec.Struct, frozen=True):
     """`spec.nodes` follows added and deleted workers. `ready` is None until the cluster first worked.
 
-    `addresses` holds the nodes' addresses as they were when Slurm last looked them up.
+    `addresses` holds the address that each node has for life.
     """
 
     spec: ClusterSpec

@@ -43,15 +43,14 @@ def shell(engine, image, script):
 
 def test_the_recorded_facts_are_what_a_probe_finds(engine, built, monkeypatch):
     image = local.inspect(engine, built["node"])
-    probed = probe.facts(probe.report(engine, image.id, "node"), DEFAULT_IMAGE, built["node"], image)
+    probed = probe.facts(probe.report(engine, image.id, "node"), DEFAULT_IMAGE, built["node"])
     monkeypatch.setattr(probe, "run", lambda *_: pytest.fail("probed our own image"))
     facts = Images(engine, offline=True).node(DEFAULT_IMAGE)
     assert facts == probed
     assert tuple(map(int, facts.slurm_version.split(".")[:2])) >= (26, 5)
     assert facts.plugins >= {"metrics_openmetrics", "http_parser_llhttp_parser", "auth_jwt", "mpi_pmi2"}
-    assert facts.programs == {"init", "munged", "mariadbd", "setpriv", *DAEMONS}
+    assert facts.programs == {"init", "munged", "mariadbd", "setpriv", "su", *DAEMONS}
     assert facts.users.keys() >= {"slurm", "munge", "mysql", "slurmrestd"}
-    assert (facts.entrypoint, facts.command) == ((), ("/sbin/init",))
     assert {"sind-node:latest", f"sind-node:{facts.slurm_version[:5]}"} <= set(image.tags)
 
 
@@ -149,7 +148,7 @@ def test_the_exporter_is_compiled_and_runs_as_nobody(engine, built):
         ' print(os.path.exists(e.__cached__), os.path.getsize(e.__path__[0] + "/../__init__.py"))\''
     )
     assert shell(engine, built["exporter"], script).split() == ["65534", "True", "0"]
-    assert local.inspect(engine, built["exporter"]).entrypoint == (
+    assert tuple(engine.api.inspect_image(built["exporter"])["Config"]["Entrypoint"]) == (
         "python3",
         "-m",
         "sind_monitoring.exporter",
@@ -166,7 +165,7 @@ def test_prometheus_has_the_interface_of_its_makers_image(engine, built):
 
 
 def test_blackbox_runs_as_nobody(engine, built):
-    [program] = local.inspect(engine, built["blackbox"]).entrypoint
+    [program] = engine.api.inspect_image(built["blackbox"])["Config"]["Entrypoint"]
     said = shell(engine, built["blackbox"], f"id -u; test -d /etc/blackbox; {program} --version 2>&1")
     assert said.startswith("65534\nblackbox_exporter, version")
 

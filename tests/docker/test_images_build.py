@@ -148,8 +148,7 @@ def test_the_probe_ignores_labels_entrypoint_user_and_leaves_nothing(engine, def
     )
     Images(engine, offline=True).built(wanted)
     facts = Images(engine, offline=True).node(wanted.reference)
-    assert (facts.slurm_version, facts.plugins, facts.programs) == ("", frozenset(), {"setpriv"})
-    assert (facts.entrypoint, facts.command) == (("/bin/false", "x"), ())
+    assert (facts.slurm_version, facts.plugins, facts.programs) == ("", frozenset(), {"setpriv", "su"})
     assert facts.users["nobody"] == (65534, 65534)
     assert engine.containers({MARK: mark}) == []
 

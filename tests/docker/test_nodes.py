@@ -179,7 +179,7 @@ def test_freeze_and_unfreeze(dev):
     assert sh(dev, "srun -w worker-0 hostname") == "worker-0"
 
 
-def test_a_worker_that_comes_back_with_another_address_runs_jobs(dev):
+def test_a_worker_keeps_its_address_and_its_name_while_it_is_off(dev, engine, images):
     def address():
         return dev.json("get", "node", "worker-0.dev")["ip"]
 
@@ -187,12 +187,56 @@ def test_a_worker_that_comes_back_with_another_address_runs_jobs(dev):
     dev.run("power", "shutdown", "worker-0.dev")
     assert "Stopped slurmd.service" in dev.run("logs", "worker-0.dev").stdout
     assert "which is off" in dev.error("power", "freeze", "worker-0.dev")
-    dev.run("create", "worker", "dev", "--unmanaged", "--count", "2")
-    dev.run("power", "on", "worker-0.dev")
-    assert address() != before
+    assert {"hostname": f"worker-0.dev.{dev.realm}.sind", "ip": before} in dev.json("get", "dns")
+
+    guest = engine.create(
+        ContainerSpec("", images.own("tools"), command=("sleep", "600"), network=f"{dev.realm}-dev-net")
+    )
+    try:
+        engine.start(guest)
+        dev.run("create", "worker", "dev", "--unmanaged")
+        added = dev.json("get", "nodes")[-1]
+        name = added["fqdn"].partition(".")[0]
+        dev.run("power", "on", "worker-0.dev")
+    finally:
+        engine.remove(guest)
+    assert address() == before
     assert sh(dev, "timeout 60 srun -w worker-0 hostname") == "worker-0"
-    assert {"hostname": f"worker-0.dev.{dev.realm}.sind", "ip": address()} in dev.json("get", "dns")
-    dev.run("delete", "worker", *(node["fqdn"].rsplit(".", 2)[0] for node in dev.json("get", "nodes")[-2:]))
+    assert sh(dev, f"getent -s files hosts {name}", "worker-0").split()[0] == added["ip"]
+
+    dev.run("power", "freeze", "worker-0.dev")
+    dev.run("delete", "worker", f"{name}.dev")
+    dev.run("power", "unfreeze", "worker-0.dev")
+    for node in ("controller", "worker-0"):
+        assert name not in sh(dev, "cat /etc/hosts", node).split()
+
+
+def test_power_on_gives_a_node_back_the_address_that_docker_took(dev, engine):
+    container, network = f"{dev.realm}-dev-worker-0", f"{dev.realm}-dev-net"
+    before = dev.json("get", "node", "worker-0.dev")["ip"]
+    engine.leave(container, network)
+    engine.join(container, network)
+    dev.run("power", "on", "worker-0.dev")
+    assert dev.json("get", "node", "worker-0.dev")["ip"] == before
+    assert sh(dev, "timeout 60 srun -w worker-0 hostname") == "worker-0"
+
+
+def test_a_worker_whose_container_was_removed_is_named_and_can_be_deleted(dev, engine):
+    before = dev.resources(), states(dev)
+    dev.run("create", "worker", "dev")
+    gone = dev.json("get", "nodes")[-1]
+    title = gone["fqdn"].rsplit(".", 2)[0]
+    engine.remove(gone["container"])
+
+    (listed,) = dev.json("get", "clusters")
+    assert (listed["status"], listed["missing"]) == ("mixed", [title.removesuffix(".dev")])
+    assert dev.json("get", "nodes")[-1] == gone | {"status": "missing", "ip": ""}
+    assert dev.json("get", "node", title)["status"] == "missing"
+    problem = dev.error("power", "on", title)
+    assert problem in dev.run("status", "dev", code=None).stdout
+    dev.run(*problem.partition(" with sind ")[2].split())
+    assert (dev.resources(), states(dev)) == before
+    assert dev.json("get", "clusters")[0]["status"] == "running"
 
 
 def test_logs_follow(dev):
@@ -205,8 +249,11 @@ def test_logs_follow(dev):
 
 
 def test_power_on_brings_back_a_realm_that_a_reboot_of_the_host_stopped(dev, engine):
-    sh(dev, "srun -J before-the-reboot true")
-    # slurmctld tells slurmdbd of a job in the background, and loses what it has not told when it is killed.
+    running = sh(dev, "sbatch --parsable --no-requeue -w worker-0 --wrap 'sleep 900'")
+    eventually(lambda: "RUNNING" in sh(dev, f"squeue -h -j {running} -o %T"))
+    # slurmctld saves its state at a reconfigure, and otherwise up to 5 s late. A kill loses the rest.
+    sh(dev, "scontrol reconfigure; srun -w worker-1 -J before-the-reboot true")
+    # It also tells slurmdbd of a job in the background.
     eventually(lambda: "before-the-reboot|COMPLETED" in sh(dev, "sacct -X -P -o jobname,state"))
     (samples,) = dev.values('count_over_time(up{job="slurm-jobs"}[1h])')
     for container in engine.containers(labels.of_realm(dev.realm)):
@@ -216,8 +263,19 @@ def test_power_on_brings_back_a_realm_that_a_reboot_of_the_host_stopped(dev, eng
 
     dev.run("power", "on", "*.dev")
     assert {one["status"] for one in dev.json("get", "cluster", "dev")["mesh_services"]} == {"running"}
-    # slurmctld saves its state seconds late, so it may have been killed before it saved that job's end.
-    sh(dev, "scancel --name before-the-reboot")
+    assert sh(dev, f"squeue -h -t all -j {running} -o %T") == "NODE_FAIL"
     assert sh(dev, "srun -w worker-0 hostname") == "worker-0"
-    assert "before-the-reboot" in sh(dev, "sacct -X -P -o jobname")
+    # That job may have got the forgotten one's id, and by default sacct shows only an id's last job.
+    assert "before-the-reboot" in sh(dev, "sacct --duplicates -X -P -o jobname")
     eventually(lambda: dev.values('count_over_time(up{job="slurm-jobs"}[1h])')[0] > samples)
+
+
+def test_a_cluster_without_its_controller_is_not_running(dev, engine):
+    engine.remove(f"{dev.realm}-dev-controller")
+    listed = dev.run("get", "clusters")
+    assert listed.stdout.split()[-1] == "mixed"
+    problem = dev.error("create", "worker", "dev")
+    assert problem.startswith(
+        "the container of controller.dev is gone; remove the rest with sind delete cluster"
+    )
+    assert problem in listed.stderr

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from sind_monitoring.engine.images.definitions import Definition, definition
 from sind_monitoring.realm.names import STACKS
 from tests.support.doubles import full_stack_environment
+from tests.support.images import derived
 from tests.support.sind import eventually
 
 
@@ -27,16 +27,6 @@ def first_sample(sind):
 
 def ids(sind, stack="lite"):
     return {name: sind.container(name)["Id"] for name in STACKS[stack]}
-
-
-def derived(images, parent, line):
-    wanted = Definition(
-        f"test-{parent}",
-        {"Dockerfile": f"ARG PARENT\nFROM ${{PARENT}}\n{line}\n".encode()},
-        definition(parent),
-    )
-    images.built(wanted)
-    return wanted.reference
 
 
 def healthy(sind):

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from sind_monitoring.errors import SindError
 
 # Stands for the node image that this version of sind builds.
-DEFAULT_IMAGE = "sind-node:26.05"
-MPI_IMAGE = f"{DEFAULT_IMAGE}-mpi"
+DEFAULT_IMAGE = "sind-node:latest"
+MPI_IMAGE = "sind-node:mpi"
 # What a cluster file calls each of our node images.
 NODE_IMAGES = {"node": DEFAULT_IMAGE, "mpi": MPI_IMAGE}
 
@@ -23,7 +23,7 @@ class NodeImage:
     `requested` is its name in the cluster file, and `reference` the one to create containers from.
     `slurm_version` is empty if it has no Slurm. `plugins` holds file stems, such as `metrics_openmetrics`.
     `programs` holds those of init, munged, slurmctld, slurmd, slurmdbd, slurmrestd, mariadbd, setpriv,
-    mpicc and mpirun that it has. `users` maps each name in its /etc/passwd to a uid and a gid.
+    su, mpicc and mpirun that it has. `users` maps each name in its /etc/passwd to a uid and a gid.
     """
 
     requested: str
@@ -32,8 +32,6 @@ class NodeImage:
     plugins: frozenset[str] = frozenset()
     programs: frozenset[str] = frozenset()
     users: Mapping[str, tuple[int, int]] = field(default_factory=dict)
-    entrypoint: tuple[str, ...] = ()
-    command: tuple[str, ...] = ()
 
     @property
     def has_mpi(self) -> bool:

@@ -25,8 +25,6 @@ class Image:
     size: int
     created: str
     labels: Mapping[str, str]
-    entrypoint: tuple[str, ...]
-    command: tuple[str, ...]
 
 
 def checked(reference: str, origin: str = "") -> str:
@@ -49,8 +47,6 @@ def inspect(engine: Engine, reference: str) -> Image | None:
             size=row.get("Size") or 0,
             created=row.get("Created") or "",
             labels=config.get("Labels") or {},
-            entrypoint=tuple(config.get("Entrypoint") or ()),
-            command=tuple(config.get("Cmd") or ()),
         )
     return None
 

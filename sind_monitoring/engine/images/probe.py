@@ -8,7 +8,6 @@ from sind_monitoring.engine import wire
 from sind_monitoring.engine.client import Engine
 from sind_monitoring.engine.faults import translated
 from sind_monitoring.engine.images.facts import NodeImage
-from sind_monitoring.engine.images.local import Image
 from sind_monitoring.engine.types import ContainerSpec, EngineError
 from sind_monitoring.errors import SindError
 from sind_monitoring.interrupts import held
@@ -62,7 +61,7 @@ def report(engine: Engine, image: str, name: str) -> str:
     return text
 
 
-def facts(text: str, requested: str, reference: str, image: Image) -> NodeImage:
+def facts(text: str, requested: str, reference: str) -> NodeImage:
     def found(pattern: str) -> list[str]:
         return re.findall(f"^{pattern}$", text, re.MULTILINE)
 
@@ -76,6 +75,4 @@ def facts(text: str, requested: str, reference: str, image: Image) -> NodeImage:
         plugins=frozenset(found(r"plugin (\S+)")),
         programs=frozenset(found(r"program (\S+)")),
         users=users,
-        entrypoint=image.entrypoint,
-        command=image.command,
     )

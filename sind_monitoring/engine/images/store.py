@@ -208,7 +208,7 @@ class Images:
         )
 
     def _probed(self, image: local.Image, reference: str) -> NodeImage:
-        return probe.facts(probe.report(self.engine, image.id, reference), reference, reference, image)
+        return probe.facts(probe.report(self.engine, image.id, reference), reference, reference)
 
     def _once(self, key: tuple[str, str], find: Callable[[], T]) -> T:
         """Remembers a failure too, so that the threads that wait for a build do not each repeat it."""
@@ -233,7 +233,7 @@ def _ours(reference: str) -> Definition | None:
 
 def _recorded(image: local.Image, requested: str, reference: str) -> NodeImage:
     """What the probe found when one of our node images was built."""
-    return probe.facts(image.labels.get(FACTS_LABEL, "").replace(",", "\n"), requested, reference, image)
+    return probe.facts(image.labels.get(FACTS_LABEL, "").replace(",", "\n"), requested, reference)
 
 
 def _release(image: NodeImage) -> str:

@@ -4,13 +4,13 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from sind_monitoring.cluster.events import SERVICING
+from sind_monitoring.cluster.events import MIGRATE, SERVICING
 from sind_monitoring.realm.state import Event
 
 # The actions that leave a node away, and those after which it is back. An action that is in neither excuses
 # nothing.
 LEAVES = {"shutdown", "cut", "freeze", "delete"}
-RETURNS = {"on", "unfreeze", "reboot", "cycle", "create"}
+RETURNS = {"on", "unfreeze", "reboot", "cycle", "create", MIGRATE}
 
 
 @dataclass(frozen=True)
@@ -26,6 +26,8 @@ class Excuse:
 
 def command(event: Event) -> str:
     action = event.action
+    if action == MIGRATE:
+        return "sind fixed the address of"
     if action in SERVICING:
         return f"sind {action}"
     return f"sind {action} worker" if action in ("create", "delete") else f"sind power {action}"

@@ -1,6 +1,9 @@
+from pathlib import Path
+
 import pytest
 
 from sind_monitoring.cluster import node_spec, preflight
+from sind_monitoring.config.load import parse
 from sind_monitoring.config.model import ClusterSpec, DataStorage, Hardware, NodeSpec, SlurmPorts
 from sind_monitoring.engine import wire
 from sind_monitoring.engine.images.facts import NodeImage
@@ -8,14 +11,17 @@ from sind_monitoring.engine.types import Host
 from sind_monitoring.errors import InputError
 from sind_monitoring.realm.names import Names
 
-IMAGE = NodeImage("image", "image", "26.05.5", programs=frozenset({"setpriv"}), command=("/sbin/init",))
+IMAGE = NodeImage("image", "image", "26.05.5", programs=frozenset({"setpriv"}))
 
 
-def body(host, **hardware):
-    site = node_spec.Site(Names("r"), host, ClusterSpec(), SlurmPorts())
-    return wire.container_body(
-        node_spec.container(site, NodeSpec("worker-0", "worker", Hardware(**hardware)), IMAGE, [])
-    )
+def body(host, spec=None, **hardware):
+    site = node_spec.Site(Names("r"), host, spec or ClusterSpec(), SlurmPorts())
+    node = NodeSpec("worker-0", "worker", Hardware(**hardware))
+    return wire.container_body(node_spec.container(site, node, IMAGE, "10.0.0.2", []))
+
+
+def cluster(**keys):
+    return parse({"kind": "Cluster", **keys}, origin="test", base=Path())
 
 
 @pytest.mark.parametrize("api", [(1, 48), (1, 52)])
@@ -40,6 +46,36 @@ def test_elsewhere_sys_admin_is_dropped_after_one_mount_unless_it_was_asked_for(
     assert mount in made["Entrypoint"][2]
     assert "setpriv" in made["Entrypoint"][2]
     assert "setpriv" not in body(host, cap_add=("SYS_ADMIN",))["Entrypoint"][2]
+
+
+@pytest.mark.parametrize(
+    ("main", "dropped", "added"),
+    [
+        ("TaskPlugin=task/affinity", (), ("SYS_NICE",)),
+        ("taskplugin=cgroup,affinity", (), ("SYS_NICE",)),
+        ("TaskPlugin=task/affinity\nTaskPlugin=task/cgroup", (), ()),
+        ("# TaskPlugin=task/affinity", (), ()),
+        ("TaskPlugin=task/affinity", ("SYS_NICE",), ()),
+    ],
+)
+def test_a_worker_may_bind_others_tasks_only_under_task_affinity(main, dropped, added):
+    assert body(Host(), cluster(slurm={"main": main}), cap_drop=dropped)["HostConfig"]["CapAdd"] == added
+
+
+@pytest.mark.parametrize(
+    ("keys", "sources"),
+    [
+        ({}, []),
+        ({"users": ["alice"]}, ["r-default-home"]),
+        (
+            {"users": ["alice"], "storage": {"dataStorage": {"type": "volume", "mountPath": "/home"}}},
+            ["r-default-data"],
+        ),
+    ],
+)
+def test_home_is_one_volume_where_there_are_users(keys, sources):
+    mounts = body(Host(), cluster(**keys))["HostConfig"]["Mounts"]
+    assert [mount["Source"] for mount in mounts if mount["Target"] == "/home"] == sources
 
 
 def test_the_cpu_limit_stops_at_what_the_host_has():

@@ -134,7 +134,7 @@ GOOD = NodeImage(
     reference="sha256:0",
     slurm_version="26.05.5",
     plugins=frozenset({"metrics_openmetrics", "http_parser_llhttp_parser"}),
-    programs=frozenset({"init", "munged", "slurmctld", "slurmd", "slurmdbd", "slurmrestd", "mariadbd"}),
+    programs=frozenset({"init", "munged", "slurmctld", "slurmd", "slurmdbd", "slurmrestd", "mariadbd", "su"}),
     users={"root": (0, 0), "slurm": (64030, 64030), "munge": (100, 101)},
 )
 
@@ -189,6 +189,7 @@ def test_plugins_are_asked_of_the_roles_that_use_them(plugin, refused, cause):
         ("slurmdbd", ["db"]),
         ("mariadbd", ["db"]),
         ("slurmrestd", ["api"]),
+        ("su", ["worker"]),
         ("munged", list(ROLES)),
         ("init", list(ROLES)),
     ],
