@@ -57,6 +57,9 @@ def make_network(realm: Realm, cluster: str) -> None:
     So it picks one for a first network, which is made again. Another create may take the subnet in between.
     """
     engine, name, stamp = realm.engine, realm.names.network(cluster), labels.stamp(realm.name, cluster)
+    # Docker may have refused to remove the network of an earlier cluster of this name.
+    if (left := network(realm, cluster)) and left.dynamic_range:
+        return
     for tries_left in reversed(range(SUBNET_TRIES)):
         engine.create_network(name, stamp)
         subnet = _subnet(realm, cluster)

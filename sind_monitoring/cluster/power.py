@@ -148,6 +148,7 @@ def _bring_up(change: Change, cluster: str, names: set[str]) -> None:
     controller = next((node for node in spec.managed_nodes("controller") if node.name in running), None)
     if controller is None:
         return
+    slurm.wait_for_workers(daemons, controller, [])
     # A controller that has just started has heard from nobody.
     awaited = names if controller.name in kept_running else running
     workers = [node for node in spec.managed_nodes("worker") if node.name in awaited]

@@ -5,7 +5,6 @@
 # A worker that is set down loses all its jobs, and ReturnToService decides what its registration does then.
 PATH=$PATH:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin:/opt/slurm/sbin:/opt/slurm/bin
 read -r node < /proc/sys/kernel/hostname
-booted_before=/var/lib/sind-booted
 # Holds the time of this boot until Slurm has been told.
 untold=/run/sind-lost-jobs
 
@@ -29,8 +28,7 @@ tell() {
 case $1 in
     # Before slurmd registers, so that no new job is on the worker yet.
     first-try)
-        [ -e $booted_before ] || exec touch $booted_before
-        date +%s > $untold
+        date --date="$(TZ=UTC systemctl show --value --property=UserspaceTimestamp)" +%s > $untold
         tell 3
         ;;
     keep-trying) until [ ! -e $untold ] || tell 30; do sleep 1; done ;;

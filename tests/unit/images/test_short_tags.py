@@ -19,7 +19,7 @@ class Host:
     def inspect(self, engine, reference):
         if (version := self.tags.get(reference)) is None:
             return None
-        return local.Image(version, (), 0, "", {FACTS_LABEL: f"version slurm-wlm {version},end,"}, (), ())
+        return local.Image(version, (), 0, "", {FACTS_LABEL: f"version slurm-wlm {version},end,"})
 
     def tag(self, engine, image, reference):
         self.tags[reference] = image
