@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from sind_monitoring.cluster.node_spec import UNITS
 from sind_monitoring.health.verify import knock_on
 from sind_monitoring.health.verify.findings import Findings, moment, unstamped
-from sind_monitoring.health.verify.knock_on import Lookup
 from sind_monitoring.health.verify.model import DAEMONS, ERRORS, LOGS, NODES, Finding
 from sind_monitoring.health.verify.requeues import Requeues
 from sind_monitoring.health.verify.subject import Subject
@@ -25,15 +24,11 @@ _ORDERLY = (None, "timeout")
 _SWITCHED_OFF = ("9/KILL", "15/TERM")
 
 
-def errors(subject: Subject, logs: Logs, findings: Findings) -> list[Lookup]:
-    """Returns the lookups that will have made probes fail."""
-    lookups, requeues = [], Requeues(subject, logs)
+def errors(subject: Subject, logs: Logs, findings: Findings) -> None:
+    requeues = Requeues(subject, logs)
     for line in logs.lines(subject.lines(levels=at_least("err"))):
         excuse = requeues.excuse(line) or knock_on.for_line(subject, line)
         findings.line(ERRORS, line, unstamped(line.message), excuse)
-        if excuse and line.unit == "slurmctld.service" and "_xgetaddrinfo: " in line.message:
-            lookups.append(Lookup(line.node, line.time / SECOND, excuse))
-    return lookups
 
 
 def daemons(subject: Subject, logs: Logs, findings: Findings) -> None:
@@ -71,7 +66,7 @@ def set_down(subject: Subject, logs: Logs, findings: Findings) -> None:
     """slurmctld logs an error when it sets a node down itself, but not when it is told to."""
     for line in logs.lines(subject.lines(units=("slurmctld.service",), text="update_node: node ")):
         if found := _SET_DOWN.match(unstamped(line.message)):
-            excuse = subject.excuse(found[1], line.time / SECOND)
+            excuse = knock_on.for_set_down(subject, found[1], line.time / SECOND)
             findings.line(NODES, line, f"Slurm's state was set to {found[2]}", excuse, node=found[1])
 
 

@@ -54,13 +54,11 @@ def judge(
         assertions.check_nodes(subject, log_rule)
     _states(subject, findings)
     _actions(subject, findings)
-    lookups = []
     with reading(LOGS):
-        lookups = journal.errors(subject, logs, findings)
-        for check in (journal.daemons, journal.boots, journal.set_down, journal.gaps):
+        for check in (journal.errors, journal.daemons, journal.boots, journal.set_down, journal.gaps):
             check(subject, logs, findings)
     with reading(METRICS):
-        series.check(subject, metrics, rules, findings, lookups)
+        series.check(subject, metrics, rules, findings)
     broken = Findings(())
     for metric_rule in rules.metrics:
         with reading(METRICS):

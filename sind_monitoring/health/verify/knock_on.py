@@ -1,7 +1,7 @@
 """What a node's absence is known to cause. Any other error fails, whatever is switched off at the time."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from sind_monitoring.config.model import Role
@@ -16,21 +16,12 @@ from sind_monitoring.query.search import log_filter
 LAG = 60
 # slurmctld lists the nodes that did not respond only every five minutes, also if they have since.
 _LISTING_LAG = 300 + LAG
-# A daemon answers a probe again at once, but a lookup of its name may still be failing.
+# A probe that was sent while the node was away may still be under way.
 _PROBE_LAG = 5
 
 _SLURM_UNIT = re.compile(r"slurm(ctld|d|dbd|restd)\.service|.*slurmstepd\.scope")
 _BODY = re.compile(r"\berror: (.*)")
 _ADDRESS = re.compile(r"[0-9.]+")
-
-
-@dataclass(frozen=True)
-class Lookup:
-    """A daemon of `node` tried to resolve a node that was away. It answers nobody until it gives up."""
-
-    node: str
-    time: float
-    excuse: Excuse
 
 
 @dataclass(frozen=True)
@@ -56,14 +47,9 @@ _BROKEN = (
 _PEERS: tuple[Role, ...] = ("controller", "db", "submitter", "worker")
 
 EFFECTS = (
-    # A node that is off has no name, and answers nobody.
+    # A node that is off answers nobody.
     *_effects(
         _PEERS,
-        r"_xgetaddrinfo: getaddrinfo\((<host>:\w+)?\) failed: .*",
-        r'slurm_set_addr: Unable to resolve "<host>"',
-        r"slurm_get_port: Address family '0' not supported",
-        r"Error connecting, bad data: family = 0, port = 0",
-        r"\w+: can't find address for host <host>, check slurm\.conf",
         rf"\w+: \[<host>:\d+\] .*failed: {_BROKEN}",
         rf"\w+: \[(socket:\[\d+\]|\(null\))\] .*failed: {_BROKEN}",
         rf"_rpc_\w+: unable to send message to \w+: {_BROKEN}",
@@ -160,12 +146,23 @@ def _nodes(subject: Subject, host: str) -> tuple[str, ...]:
         return ()
 
 
+def for_set_down(subject: Subject, worker: str, time: float) -> Excuse | None:
+    """A worker that has lost jobs sets itself down as it boots, or else once a controller is back."""
+    if own := subject.excuse(worker, time):
+        return own
+    controllers = (
+        subject.excuse(node.name, time) for node in subject.record.spec.managed_nodes("controller")
+    )
+    since = min((excuse.start for excuse in controllers if excuse), default=time)
+    return next((excuse for excuse in subject.excuses.get(worker, ()) if since < excuse.end < time), None)
+
+
 def takeovers(excuse: Excuse) -> tuple[Span, Span]:
     """Neither controller of a pair answers while control passes, as one leaves and as it returns."""
     return (excuse.start, min(excuse.start + LAG, excuse.end) + LAG), (excuse.end - LAG, excuse.end + LAG)
 
 
-def for_probe(subject: Subject, node: str, lookups: Iterable[Lookup]) -> Iterator[tuple[Excuse, Span]]:
+def for_probe(subject: Subject, node: str) -> Iterator[tuple[Excuse, Span]]:
     """The times in which this node's daemon may fail its probes, and why."""
     controllers = [one.name for one in subject.record.spec.managed_nodes("controller")]
     paired = node in controllers and len(controllers) > 1
@@ -174,6 +171,3 @@ def for_probe(subject: Subject, node: str, lookups: Iterable[Lookup]) -> Iterato
     for other in controllers if paired else ():
         for excuse in subject.excuses.get(other, ()) if other != node else ():
             yield from ((excuse, span) for span in takeovers(excuse))
-    for lookup in lookups:
-        if lookup.node == node:
-            yield lookup.excuse, (lookup.time - _PROBE_LAG, lookup.time + _PROBE_LAG)

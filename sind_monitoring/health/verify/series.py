@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
 
 from msgspec.structs import replace
 
@@ -10,7 +9,6 @@ from sind_monitoring.config.model import BACKUP_CONTROLLER
 from sind_monitoring.health.verify import knock_on, samples, scrapes
 from sind_monitoring.health.verify.excuses import Excuse
 from sind_monitoring.health.verify.findings import Findings, moment
-from sind_monitoring.health.verify.knock_on import Lookup
 from sind_monitoring.health.verify.model import METRICS, NODES, OOM, PROBES, Finding
 from sind_monitoring.health.verify.rules import Rules
 from sind_monitoring.health.verify.samples import Run, Series, Span
@@ -24,11 +22,9 @@ FIRST_SCRAPE_SECONDS = 60
 _STOPS = ("shutdown", "cut", "reboot", "cycle", "delete")
 
 
-def check(
-    subject: Subject, metrics: Metrics, rules: Rules, findings: Findings, lookups: Sequence[Lookup]
-) -> None:
+def check(subject: Subject, metrics: Metrics, rules: Rules, findings: Findings) -> None:
     judges: dict[str, Callable[[Subject, Series, Findings], None]] = {
-        "probe_success": partial(_probe, lookups),
+        "probe_success": _probe,
         "sind_node_up": _off,
         "sind_node_frozen": _off,
         "sind_node_oom_kills_total": _oom,
@@ -48,15 +44,14 @@ def check(
     _gaps(subject, sources, stored, findings)
 
 
-def _probe(lookups: Sequence[Lookup], subject: Subject, series: Series, findings: Findings) -> None:
+def _probe(subject: Subject, series: Series, findings: Findings) -> None:
     daemon, kind = series.labels.get("service", ""), series.labels.get("check", "")
     if (series.node, kind) == (BACKUP_CONTROLLER, "readyz"):  # a standby is never ready
         return
     # A sample bears the time at which its probe began.
     early = min(scrapes.interval(subject), LONGEST_TIMEOUT)
     covers = [
-        (excuse, (start - early, end))
-        for excuse, (start, end) in knock_on.for_probe(subject, series.node, lookups)
+        (excuse, (start - early, end)) for excuse, (start, end) in knock_on.for_probe(subject, series.node)
     ]
     _runs(subject, series, 0, covers, PROBES, f"{daemon} failed its {kind} probe", findings)
 

@@ -45,8 +45,7 @@ def test_an_outage_is_reported_and_passes(run):
         (200, "Nodes worker-1 not responding", False),
         (200, "Nodes worker-01 not responding", False),
         (200, "Nodes worker-[0-1] not responding", False),
-        (200, 'slurm_set_addr: Unable to resolve "worker-0"', True),
-        (200, 'slurm_set_addr: Unable to resolve "misspelt"', False),
+        (200, 'slurm_set_addr: Unable to resolve "worker-0"', False),
         (200, "slurm_receive_msgs: [ci-default-worker-0.ci-default-net:6818] failed: Broken pipe", True),
         (200, "slurm_receive_msgs: [ci-default-worker-1.ci-default-net:6818] failed: Broken pipe", False),
         (200, "Sending PersistInit msg: Connection refused", False),
@@ -80,11 +79,23 @@ def test_a_daemon_that_stays_away_fails(run):
     assert one.until - one.time == 85
 
 
-def test_slurmctld_may_fail_a_probe_only_while_it_looks_for_the_node(run):
+def test_slurmctld_may_not_fail_a_probe_while_a_worker_is_off(run):
     run.set(0, 150, 150, node="controller", __name__="probe_success")
     assert not run.verdict().passed
-    run.log(151, "controller", CTLD, "error: _xgetaddrinfo: getaddrinfo(worker-0:39005) failed: unknown")
-    assert run.verdict().passed
+
+
+@pytest.mark.parametrize(
+    ("controller_off", "time", "passes"),
+    [(False, 298, True), (False, 498, False), (True, 498, True), (True, 600, False)],
+)
+def test_a_worker_sets_itself_down_as_it_boots_or_when_a_controller_is_back(
+    run, controller_off, time, passes
+):
+    if controller_off:
+        run.did("cut", "controller", 200, 201)
+        run.did("on", "controller", 495, 500)
+    run.log(time, "controller", CTLD, "update_node: node worker-0 state set to DOWN", "info")
+    assert run.verdict().passed == passes
 
 
 def test_a_node_may_stay_off(run):
@@ -100,9 +111,9 @@ def test_a_deleted_worker_explains_for_ever_only_what_names_it():
     run.did("create", "worker-2", 100, 110)
     run.did("delete", "worker-2", 120, 125)
     run.log(900, "controller", CTLD, 'error: _find_node_record: lookup failure for node "worker-2"')
-    run.log(130, "controller", CTLD, "error: Error connecting, bad data: family = 0, port = 0")
+    run.log(130, "controller", CTLD, "error: connect io: Connection refused")
     assert run.verdict().passed
-    run.log(900, "controller", CTLD, "error: Error connecting, bad data: family = 0, port = 0")
+    run.log(900, "controller", CTLD, "error: connect io: Connection refused")
     assert not run.verdict().passed
 
 
