@@ -42,16 +42,8 @@ install_package() {
 # Where Debian's base image cannot be pulled, sind names what a bootstrap needs, and this script gets it.
 build_images() {
     say "Building the images that are missing; the first time takes a few minutes"
-    output=$(mktemp)
-    { sind images build 2>&1 && echo "==> The images are ready"; } | tee "$output" >&2
-    built=$(tail -n 1 "$output")
-    missing=$(sed -n 's/^Error: cannot bootstrap Debian without \([^;]*\);.*/\1/p' "$output" | sed 's/ and / /g')
-    rm -f "$output"
-    if [ -n "$missing" ]; then
-        # shellcheck disable=SC2086
-        apt_install $missing
-        sind images build
-    else
-        [ "$built" = "==> The images are ready" ]
-    fi
+    missing=$(python -m scripts.host_packages)
+    # shellcheck disable=SC2086
+    [ -z "$missing" ] || apt_install $missing
+    sind images build
 }

@@ -2,13 +2,15 @@
 
 
 class SindError(Exception):
-    """A failure told in one line that names the cause and the remedy.
+    """A failure, told in one line: its `cause`, and the `remedy` if there is one.
 
     `details` is evidence, such as a daemon's last log lines, and is shown below that line.
     """
 
-    def __init__(self, message: str, *, details: str = "") -> None:
-        super().__init__(message)
+    def __init__(self, cause: str, remedy: str = "", *, details: str = "") -> None:
+        super().__init__(f"{cause}; {remedy}" if remedy else cause)
+        self.cause = cause
+        self.remedy = remedy
         self.details = details
 
 

@@ -14,13 +14,13 @@ def check_destination(path: str, flag: str) -> None:
     """Refuses early what `save` would refuse after the work is done."""
     folder = Path(path).parent
     if path == "-":
-        raise InputError(f"{flag} cannot be standard output; name a file")
+        raise InputError(f"{flag} cannot be standard output", "name a file")
     if os.path.isdir(path or ".") or path.endswith(os.sep):
-        raise InputError(f'{flag} "{path}" is a folder; name a file')
+        raise InputError(f'{flag} "{path}" is a folder', "name a file")
     if not os.path.isdir(folder):
-        raise InputError(f"cannot write {path}: there is no folder {folder}; make it first")
+        raise InputError(f"cannot write {path}: there is no folder {folder}", "make it first")
     if not os.access(path if os.path.exists(path) else folder, os.W_OK):
-        raise InputError(f"cannot write {path}: permission denied; choose another place")
+        raise InputError(f"cannot write {path}: permission denied", "choose another place")
 
 
 def save(path: Path, content: bytes) -> None:
@@ -39,7 +39,7 @@ def writing(path: Path) -> Iterator[IO[bytes]]:
         with path.open("wb") if is_stream(path) else _replacing(Path(os.path.realpath(path))) as file:
             yield file
     except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror}; choose another place") from error
+        raise InputError(f"cannot write {path}: {error.strerror}", "choose another place") from error
 
 
 @contextmanager

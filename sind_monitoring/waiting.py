@@ -43,7 +43,7 @@ class Deadline:
                     raise CancelledError from error
                 if not self.left:
                     raise SindError(
-                        f"{what} is not ready after {self.seconds:g}s: {error}; "
+                        f"{what} is not ready after {self.seconds:g}s: {error}",
                         "raise --wait if the host is slow",
                         details=error.details,
                     ) from error

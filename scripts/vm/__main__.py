@@ -62,7 +62,9 @@ def prepare(machine: Machine, source: Path, work: Path, more_images: list[str]) 
         if machine.boot(
             payload.pack(work / "prepare.tar", "prepare", parts), keep_changes=True, images=images
         ):
-            raise SindError("the guest could not install the wheels and images; see above, or try --rebuild")
+            raise SindError(
+                "the guest could not install the wheels and images", "see above, or try --rebuild"
+            )
         machine.disk.record({payload.fingerprint(wanted), *needed})
 
 

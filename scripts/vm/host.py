@@ -32,14 +32,14 @@ _ARCHITECTURES = {
 
 def architecture() -> Architecture:
     if platform.system() != "Linux" or platform.machine() not in _ARCHITECTURES:
-        raise SindError("the virtual machine needs a Linux host on x86_64 or aarch64; run it on one")
+        raise SindError("the virtual machine needs a Linux host on x86_64 or aarch64", "run it on one")
     return _ARCHITECTURES[platform.machine()]
 
 
 def program(name: str, package: str) -> str:
     found = shutil.which(name, path=f"{os.environ.get('PATH', '')}:/usr/sbin:/sbin")
     if not found:
-        raise SindError(f"{name} is missing; install the package {package}")
+        raise SindError(f"{name} is missing", f"install the package {package}")
     return found
 
 
@@ -58,5 +58,5 @@ def run(*command: str | Path, cwd: Path | None = None, env: dict[str, str] | Non
     )
     if result.returncode:
         sys.stderr.write(result.stdout)
-        raise SindError(f"{' '.join(map(str, command[:4]))} ended with {result.returncode}; see above")
+        raise SindError(f"{' '.join(map(str, command[:4]))} ended with {result.returncode}", "see above")
     return result.stdout

@@ -45,7 +45,7 @@ class Machine:
             host.say(f"the guest's kernel hung while it booted (attempt {attempt} of {_ATTEMPTS})")
         reported = status.read_text().strip() if status.exists() else ""
         if not reported.isdigit():
-            raise SindError(f"the guest stopped without a result; read {self.console_log}")
+            raise SindError("the guest stopped without a result", f"read {self.console_log}")
         return int(reported)
 
     def _run(self, command: list[str]) -> bool:
@@ -66,7 +66,8 @@ class Machine:
             finally:
                 qemu.terminate()
         raise SindError(
-            f"the guest still ran after {self.minutes:g} minutes; read {self.console_log}, or raise --timeout"
+            f"the guest still ran after {self.minutes:g} minutes",
+            f"read {self.console_log}, or raise --timeout",
         )
 
     def _hangs(self) -> bool:

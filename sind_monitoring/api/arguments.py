@@ -19,7 +19,7 @@ Duration = float | str
 
 def command_words(command: str | Sequence[str]) -> list[str]:
     if not command:
-        raise InputError("no command is given; pass a script, or a program and its arguments")
+        raise InputError("no command is given", "pass a script, or a program and its arguments")
     return ["sh", "-c", command] if isinstance(command, str) else list(map(str, command))
 
 
@@ -39,4 +39,4 @@ def optional_seconds(duration: Duration | None) -> float | None:
 
 def check_choice(kind: str, word: str, choices: object) -> None:
     if word not in get_args(choices):
-        raise InputError(f"unknown {kind} {quoted(str(word))}; {remedy(str(word), get_args(choices))}")
+        raise InputError(f"unknown {kind} {quoted(str(word))}", f"{remedy(str(word), get_args(choices))}")

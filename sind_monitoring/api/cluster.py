@@ -187,7 +187,7 @@ class Cluster:
             leaving.begin_maintenance(self._realm, self._images(), self._titles(nodes), reason=reason)
             return
         if reason is not None:
-            raise InputError('a reason goes only with "on"; leave it out')
+            raise InputError('a reason goes only with "on"', "leave it out")
         with _noted():
             returning.end_maintenance(self._realm, self._images(), self._titles(nodes))
 
@@ -223,10 +223,10 @@ class Cluster:
             return [Sample({}, float(data["result"][1]))]
         if data["resultType"] != "vector":
             raise InputError(
-                f"the query gives a {data['resultType']}; make it give one number for each series"
+                f"the query gives a {data['resultType']}", "make it give one number for each series"
             )
         if wait is not None and not data["result"]:
-            raise SindError(f"{quoted(promql)} is still empty after {deadline.seconds:g}s; check its names")
+            raise SindError(f"{quoted(promql)} is still empty after {deadline.seconds:g}s", "check its names")
         return [Sample(row["metric"], float(row["value"][1])) for row in data["result"]]
 
     def alerts(self, *, since: Duration | None = None) -> list[Alert]:
@@ -259,7 +259,7 @@ class Cluster:
             search.check_sources(source, inventory, wanted)
             asked = [one for one in inventory.cluster(self.name) if one.name in (wanted.nodes or [one.name])]
             for name, cause in arrival.silent(realm.engine, asked, source, start, Deadline(60)).items():
-                raise SindError(f"the lines of {name} may be incomplete: {cause}; see sind get monitoring")
+                raise SindError(f"the lines of {name} may be incomplete: {cause}", "see sind get monitoring")
             return [line for line in source.lines(wanted) if not line.message.startswith(arrival.MARKER)]
 
     def verify(

@@ -49,7 +49,7 @@ def subject(
 ) -> tuple[Scope, tuple[UserDashboard, ...]]:
     """The scope of a report and the cluster's own dashboards. Raises if there is nothing to report on."""
     if not since >= 1:
-        raise InputError("a report needs at least 1s; raise --since")
+        raise InputError("a report needs at least 1s", "raise --since")
     inventory = inventory or realm.inventory()
     realm.require_stack(inventory)
     now = realm.now(inventory)

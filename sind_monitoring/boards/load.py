@@ -71,18 +71,18 @@ def _parse(text: str, *, is_json: bool = False) -> Any:
         return yaml.load(text, Loader=yaml.SafeLoader)
     except yaml.MarkedYAMLError as error:
         line = f" in line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise InputError(f"not valid YAML{line}: {error.problem}; correct the file") from None
+        raise InputError(f"not valid YAML{line}: {error.problem}", "correct the file") from None
     except (yaml.YAMLError, ValueError, msgspec.DecodeError, RecursionError) as error:
-        raise InputError(f"cannot be parsed: {error}; correct the file") from None
+        raise InputError(f"cannot be parsed: {error}", "correct the file") from None
 
 
 def _grafanas(content: Any) -> dict[str, Any] | None:
     if not isinstance(content, dict):
-        raise InputError("not a map; a dashboard has a title and panels")
+        raise InputError("not a map", "a dashboard has a title and panels")
     if isinstance(content.get("dashboard"), dict):  # as Grafana's HTTP API returns it
         content = content["dashboard"]
     if "apiVersion" in content and "spec" in content:
-        raise InputError("in Grafana's resource format; export it again with the model Classic")
+        raise InputError("in Grafana's resource format", "export it again with the model Classic")
     panels = content.get("panels")
     placed = isinstance(panels, list) and any(
         isinstance(panel, dict) and ("gridPos" in panel or "targets" in panel) for panel in panels
@@ -90,11 +90,11 @@ def _grafanas(content: Any) -> dict[str, Any] | None:
     if not (placed or "schemaVersion" in content or "templating" in content):
         return None
     if not (isinstance(content.get("title"), str) and content["title"].strip()):
-        raise InputError("has no title; Grafana needs one")
+        raise InputError("has no title", "Grafana needs one")
     try:
         json.dumps(content, allow_nan=False)
     except (TypeError, ValueError) as error:
-        raise InputError(f"not Grafana's JSON: {error}; export it again") from None
+        raise InputError(f"not Grafana's JSON: {error}", "export it again") from None
     return dict(content)
 
 
@@ -103,9 +103,11 @@ def _dashboard(content: Any) -> Dashboard:
         dashboard = msgspec.convert(content, Dashboard)
     except msgspec.ValidationError as error:
         problem = str(error).replace("`$.", "`").replace(" - at ", " at ")
-        raise InputError(f"{problem[0].lower()}{problem[1:]}; see docs/dashboards.md for the keys") from None
+        raise InputError(
+            f"{problem[0].lower()}{problem[1:]}", "see docs/dashboards.md for the keys"
+        ) from None
     if taken := macros.RESERVED.intersection(dashboard.define):
-        raise InputError(f"define: ${min(taken)} is built in; choose another name")
+        raise InputError(f"define: ${min(taken)} is built in", "choose another name")
     panels = []
     for panel in dashboard.panels:
         try:
@@ -119,7 +121,7 @@ def _panel(panel: Panel, dashboard: Dashboard) -> Panel:
     if panel.type == "logs" and not (panel.query or panel.queries or panel.logs):
         panel = replace(panel, logs=LogSelection())
     if bool(panel.query) + bool(panel.logs) + bool(panel.queries) != 1:
-        raise InputError("needs exactly one of query, logs and queries; keep or add one")
+        raise InputError("needs exactly one of query, logs and queries", "keep or add one")
     queries = panel.queries or (Query(query=panel.query, logs=panel.logs),)
     panel = replace(panel, query="", logs=None, queries=queries)
     _check_shape(panel)
@@ -129,29 +131,29 @@ def _panel(panel: Panel, dashboard: Dashboard) -> Panel:
 def _check_shape(panel: Panel) -> None:
     counts = [query.logs is not None for query in panel.queries]
     if len(counts) > MAX_QUERIES:
-        raise InputError(f"has more than {MAX_QUERIES} queries; split it")
+        raise InputError(f"has more than {MAX_QUERIES} queries", "split it")
     if any(counts) and not all(counts):
-        raise InputError("mixes logs and metrics; give each a panel")
+        raise InputError("mixes logs and metrics", "give each a panel")
     if panel.type == "logs" and counts != [True]:
-        raise InputError("a logs panel takes one filter; write it under logs")
+        raise InputError("a logs panel takes one filter", "write it under logs")
     if panel.type in ("matrix", "timeline") and (counts != [False] or not panel.states):
-        raise InputError(f"a {panel.type} takes one query and states; add what is missing")
+        raise InputError(f"a {panel.type} takes one query and states", "add what is missing")
     if panel.type == "matrix" and len(panel.by) != 2:
-        raise InputError("a matrix needs two labels; write by: [ROW, COLUMN]")
+        raise InputError("a matrix needs two labels", "write by: [ROW, COLUMN]")
     if panel.type == "table" and not panel.by:
-        raise InputError("a table needs the labels of its rows; write by: [LABEL]")
+        raise InputError("a table needs the labels of its rows", "write by: [LABEL]")
     if any(counts) and (unknown := set(panel.by) - set(LOG_LABELS)):
-        raise InputError(f"logs have no label {min(unknown)}; use {', '.join(LOG_LABELS)}")
+        raise InputError(f"logs have no label {min(unknown)}", f"use {', '.join(LOG_LABELS)}")
 
 
 def _query(query: Query, panel: Panel, dashboard: Dashboard) -> Query:
     if bool(query.query.strip()) == bool(query.logs):
-        raise InputError("each of queries needs either query or logs; keep or add one")
+        raise InputError("each of queries needs either query or logs", "keep or add one")
     if query.logs:
         if unknown := set(query.logs.levels) - set(LEVELS):
-            raise InputError(f"{min(unknown)} is no log level; use {', '.join(LEVELS)}")
+            raise InputError(f"{min(unknown)} is no log level", f"use {', '.join(LEVELS)}")
         return query
     promql = macros.expand(query.query, dashboard.define)
     if re.search(r"\$\{?node\b", promql) and "node" not in dashboard.pickers:
-        raise InputError("$node needs its picker; write pickers: [node]")
+        raise InputError("$node needs its picker", "write pickers: [node]")
     return replace(query, query=f"sum by ({', '.join(panel.by)}) ({promql})" if panel.by else promql)

@@ -42,7 +42,7 @@ def _delta(metric: str) -> str:
     total that fell, or whose time of reset changed, has grown by its whole value.
     """
     if not re.fullmatch(r"\s*\w+\s*", metric):
-        raise InputError("$delta takes the name of a metric; write $delta(slurm_sdiag_jobs_started)")
+        raise InputError("$delta takes the name of a metric", "write $delta(slurm_sdiag_jobs_started)")
 
     def now_and_before(name: str) -> tuple[str, str]:
         window = f"{name.strip()}{{$scope}}[1d]"
@@ -89,7 +89,7 @@ def _closing(text: str, opening: int) -> int:
         depth += {"(": 1, ")": -1}.get(token[0], 0)
         if not depth:
             return token.start()
-    raise InputError("a bracket is never closed; add the missing )")
+    raise InputError("a bracket is never closed", "add the missing )")
 
 
 def _replace(text: str, values: Mapping[str, str]) -> str:
@@ -103,7 +103,7 @@ def _without_comments(promql: str) -> str:
 
 def _short(promql: str) -> str:
     if len(promql) > LONGEST_QUERY:
-        raise InputError(f"a query is longer than {LONGEST_QUERY:,} characters when expanded; simplify it")
+        raise InputError(f"a query is longer than {LONGEST_QUERY:,} characters when expanded", "simplify it")
     return promql
 
 
@@ -119,7 +119,7 @@ def expand(promql: str, defined: Mapping[str, str]) -> str:
     text = _replace(text, {"scope": SCOPE})
     for found in _NAME.finditer(text):
         if (found[1] or found[2]) not in VARIABLES:
-            raise InputError(f"{found[0]} is not known; use $scope, or name it under define")
+            raise InputError(f"{found[0]} is not known", "use $scope, or name it under define")
     return text
 
 

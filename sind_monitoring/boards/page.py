@@ -60,7 +60,7 @@ def _library() -> tuple[str, str]:
         source = (Path((found and found.origin) or "").parent / "package_data" / "plotly.min.js").read_bytes()
     except OSError as error:
         raise SindError(
-            "the plotly package or its plotly.min.js is missing; reinstall sind-monitoring"
+            "the plotly package or its plotly.min.js is missing", "reinstall sind-monitoring"
         ) from error
     return base64.b64encode(gzip.compress(source, compresslevel=4, mtime=0)).decode(), _hash(source)
 

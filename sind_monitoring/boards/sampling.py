@@ -84,7 +84,7 @@ class Sampler:
             return [Sampled({}, [_number(data["result"][1])])]
         if data["resultType"] != "vector":
             raise InputError(
-                f"the query gives a {data['resultType']}; a panel needs one value for each series"
+                f"the query gives a {data['resultType']}", "a panel needs one value for each series"
             )
         return [Sampled(each["metric"], [_number(each["value"][1])]) for each in _floats(data, "value")]
 

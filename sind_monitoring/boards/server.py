@@ -39,7 +39,7 @@ class Server(ThreadingHTTPServer):
             super().__init__((LOOPBACK, port), _Handler)
         except OSError as error:
             raise InputError(
-                f"cannot listen on port {port}: {error.strerror}; choose another --port"
+                f"cannot listen on port {port}: {error.strerror}", "choose another --port"
             ) from error
 
     def server_bind(self) -> None:

@@ -58,5 +58,5 @@ def read(name: str | None, config: str | None, monitoring: bool, stack: str) -> 
     if monitoring and spec.monitoring is None:
         spec = replace(spec, monitoring=Monitoring())
     if stack != "auto" and spec.monitoring is None:
-        raise InputError(f"--stack {stack} is for a monitored cluster; add --monitoring")
+        raise InputError(f"--stack {stack} is for a monitored cluster", "add --monitoring")
     return spec

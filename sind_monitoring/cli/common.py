@@ -55,7 +55,7 @@ class App:
 
         if pull and self.offline:
             raise InputError(
-                "--pull needs a registry, but sind is offline; drop --pull, --offline or SIND_OFFLINE"
+                "--pull needs a registry, but sind is offline", "drop --pull, --offline or SIND_OFFLINE"
             )
         return Images(self.engine, offline=self.offline, pull=pull)
 

@@ -53,7 +53,7 @@ def dashboard(app: App, cluster: str | None, since: float, refresh: float, port:
     CLUSTER is the one to show first: "default", or else the first that is monitored.
     """
     if not 1 <= refresh <= 86400:
-        raise InputError("--refresh is out of range; choose from 1s to 24h")
+        raise InputError("--refresh is out of range", "choose from 1s to 24h")
     show(app.realm(), cluster, since=since, refresh=refresh, port=port, browse=browse)
 
 

@@ -29,7 +29,9 @@ def export(app: App, cluster: str, out: str) -> None:
     if out != "-":
         saving.check_destination(out, "--out")
     elif sys.stdout.isatty():
-        raise InputError("an archive is no use on a terminal; redirect the output, or name a file with --out")
+        raise InputError(
+            "an archive is no use on a terminal", "redirect the output, or name a file with --out"
+        )
     archive.export(app.realm(), app.images(), cluster, sys.stdout.buffer if out == "-" else Path(out))
     if Path(out).is_file() and out != "-":
         log.info("Wrote %s (%.1f MB)", out, Path(out).stat().st_size / 1e6)

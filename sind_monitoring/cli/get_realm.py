@@ -94,5 +94,5 @@ def _with_dns(app: App) -> Inventory:
     inventory = realm.inventory()
     if "dns" not in inventory.services:
         remedy = "sind power on starts it again" if inventory.nodes else "its first cluster makes one"
-        raise InputError(f'no mesh in realm "{realm.name}"; {remedy}')
+        raise InputError(f'no mesh in realm "{realm.name}"', remedy)
     return inventory

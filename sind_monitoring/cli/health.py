@@ -56,7 +56,7 @@ def subject(inventory: Inventory, word: str | None, cluster: str | None) -> tupl
         return word, None
     node = selection.one(inventory, word if "." in word or cluster is None else f"{word}.{cluster}")
     if cluster not in (None, node.cluster):
-        raise InputError(f"{node.title} is not in cluster {quoted(str(cluster))}; drop --cluster")
+        raise InputError(f"{node.title} is not in cluster {quoted(str(cluster))}", "drop --cluster")
     return node.cluster, node.name
 
 

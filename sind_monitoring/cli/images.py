@@ -86,7 +86,7 @@ def save(app: App, file: Path, include: tuple[str, ...]) -> None:
         if parse_short_tag(reference):
             store.node(reference)  # builds it, or says that Debian has another release
         elif not store.present(reference):
-            raise InputError(f"image {reference} is not on this engine; pull or build it first")
+            raise InputError(f"image {reference} is not on this engine", "pull or build it first")
     variants = (n for n in VARIANTS if store.present(definition(n).reference))
     names = [*OWN, *variants]
     store.build_all(names)

@@ -176,7 +176,7 @@ def _states(given: Sequence[str]) -> set[str]:
     known = {*ENDED, "PENDING", "CONFIGURING", "RUNNING", "SUSPENDED", "COMPLETING", "REQUEUE_HOLD"}
     states = {state.strip().upper() for listed in given for state in listed.split(",")}
     if unknown := states - known:
-        raise InputError(f"no job state {min(unknown).lower()!a}; use {', '.join(sorted(known)).lower()}")
+        raise InputError(f"no job state {min(unknown).lower()!a}", f"use {', '.join(sorted(known)).lower()}")
     return states
 
 

@@ -19,7 +19,9 @@ def logs(app: App, node: str, service: str | None, follow: bool) -> None:
     from sind_monitoring.cluster import access, selection
 
     if service is not None and not re.fullmatch(r"[\w:.@*\\-]+", service, re.ASCII):
-        raise InputError(f'"{service}" is not the name of a unit; write one such as slurmd or munge.service')
+        raise InputError(
+            f'"{service}" is not the name of a unit', "write one such as slurmd or munge.service"
+        )
     realm = app.realm()
     found = selection.one(realm.inventory(), node)
     options = ["--no-pager", "--quiet", "--output=short-iso-precise"]

@@ -42,9 +42,9 @@ def query(
     from sind_monitoring.query.prometheus import metrics
 
     if not promql.strip():
-        raise InputError("the query is empty; give one such as slurm_nodes_idle")
+        raise InputError("the query is empty", "give one such as slurm_nodes_idle")
     if promql.encode(errors="replace").decode() != promql:
-        raise InputError("the query is not UTF-8; check the terminal's encoding")
+        raise InputError("the query is not UTF-8", "check the terminal's encoding")
     pace = choose_step(since, step)
     realm = app.realm()
     inventory = realm.inventory()
@@ -68,22 +68,22 @@ def query(
     if data["result"]:
         return
     if wait is not None:
-        raise SindError(f"the result is still empty after {wait:g}s; check the names, or raise --wait")
+        raise SindError(f"the result is still empty after {wait:g}s", "check the names, or raise --wait")
     log.info("No series match. New samples take up to a scrape interval to arrive; --wait 1m waits for them.")
 
 
 def choose_step(since: float | None, step: float | None) -> float:
     if since is None:
         if step is not None:
-            raise InputError("--step needs a range; add --since, such as --since 10m")
+            raise InputError("--step needs a range", "add --since, such as --since 10m")
         return 0
     if since <= 0:
-        raise InputError("--since is zero; give a duration such as 10m, or leave it out for the present")
+        raise InputError("--since is zero", "give a duration such as 10m, or leave it out for the present")
     if step is None:
         return SHORTEST_STEP * math.ceil(since / SHORTEST_STEP / STEPS)
     least = math.ceil(since / MOST_STEPS * 1000) / 1000
     if step < least:
-        raise InputError(f"--step {step:g}s gives more than {MOST_STEPS} values; use at least {least:g}s")
+        raise InputError(f"--step {step:g}s gives more than {MOST_STEPS} values", f"use at least {least:g}s")
     return round(step, 3)
 
 

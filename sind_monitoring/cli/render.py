@@ -31,7 +31,7 @@ def render(app: App, name: str | None, config: str | None, monitoring: bool, sta
     try:
         _write(out, files)
     except OSError as error:
-        raise InputError(f"cannot write to {out}: {error.strerror}; choose another --out") from error
+        raise InputError(f"cannot write to {out}: {error.strerror}", "choose another --out") from error
     log.info("Wrote %d files to %s; skipped the image checks, which need Docker", len(files), out)
 
 
@@ -42,7 +42,7 @@ def _write(out: Path, files: dict[str, str]) -> None:
     earlier = set(manifest.read_text(encoding="utf-8").splitlines()) if manifest.is_file() else set()
     for path in files:
         if path not in earlier and (out / path).exists():
-            raise InputError(f"{out / path} exists and is not from sind render; choose another --out")
+            raise InputError(f"{out / path} exists and is not from sind render", "choose another --out")
     out.mkdir(parents=True, exist_ok=True)
     staging = Path(tempfile.mkdtemp(prefix=".sind-", dir=out))
     try:

@@ -49,7 +49,7 @@ def verify(
         if path is not None:
             check_destination(path, flag)
             if (other := taken.setdefault(os.path.realpath(path), flag)) != flag:
-                raise InputError(f"{other} and {flag} name the same file; give each its own")
+                raise InputError(f"{other} and {flag} name the same file", "give each its own")
 
     ctx = click.get_current_context()
     try:

@@ -39,9 +39,9 @@ class Target:
 
 def require_running(node: Node) -> Node:
     if node.container.state == "paused":
-        raise InputError(f"{node.title} is frozen; thaw it with sind power unfreeze {node.title}")
+        raise InputError(f"{node.title} is frozen", f"thaw it with sind power unfreeze {node.title}")
     if not node.container.running:
-        raise InputError(f"{node.title} is off; start it with sind power on {node.title}")
+        raise InputError(f"{node.title} is off", f"start it with sind power on {node.title}")
     return node
 
 
@@ -63,7 +63,7 @@ def target(realm: Realm, cluster: str, node: str | None = None, user: str | None
     chosen = require_running(inventory.node(cluster, node) if node else login_node(inventory, cluster))
     name = user or "root"
     if user and realm.engine.run(chosen.container.name, ["id", "--", user]).code:
-        raise InputError(f'no user "{user}" on {chosen.title}; list it under users in the cluster file')
+        raise InputError(f'no user "{user}" on {chosen.title}', "list it under users in the cluster file")
     workdir = chosen.container.labels.get(labels.DATA_MOUNT_PATH)
     return Target(chosen.container.name, name, workdir, {"USER": name, "LOGNAME": name})
 

@@ -37,8 +37,8 @@ def assigned(pool: Pool, known: Mapping[str, str], nodes: Iterable[str]) -> dict
     addresses = {node: known.get(node) or next(free, "") for node in nodes}
     if not all(addresses.values()):
         raise InputError(
-            f"the subnet {pool.subnet} has no room for {len(addresses)} nodes; "
-            "give Docker's default-address-pools larger subnets, and create the cluster again"
+            f"the subnet {pool.subnet} has no room for {len(addresses)} nodes",
+            "give Docker's default-address-pools larger subnets, and create the cluster again",
         )
     return addresses
 
@@ -112,5 +112,5 @@ def _subnet(realm: Realm, cluster: str) -> str:
     if existing := network(realm, cluster):
         return existing.subnet
     raise SindError(
-        f"network {realm.names.network(cluster)} has been removed; delete the cluster and create it again"
+        f"network {realm.names.network(cluster)} has been removed", "delete the cluster and create it again"
     )

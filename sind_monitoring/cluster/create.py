@@ -16,7 +16,7 @@ from sind_monitoring.parallel import each, together
 from sind_monitoring.realm import credentials, journals
 from sind_monitoring.realm.inventory import Inventory
 from sind_monitoring.realm.names import StackKind
-from sind_monitoring.realm.reach import UnreachableError
+from sind_monitoring.realm.reach import NoRouteError, TimedOutError, UnreachableError
 from sind_monitoring.realm.realm import Realm
 from sind_monitoring.realm.state import ClusterRecord
 
@@ -94,8 +94,8 @@ def _with(kind: StackKind | None) -> str:
 def _refuse_existing(inventory: Inventory, name: str) -> None:
     if name in inventory.clusters:
         raise InputError(
-            f'cluster "{name}" already exists in realm "{inventory.names.realm}"; '
-            f"choose another name, or remove it with sind delete cluster {name}"
+            f'cluster "{name}" already exists in realm "{inventory.names.realm}"',
+            f"choose another name, or remove it with sind delete cluster {name}",
         )
 
 
@@ -132,15 +132,13 @@ def _check_metrics(change: Change, site: Site) -> None:
     def attempt() -> None:
         try:
             reply = reach.relayed("slurmctld", address, "/metrics/jobs", timeout=10)
+        except (TimedOutError, NoRouteError) as error:
+            raise NotReadyError(error.state) from error
         except UnreachableError as error:
-            if "timed out" in error.cause or "cannot be asked" in error.cause:
-                raise NotReadyError(error.cause) from error
-            raise InputError(
-                f"slurmctld serves no metrics at {address}: it {error.cause}; {remedy}"
-            ) from error
+            raise InputError(f"slurmctld serves no metrics at {address}: it {error.state}", remedy) from error
         if not reply.ok:
             raise InputError(
-                f"slurmctld answers a request for its metrics with status {reply.status}; {remedy}"
+                f"slurmctld answers a request for its metrics with status {reply.status}", remedy
             )
 
     change.deadline.poll("slurmctld's metrics endpoint", attempt)

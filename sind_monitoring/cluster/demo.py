@@ -114,8 +114,8 @@ def start(realm: Realm, cluster: str, seed: int) -> None:
     outcome = realm.engine.run(controller, ["sh", "-ec", "\n".join(script)], timeout=120)
     if outcome.code:
         raise SindError(
-            f"the demo's workload does not start: {outcome.complaint}; "
-            f"remove its cluster with sind delete cluster {cluster}"
+            f"the demo's workload does not start: {outcome.complaint}",
+            f"remove its cluster with sind delete cluster {cluster}",
         )
 
 

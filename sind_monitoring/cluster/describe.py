@@ -74,7 +74,7 @@ def munge_key(realm: Realm, name: str) -> bytes:
     container = realm.inventory().cluster(name)[0].container
     files = realm.engine.get_files(container.id, f"{MUNGE_FOLDER}/munge.key")
     if not files:
-        raise SindError(f'cluster "{name}" has no munge key; delete it and create it again')
+        raise SindError(f'cluster "{name}" has no munge key', "delete it and create it again")
     return files["munge.key"]
 
 

@@ -25,8 +25,8 @@ def credentials(spec: ClusterSpec) -> dict[str, str]:
 def check_stack(spec: ClusterSpec, kind: StackKind | None) -> None:
     if kind == "lite" and spec.monitoring and spec.monitoring.loki_push:
         raise InputError(
-            f'monitoring.lokiPush of cluster "{spec.name}" needs Alloy, which the lite stack lacks; '
-            "use the full stack, or do without lokiPush and keep the logs with sind export"
+            f'monitoring.lokiPush of cluster "{spec.name}" needs Alloy, which the lite stack lacks',
+            "use the full stack, or do without lokiPush and keep the logs with sind export",
         )
 
 

@@ -67,7 +67,7 @@ def cancel(jobs: Jobs, wanted: Sequence[JobId]) -> History:
     found = jobs.history(wanted)
     active = _active(jobs, wanted)
     if active is None:
-        raise SindError(f'slurmctld of cluster "{jobs.cluster}" does not answer; see sind status')
+        raise SindError(f'slurmctld of cluster "{jobs.cluster}" does not answer', "see sind status")
     chosen = [one for one in wanted if one.pick(active)]
     for one in wanted:
         if one not in chosen:
@@ -76,7 +76,7 @@ def cancel(jobs: Jobs, wanted: Sequence[JobId]) -> History:
         return found
     outcome = jobs.slurm.run("scancel", *map(str, chosen))
     if outcome.code and "already complet" not in outcome.complaint:
-        raise SindError(f"Slurm did not cancel: {outcome.complaint}; see sind job status")
+        raise SindError(f"Slurm did not cancel: {outcome.complaint}", "see sind job status")
     # Slurm keeps no trace of a task that is cancelled while others of its array stay pending.
     return jobs.history(wanted, missing_ok=True)
 

@@ -91,7 +91,7 @@ def _check(action: Action, nodes: list[Node]) -> None:
     for node in nodes:
         if action in ("freeze", "unfreeze") and node.container.state not in ("running", "paused"):
             raise InputError(
-                f"cannot {action} {node.title}, which is off; start it with sind power on {node.title}"
+                f"cannot {action} {node.title}, which is off", f"start it with sind power on {node.title}"
             )
 
 
@@ -101,13 +101,13 @@ def _check_whole(change: Change, nodes: list[Node]) -> None:
         record = change.session.record(node.cluster)
         if record.ready is None:
             raise InputError(
-                f'cluster "{node.cluster}" never became ready; '
-                f"remove it with sind delete cluster {node.cluster}, and create it again"
+                f'cluster "{node.cluster}" never became ready',
+                f"remove it with sind delete cluster {node.cluster}, and create it again",
             )
         made = [event for event in record.events if (event.node, event.action) == (node.name, "create")]
         if made and made[-1].finished is None:
             raise InputError(
-                f"{node.title} never became ready; remove it with sind delete worker {node.title}"
+                f"{node.title} never became ready", f"remove it with sind delete worker {node.title}"
             )
 
 

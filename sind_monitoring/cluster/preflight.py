@@ -40,10 +40,10 @@ def with_storage(spec: ClusterSpec, data: str | None, host: Host) -> ClusterSpec
         try:
             storage = DataStorage(None if data == "volume" else os.path.abspath(os.path.expanduser(data)))
         except FileNotFoundError as error:
-            raise InputError("the current folder has been deleted; change to another one") from error
+            raise InputError("the current folder has been deleted", "change to another one") from error
     if storage.host_path is not None and not host.remote and not os.path.isdir(storage.host_path):
         raise InputError(
-            f"the data folder {storage.host_path} is not a folder; make it, or use --data volume"
+            f"the data folder {storage.host_path} is not a folder", "make it, or use --data volume"
         )
     if (
         spec.users
@@ -70,15 +70,15 @@ def node_images(images: Images, spec: ClusterSpec, nodes: Sequence[NodeSpec]) ->
 def refuse_archive(realm: Realm, stack: StackKind | None) -> None:
     if stack == "archive":
         raise InputError(
-            f'realm "{realm.name}" holds an archived run, and collects nothing; choose another --realm'
+            f'realm "{realm.name}" holds an archived run, and collects nothing', "choose another --realm"
         )
 
 
 def joined_stack(realm: Realm, existing: StackKind, wanted: StackChoice) -> StackKind:
     if wanted not in ("auto", existing):
         raise InputError(
-            f'realm "{realm.name}" has a {existing} stack; drop --stack to join it, '
-            f"or change it with sind upgrade monitoring --stack {wanted}"
+            f'realm "{realm.name}" has a {existing} stack',
+            f"drop --stack to join it, or change it with sind upgrade monitoring --stack {wanted}",
         )
     return existing
 

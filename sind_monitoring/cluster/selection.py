@@ -24,7 +24,7 @@ def select(inventory: Inventory, expression: str) -> list[Node]:
         ]
         if not matches:
             raise InputError(
-                f'no node of realm "{inventory.names.realm}" matches "{word}"; see sind get nodes'
+                f'no node of realm "{inventory.names.realm}" matches "{word}"', "see sind get nodes"
             )
         chosen.update(matches)
     return [node for node in inventory.nodes if node.title in chosen]
@@ -34,7 +34,7 @@ def one(inventory: Inventory, name: str) -> Node:
     """Reads `NODE[.CLUSTER]`."""
     node, _, cluster = name.partition(".")
     if "." in cluster:
-        raise InputError(f'"{name}" is a full host name; write {node}.{cluster.split(".")[0]}')
+        raise InputError(f'"{name}" is a full host name', f"write {node}.{cluster.split('.')[0]}")
     return inventory.node(cluster or DEFAULT_CLUSTER, node)
 
 
@@ -48,14 +48,14 @@ def expand(expression: str) -> list[str]:
     # The library would expand a huge range before we could count it.
     digits = "".join(char if char.isdecimal() else " " for char in expression).split()
     if "[" in expression and (expression.count("[") > 64 or any(len(number) > 5 for number in digits)):
-        raise InputError(f'"{expression}" names too many nodes; a cluster has at most {MAX_NODES}')
+        raise InputError(f'"{expression}" names too many nodes', f"a cluster has at most {MAX_NODES}")
     try:
         nodes = NodeSet(expression, resolver=RESOLVER_NOGROUP)
         if len(nodes) > 100 * MAX_NODES:
-            raise InputError(f'"{expression}" names too many nodes; a cluster has at most {MAX_NODES}')
+            raise InputError(f'"{expression}" names too many nodes', f"a cluster has at most {MAX_NODES}")
         words = list(nodes)
     except (NodeSetException, ValueError) as error:
-        raise InputError(f'cannot read the nodes "{expression}": {error}; {NOTATION}') from error
+        raise InputError(f'cannot read the nodes "{expression}": {error}', NOTATION) from error
     if not words:
-        raise InputError(f"no nodes are named; {NOTATION}")
+        raise InputError("no nodes are named", NOTATION)
     return words

@@ -61,7 +61,8 @@ def create_workers(
         if model.managed and controller is None:
             realm.inventory().node(cluster, "controller")  # says so if its container is gone
             raise InputError(
-                f'no controller of "{cluster}" is running; start one with sind power on controller.{cluster}'
+                f'no controller of "{cluster}" is running',
+                f"start one with sind power on controller.{cluster}",
             )
         numbers = (int(n.name.removeprefix("worker-")) for n in before.nodes if n.role == "worker")
         first = 1 + max(numbers, default=-1)
@@ -123,7 +124,7 @@ def _check_unnamed(spec: ClusterSpec, doomed: list[Node]) -> None:
                         if node.container.state == MISSING
                         else f"switch it off with sind power shutdown {node.title}"
                     )
-                    raise InputError(f"cannot delete {node.title}, which {setting.where} names; {remedy}")
+                    raise InputError(f"cannot delete {node.title}, which {setting.where} names", remedy)
 
 
 def _delete(change: Change, members: list[Node], doomed: list[Node]) -> None:
@@ -227,7 +228,7 @@ def _images(images: Images, spec: ClusterSpec, worker: NodeSpec, controller: Nod
 def _check_room(spec: ClusterSpec, count: int) -> None:
     if len(spec.nodes) + count > MAX_NODES:
         raise InputError(
-            f"a cluster has at most {MAX_NODES} nodes, and this one has {len(spec.nodes)}; lower --count"
+            f"a cluster has at most {MAX_NODES} nodes, and this one has {len(spec.nodes)}", "lower --count"
         )
 
 
@@ -240,6 +241,6 @@ def _workers(nodes: list[Node]) -> list[Node]:
     for node in nodes:
         if node.role != "worker":
             raise InputError(
-                f"{node.title} is not a worker; it goes only with sind delete cluster {node.cluster}"
+                f"{node.title} is not a worker", f"it goes only with sind delete cluster {node.cluster}"
             )
     return nodes

@@ -17,7 +17,8 @@ from sind_monitoring.errors import InputError
 MAX_DEPTH = 20
 MAX_VALUES = 20_000
 MAX_TEXT = 4 * 1024**2
-TOO_DEEP = f"values are nested more than {MAX_DEPTH} deep; check the brackets and indents"
+TOO_DEEP = f"values are nested more than {MAX_DEPTH} deep"
+CHECK_NESTING = "check the brackets and indents"
 
 _FLAGS = {
     **dict.fromkeys(("true", "yes", "on", "y", "1"), True),
@@ -48,11 +49,12 @@ class Budget:
         self.values += values
         self.text += text
         if depth > MAX_DEPTH:
-            raise InputError(TOO_DEEP)
+            raise InputError(TOO_DEEP, CHECK_NESTING)
         if self.values > MAX_VALUES or self.text > MAX_TEXT:
             raise InputError(
                 f"more than {MAX_VALUES} values or {MAX_TEXT // 1024**2} MiB of text, "
-                "with aliases written out; repeat less"
+                "with aliases written out",
+                "repeat less",
             )
 
 
@@ -80,8 +82,8 @@ class Field:
     def is_map(self) -> bool:
         return isinstance(self.item.data, dict)
 
-    def fail(self, message: str) -> NoReturn:
-        raise InputError(f"{self.where}: {message}") from None
+    def fail(self, cause: str, remedy: str = "") -> NoReturn:
+        raise InputError(f"{self.where}: {cause}", remedy) from None
 
     @contextmanager
     def blamed(self) -> Iterator[None]:
@@ -89,21 +91,21 @@ class Field:
         try:
             yield
         except InputError as error:
-            self.fail(str(error))
+            self.fail(error.cause, error.remedy)
 
     def expected(self, wanted: str) -> NoReturn:
         data = self.item.data
         if not self.given:
-            self.fail(f"no value is given; write {wanted}")
+            self.fail("no value is given", f"write {wanted}")
         found = quoted(data) if isinstance(data, str) else "a map" if self.is_map else "a list"
-        self.fail(f"{found} does not fit here; write {wanted}")
+        self.fail(f"{found} does not fit here", f"write {wanted}")
 
     def text(self, wanted: str = "one text") -> str:
         data = self.item.data
         if not (isinstance(data, str) and data):
             self.expected(wanted)
         if found := _NOT_TEXT.search(data):
-            self.fail(f"{quoted(found[0])} cannot be part of a text; remove it")
+            self.fail(f"{quoted(found[0])} cannot be part of a text", "remove it")
         return data
 
     def word(self, wanted: str = "one text") -> str:
@@ -134,7 +136,7 @@ class Field:
     def choice(self, kind: str, choices: Collection[Choice]) -> Choice:
         word = self.word(f"a {kind}, such as {next(iter(choices))}")
         if word not in choices:
-            self.fail(f"unknown {kind} {quoted(word)}; {remedy(word, choices)}")
+            self.fail(f"unknown {kind} {quoted(word)}", f"{remedy(word, choices)}")
         return cast(Choice, word)
 
     def entries(self, wanted: str, most: int = MAX_VALUES) -> list["Field"]:
@@ -143,7 +145,7 @@ class Field:
         if not isinstance(data, list):
             self.expected(wanted)
         if len(data) > most:
-            self.fail(f"the list has {len(data)} entries; use at most {most}")
+            self.fail(f"the list has {len(data)} entries", f"use at most {most}")
         return [Field(item, self.origin, f"{self.path}[{index}]") for index, item in enumerate(data)]
 
     def pairs(self, wanted: str) -> dict[str, "Field"]:
@@ -160,7 +162,7 @@ class Field:
             if key not in keys:
                 home = (elsewhere or {}).get(key)
                 advice = f"it belongs {home}" if home else _key_remedy(key, keys)
-                Field(field.item, self.origin, self.path).fail(f"unknown key {quoted(key)}; {advice}")
+                Field(field.item, self.origin, self.path).fail(f"unknown key {quoted(key)}", advice)
         return {key: found.get(key) or self._child(key, Item(None, self.item.line)) for key in keys}
 
     def _child(self, key: str, item: Item) -> "Field":
@@ -186,7 +188,7 @@ def from_mapping(data: object, origin: str) -> Field:
         if value is None or isinstance(value, str):
             return Item(value)
         if isinstance(value, int) and value.bit_length() > 64:
-            raise InputError("a number has more than 64 bits; use a smaller one")
+            raise InputError("a number has more than 64 bits", "use a smaller one")
         if isinstance(value, bool | int | float):
             return Item(str(value).lower())
         if isinstance(value, os.PathLike):
@@ -195,7 +197,7 @@ def from_mapping(data: object, origin: str) -> Field:
             return Item({str(key): convert(inner, depth + 1) for key, inner in value.items()})
         if isinstance(value, list | tuple):
             return Item([convert(inner, depth + 1) for inner in value])
-        raise InputError(f"a {type(value).__name__} cannot be used; use maps, lists, texts and numbers")
+        raise InputError(f"a {type(value).__name__} cannot be used", "use maps, lists, texts and numbers")
 
     with Field(Item(None), origin).blamed():
         return Field(convert(data, 0), origin)

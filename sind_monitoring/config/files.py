@@ -31,14 +31,14 @@ def read_file(path: Path) -> bytes:
             return read_stream(stream)
     except (OSError, ValueError) as error:
         reason = (getattr(error, "strerror", None) or str(error)).lower()
-        raise InputError(f"cannot read {visible(str(path))}: {reason}; name a readable file") from None
+        raise InputError(f"cannot read {visible(str(path))}: {reason}", "name a readable file") from None
 
 
 def decode(data: bytes | str, origin: str) -> str:
     """The text, without a byte order mark and with Unix line ends."""
     if len(data) > MAX_FILE_SIZE:
         raise InputError(
-            f"{visible(origin)}: the file is larger than {MAX_FILE_SIZE // MIB} MiB; make it smaller"
+            f"{visible(origin)}: the file is larger than {MAX_FILE_SIZE // MIB} MiB", "make it smaller"
         )
     if isinstance(data, bytes):
         encoding = _encoding(data)
@@ -48,7 +48,8 @@ def decode(data: bytes | str, origin: str) -> str:
             line = error.object[: error.start].decode(encoding, "replace").count("\n") + 1
             raise InputError(
                 f"{place(origin, line)}: byte 0x{error.object[error.start]:02x} is not "
-                f"{encoding.upper()} text; save the file as UTF-8"
+                f"{encoding.upper()} text",
+                "save the file as UTF-8",
             ) from None
     return data.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 

@@ -26,10 +26,10 @@ def load(source: str | None) -> ClusterSpec:
 
     if source == "-":
         if sys.stdin is None:
-            raise InputError("standard input is closed; pipe the cluster file in, or name it")
+            raise InputError("standard input is closed", "pipe the cluster file in, or name it")
         return parse(read_stream(sys.stdin.buffer), origin="<stdin>", base=Path())
     if not source:
-        raise InputError('the name of the cluster file is empty; give a path, or "-" for standard input')
+        raise InputError("the name of the cluster file is empty", 'give a path, or "-" for standard input')
     path = Path(source)
     data = read_file(path)
     # A pipe, such as a shell's <(...), has no folder that holds the user's files.

@@ -43,7 +43,7 @@ def ports(spec: ClusterSpec) -> SlurmPorts:
     listens = slurmconf.effective(spec.slurm.slurmdbd, "slurm.slurmdbd").get("dbdport")
     connects = main.get("accountingstorageport")
     if listens and connects and _port(listens) != _port(connects):
-        _refuse(connects, f"differs from DbdPort in {listens.where}; use one port for both")
+        _refuse(connects, f"differs from DbdPort in {listens.where}", "use one port for both")
     slurmctld, slurmd, slurmdbd = main.get("slurmctldport"), main.get("slurmdport"), listens or connects
     usual = SlurmPorts()
     return SlurmPorts(
@@ -63,33 +63,33 @@ def _port(setting: Setting) -> int:
         port = int(match[1] or match[2] or match[3], 16 if match[1] else 8 if match[2] else 10)
         port *= 1024 if match[4] else 1
     if not 1 <= port <= 65535:
-        _refuse(setting, "is not a port; use a number from 1 to 65535")
+        _refuse(setting, "is not a port", "use a number from 1 to 65535")
     return port
 
 
 def _first_port(setting: Setting) -> int:
     match = re.fullmatch(r"\+?([0-9]{1,8})(?:-([0-9]{1,8}))?", setting.value)
     if not (match and 1 <= int(match[1]) < int(match[2] or 65536) and int(match[2] or 0) <= 65535):
-        _refuse(setting, "is not a port; use a number from 1 to 65535, or a rising range such as 6820-6825")
+        _refuse(setting, "is not a port", "use a number from 1 to 65535, or a rising range such as 6820-6825")
     return int(match[1])
 
 
-def _refuse(setting: Setting, complaint: str) -> NoReturn:
-    raise InputError(f"{setting.where}: {quoted(f'{setting.key}={setting.value}')} {complaint}")
+def _refuse(setting: Setting, complaint: str, remedy: str) -> NoReturn:
+    raise InputError(f"{setting.where}: {quoted(f'{setting.key}={setting.value}')} {complaint}", remedy)
 
 
 def check_monitoring(spec: ClusterSpec) -> None:
     """Refuses a cluster whose slurmctld would not serve its metrics over HTTP without a token."""
     if not spec.managed:
         raise InputError(
-            "an unmanaged cluster cannot be monitored, as sind writes no slurm.conf for it; "
-            'remove "managed: false" from the controller, or turn monitoring off'
+            "an unmanaged cluster cannot be monitored, as sind writes no slurm.conf for it",
+            'remove "managed: false" from the controller, or turn monitoring off',
         )
     lines = list(slurmconf.lines(spec.slurm.main))
     for line in lines:
         if line.rest and _DECISIVE_KEY.search(line.text):
             raise InputError(
-                f"{line.where}: Slurm cannot parse {quoted(line.text)}; write one Key=Value on each line"
+                f"{line.where}: Slurm cannot parse {quoted(line.text)}", "write one Key=Value on each line"
             )
     _check_settings(slurmconf.effective(spec.slurm.main))
     ports(spec)
@@ -105,24 +105,24 @@ def check_monitoring(spec: ClusterSpec) -> None:
 
 def _check_settings(settings: Mapping[str, Setting]) -> None:
     if (found := settings.get("metricstype")) and found.value != METRICS_TYPE:
-        _refuse(found, f"is not the plugin that monitoring reads; remove it, as sind sets {METRICS_TYPE}")
+        _refuse(found, "is not the plugin that monitoring reads", f"remove it, as sind sets {METRICS_TYPE}")
     if (found := settings.get("communicationparameters")) and "disable_http" in found.value.lower():
-        _refuse(found, "turns off the HTTP endpoints that monitoring reads; remove disable_http")
+        _refuse(found, "turns off the HTTP endpoints that monitoring reads", "remove disable_http")
     for key, parsers in (("httpparsertype", _HTTP_PARSERS), ("urlparsertype", _URL_PARSERS)):
         if (found := settings.get(key)) and found.value not in parsers:
             _refuse(
-                found, f"leaves Slurm without HTTP, which monitoring needs; remove it, or use {parsers[0]}"
+                found, "leaves Slurm without HTTP, which monitoring needs", f"remove it, or use {parsers[0]}"
             )
     if found := settings.get("metricsauthusers"):
-        _refuse(found, "makes the metrics ask for a token, which monitoring does not have; remove it")
+        _refuse(found, "makes the metrics ask for a token, which monitoring does not have", "remove it")
     if (found := settings.get("privatedata")) and _PRIVATE.search(found.value):
         parameters = settings.get("metricsparameters")
         if not parameters:
-            _refuse(found, "makes the metrics ask for a token; add MetricsParameters=ignore_private_data")
+            _refuse(found, "makes the metrics ask for a token", "add MetricsParameters=ignore_private_data")
         if "ignore_private_data" not in parameters.value.lower().split(","):
             _refuse(
                 found,
-                "makes the metrics ask for a token; "
+                "makes the metrics ask for a token",
                 f"add ignore_private_data to the MetricsParameters of {parameters.where}",
             )
 
@@ -147,7 +147,7 @@ def _check_serves_http(image: NodeImage, role: Role) -> None:
     version = re.match(r"(\d+)\.(\d+)", image.slurm_version)
     if not version:
         raise InputError(
-            f"{refusal}: {quoted(image.slurm_version)} is not a Slurm version; use Slurm {needed} or later"
+            f"{refusal}: {quoted(image.slurm_version)} is not a Slurm version", f"use Slurm {needed} or later"
         )
     if (int(version[1]), int(version[2])) < OLDEST_SLURM:
         raise InputError(
@@ -155,21 +155,21 @@ def _check_serves_http(image: NodeImage, role: Role) -> None:
         )
     if role == "controller" and "metrics_openmetrics" not in image.plugins:
         raise InputError(
-            f"{refusal}: its Slurm has no OpenMetrics plugin, which monitoring needs; "
-            "install metrics_openmetrics.so in it"
+            f"{refusal}: its Slurm has no OpenMetrics plugin, which monitoring needs",
+            "install metrics_openmetrics.so in it",
         )
     parsers = [parser.replace("/", "_") for parser in _HTTP_PARSERS]
     if role in ("controller", "worker") and image.plugins.isdisjoint(parsers):
         raise InputError(
-            f"{refusal}: its Slurm has no HTTP parser plugin, which monitoring needs; "
-            "build Slurm with llhttp or libhttp-parser"
+            f"{refusal}: its Slurm has no HTTP parser plugin, which monitoring needs",
+            "build Slurm with llhttp or libhttp-parser",
         )
 
 
 def _check_programs(image: NodeImage, node: NodeSpec) -> None:
     refusal = f"image {image.requested} cannot run node {node.name}"
     if "init" not in image.programs:
-        raise InputError(f"{refusal}: it has no /sbin/init; install systemd in it")
+        raise InputError(f"{refusal}: it has no /sbin/init", "install systemd in it")
     if not node.managed:
         return
     missing = [program for program in _PROGRAMS[node.role] if program not in image.programs]
@@ -178,7 +178,7 @@ def _check_programs(image: NodeImage, node: NodeSpec) -> None:
         missing = ["Slurm"]
     if missing:
         otherwise = "use another image" if node.role == "submitter" else 'set "managed: false" on the node'
-        raise InputError(f"{refusal}: it has no {listed(missing)}; add what is missing, or {otherwise}")
+        raise InputError(f"{refusal}: it has no {listed(missing)}", f"add what is missing, or {otherwise}")
 
 
 def _check_same_uid(user: str, images: Iterable[NodeImage]) -> None:
@@ -187,8 +187,8 @@ def _check_same_uid(user: str, images: Iterable[NodeImage]) -> None:
     if len(owners) > 1:
         (uid, image), (other_uid, other), *_ = owners.items()
         raise InputError(
-            f"user {user} has uid {uid} in image {image} but {other_uid} in image {other}; "
-            "use images that agree on it"
+            f"user {user} has uid {uid} in image {image} but {other_uid} in image {other}",
+            "use images that agree on it",
         )
 
 
@@ -198,13 +198,13 @@ def check_users(users: Iterable[User], images: Mapping[str, NodeImage]) -> None:
         for image in images.values():
             if user.name in image.users:
                 raise InputError(
-                    f'image {image.requested} already has a user "{user.name}"; '
-                    'remove that user from "users", or choose another name'
+                    f'image {image.requested} already has a user "{user.name}"',
+                    'remove that user from "users", or choose another name',
                 )
             for name, (uid, gid) in image.users.items():
                 if user.uid in (uid, gid):
                     raise InputError(
                         f"image {image.requested} already uses {user.uid} as the "
-                        f"{'uid' if uid == user.uid else 'gid'} of {quoted(name)}; "
-                        f'give user "{user.name}" another uid'
+                        f"{'uid' if uid == user.uid else 'gid'} of {quoted(name)}",
+                        f'give user "{user.name}" another uid',
                     )

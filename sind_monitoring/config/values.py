@@ -55,10 +55,10 @@ def parse_size(text: str) -> int:
     """Bytes. As in Docker, every unit is a power of 1024 and a bare number is bytes."""
     match = _SIZE.fullmatch(text.strip())
     if not match:
-        raise InputError(f"{quoted(text)} is not a size; write a number and a unit, such as 512m or 1.5g")
+        raise InputError(f"{quoted(text)} is not a size", "write a number and a unit, such as 512m or 1.5g")
     size = float(match[1]) * 1024 ** " kmgt".index((match[2] or " ").lower())
     if size > _MAX_SIZE:
-        raise InputError(f"the size {quoted(text)} is too large; use at most 1024t")
+        raise InputError(f"the size {quoted(text)} is too large", "use at most 1024t")
     return int(size)
 
 
@@ -69,10 +69,10 @@ def parse_duration(text: str) -> float:
         spelled += "s"
     parts = _DURATION_PART.findall(spelled)
     if not parts or _DURATION_PART.sub("", spelled) or any(unit not in _SECONDS for _, unit in parts):
-        raise InputError(f"{quoted(text)} is not a duration; write it like 500ms, 30s, 5m, 1h30m or 7d")
+        raise InputError(f"{quoted(text)} is not a duration", "write it like 500ms, 30s, 5m, 1h30m or 7d")
     seconds = round(sum(float(number) * _SECONDS[unit] for number, unit in parts), 9)
     if seconds > _MAX_DAYS * 86400:
-        raise InputError(f"the duration {quoted(text)} is too long; use at most {_MAX_DAYS}d")
+        raise InputError(f"the duration {quoted(text)} is too long", f"use at most {_MAX_DAYS}d")
     return seconds
 
 
@@ -80,13 +80,13 @@ def check_name(kind: str, name: str) -> str:
     """Returns the name of a realm or a cluster, which becomes a part of host names."""
     if len(name) > MAX_NAME_LENGTH:
         raise InputError(
-            f"{kind} name {quoted(name)} has {len(name)} characters; use at most {MAX_NAME_LENGTH}"
+            f"{kind} name {quoted(name)} has {len(name)} characters", f"use at most {MAX_NAME_LENGTH}"
         )
     if not _DNS_LABEL.fullmatch(name):
         mended = re.sub(r"[^a-z0-9]+", "-", name.lower()).strip("-")
         raise InputError(
-            f"{kind} name {quoted(name)} is not a DNS label; "
-            f'use lower-case letters, digits and inner hyphens, such as "{mended or "dev"}"'
+            f"{kind} name {quoted(name)} is not a DNS label",
+            f'use lower-case letters, digits and inner hyphens, such as "{mended or "dev"}"',
         )
     return name
 
@@ -110,7 +110,7 @@ def hardware(
     added = [_capability(name) for name in cap_add]
     dropped = [_capability(name) for name in cap_drop]
     if both := sorted(set(added) & set(dropped)):
-        raise InputError(f"capability {both[0]} is both added and dropped; keep one of the two")
+        raise InputError(f"capability {both[0]} is both added and dropped", "keep one of the two")
     return replace(
         base,
         image=_image(image) if image else base.image,
@@ -131,14 +131,14 @@ def _union(first: Iterable[str], second: Iterable[str]) -> tuple[str, ...]:
 def _image(reference: str) -> str:
     if len(reference) > 512 or not _IMAGE.fullmatch(reference):
         raise InputError(
-            f"{quoted(reference)} is not an image name; write [REGISTRY/]NAME[:TAG] with NAME in lower case"
+            f"{quoted(reference)} is not an image name", "write [REGISTRY/]NAME[:TAG] with NAME in lower case"
         )
     return reference
 
 
 def _cpus(count: int) -> int:
     if not 1 <= count <= MAX_CPUS:
-        raise InputError(f"a node cannot have {count} CPUs; use a whole number from 1 to {MAX_CPUS}")
+        raise InputError(f"a node cannot have {count} CPUs", f"use a whole number from 1 to {MAX_CPUS}")
     return count
 
 
@@ -146,7 +146,9 @@ def _at_least(least: int, purpose: str, text: str) -> int:
     size = parse_size(text)
     if size < least:
         meaning = "" if text.strip()[-1].isalpha() else " (a number without a unit is bytes)"
-        raise InputError(f"{quoted(text)} is too small for {purpose}{meaning}; use at least {least // MIB}m")
+        raise InputError(
+            f"{quoted(text)} is too small for {purpose}{meaning}", f"use at least {least // MIB}m"
+        )
     return size
 
 
@@ -155,14 +157,14 @@ def _capability(spelled: str) -> str:
     if name not in _CAPABILITIES:
         match = nearest(name, _CAPABILITIES)
         advice = f'did you mean "{match}"?' if match else "use a name from capabilities(7), such as SYS_ADMIN"
-        raise InputError(f"unknown capability {quoted(spelled)}; {advice}")
+        raise InputError(f"unknown capability {quoted(spelled)}", advice)
     return name
 
 
 def _device(device: str) -> str:
     if not (device.isprintable() and _DEVICE.fullmatch(device)):
         raise InputError(
-            f"{quoted(device)} is not a device; write absolute paths, as /dev/fuse or /dev/sdb:/dev/xvdb:rw"
+            f"{quoted(device)} is not a device", "write absolute paths, as /dev/fuse or /dev/sdb:/dev/xvdb:rw"
         )
     return device
 
@@ -170,9 +172,9 @@ def _device(device: str) -> str:
 def _security_option(option: str) -> str:
     name, *value = re.split("[=:]", option, maxsplit=1)
     if name not in _SECURITY_OPTIONS:
-        raise InputError(f"unsupported security option {quoted(name)}; {remedy(name, _SECURITY_OPTIONS)}")
+        raise InputError(f"unsupported security option {quoted(name)}", f"{remedy(name, _SECURITY_OPTIONS)}")
     if not any(value) and option not in ("no-new-privileges", "writable-cgroups"):
-        raise InputError(f"security option {name} has no value; write {name}=VALUE")
+        raise InputError(f"security option {name} has no value", f"write {name}=VALUE")
     if name == "seccomp" and value[0] not in ("unconfined", "builtin") and not value[0].startswith("{"):
         return f"seccomp={_seccomp_profile(value[0])}"
     return option
@@ -185,4 +187,4 @@ def _seccomp_profile(path: str) -> str:
     try:
         return msgspec.json.format(decode(read_file(Path(path)), path), indent=-1)
     except (msgspec.DecodeError, RecursionError):
-        raise InputError(f"{quoted(path)} is not JSON; name a seccomp profile, or unconfined") from None
+        raise InputError(f"{quoted(path)} is not JSON", "name a seccomp profile, or unconfined") from None

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 import yaml
 
-from sind_monitoring.config.document import TOO_DEEP, Budget, Field, Item, place
+from sind_monitoring.config.document import CHECK_NESTING, TOO_DEEP, Budget, Field, Item, place
 from sind_monitoring.config.wording import quoted, visible
 from sind_monitoring.errors import InputError
 
@@ -23,23 +23,23 @@ def from_yaml(text: str, origin: str) -> Field:
     """The one document in `text`, which has Unix line ends."""
     if found := _UNPRINTABLE.search(text):
         line = text.count("\n", 0, found.start()) + 1
-        raise InputError(f"{place(origin, line)}: YAML does not allow {quoted(found[0])}; remove it")
+        raise InputError(f"{place(origin, line)}: YAML does not allow {quoted(found[0])}", "remove it")
     builder = _Builder(yaml.parse(text, Loader=_Loader))
     try:
         return Field(builder.document(), origin)
     except InputError as error:
-        raise InputError(f"{place(origin, builder.line)}: {error}") from None
+        raise InputError(f"{place(origin, builder.line)}: {error.cause}", error.remedy) from None
     except yaml.MarkedYAMLError as error:
         raise _syntax_error(error, text, origin) from None
     except (yaml.YAMLError, UnicodeError):
-        raise InputError(f"{place(origin, builder.line)}: not valid YAML; check what follows") from None
+        raise InputError(f"{place(origin, builder.line)}: not valid YAML", "check what follows") from None
 
 
 def _syntax_error(error: yaml.MarkedYAMLError, text: str, origin: str) -> InputError:
     lines = text.rstrip("\n").split("\n")
     index = min(error.problem_mark.line if error.problem_mark else 0, len(lines) - 1)
     if "nesting depth" in str(error.problem):  # libyaml reads ahead, and may meet its own limit first.
-        return InputError(f"{place(origin, index + 1)}: {TOO_DEEP}")
+        return InputError(f"{place(origin, index + 1)}: {TOO_DEEP}", CHECK_NESTING)
     start = min(error.context_mark.line, index) if error.context_mark else index
     suspects = lines[index] + "\n" + lines[start]
     if re.search(r"^[ -]*\t", suspects, re.MULTILINE):
@@ -54,7 +54,7 @@ def _syntax_error(error: yaml.MarkedYAMLError, text: str, origin: str) -> InputE
         advice = f"check the indents, quotes and brackets from line {start + 1} on"
     else:
         advice = "check the indents, quotes and colons up to this line"
-    return InputError(f"{place(origin, index + 1)}: not valid YAML ({visible(str(error.problem))}); {advice}")
+    return InputError(f"{place(origin, index + 1)}: not valid YAML ({visible(str(error.problem))})", advice)
 
 
 class _Builder:
@@ -74,7 +74,7 @@ class _Builder:
                 continue
             if root.data is not None:
                 self.line = item.line
-                raise InputError('a second document starts here; keep one in a file, or remove the "---"')
+                raise InputError("a second document starts here", 'keep one in a file, or remove the "---"')
             root = item
         return root
 
@@ -89,8 +89,8 @@ class _Builder:
         if isinstance(event, yaml.AliasEvent):
             if event.anchor not in self._anchors:
                 raise InputError(
-                    f"the alias {quoted(f'*{event.anchor}')} has no complete anchor above it; "
-                    "define the anchor first, or put the value in quotes"
+                    f"the alias {quoted(f'*{event.anchor}')} has no complete anchor above it",
+                    "define the anchor first, or put the value in quotes",
                 )
             item, cost = self._anchors[event.anchor]
             self._budget.spend(cost.values, cost.text, depth)
@@ -99,7 +99,9 @@ class _Builder:
         assert isinstance(event, yaml.ScalarEvent | yaml.CollectionStartEvent)
         if event.tag not in _TAGS:
             tag = str(event.tag).replace(_CORE, "!!")
-            raise InputError(f"the tag {quoted(tag)} is not supported; remove it, or put the value in quotes")
+            raise InputError(
+                f"the tag {quoted(tag)} is not supported", "remove it, or put the value in quotes"
+            )
         line, values, text = self.line, self._budget.values, self._budget.text
         if isinstance(event, yaml.ScalarEvent):
             self._budget.spend(1, len(event.value), depth)
@@ -126,11 +128,12 @@ class _Builder:
             key = self._item(event, depth)
             if not isinstance(key.data, str):
                 raise InputError(
-                    "a key is empty, a list or a map; write a word, and fill in any {{ template }}"
+                    "a key is empty, a list or a map", "write a word, and fill in any {{ template }}"
                 )
             if key.data in own:
                 raise InputError(
-                    f"duplicate key {quoted(key.data)}, first on line {own[key.data].line}; keep one of them"
+                    f"duplicate key {quoted(key.data)}, first on line {own[key.data].line}",
+                    "keep one of them",
                 )
             value = self._item(self._next(), depth)
             if key.data != "<<":
@@ -138,6 +141,6 @@ class _Builder:
                 continue
             for source in value.data if isinstance(value.data, list) else [value]:
                 if not isinstance(source.data, dict):
-                    raise InputError('"<<" can merge only maps; give it the alias of a map')
+                    raise InputError('"<<" can merge only maps', "give it the alias of a map")
                 merged = source.data | merged
         return merged | own

@@ -100,7 +100,7 @@ class Engine:
                 with translated(f"remove {container}"):
                     self.api.remove_container(container, v=True, force=force)
             except EngineError as error:
-                if error.status != 409 or "in progress" not in str(error):
+                if error.status != 409 or "in progress" not in error.reply:
                     raise
                 with translated(f"remove {container}"):
                     self.api.wait(container, timeout=60, condition="removed")

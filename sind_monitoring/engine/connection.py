@@ -28,9 +28,9 @@ def connect() -> docker.APIClient:
             remedy = "join the docker group, or run as a user who may use Docker"
         elif where.startswith("ssh:") and "paramiko" in str(error):
             cause, remedy = "ssh:// needs paramiko", "install sind-monitoring[ssh]"
-        raise EngineError(f"cannot reach Docker at {where}: {cause}; {remedy}") from error
+        raise EngineError(f"cannot reach Docker at {where}: {cause}", remedy) from error
     if api_version(api) < OLDEST_API:
-        raise EngineError(f"Docker's API {api.api_version} is too old; use Docker 20.10 or later")
+        raise EngineError(f"Docker's API {api.api_version} is too old", "use Docker 20.10 or later")
     return api
 
 
@@ -54,7 +54,7 @@ def _check_context() -> None:
     """The SDK answers an unknown context with the local engine, which is not the one that was meant."""
     name = os.environ.get("DOCKER_CONTEXT")
     if name and not os.environ.get("DOCKER_HOST") and docker.ContextAPI.get_context(name) is None:
-        raise EngineError(f'DOCKER_CONTEXT names no context: "{name}"; see docker context ls')
+        raise EngineError(f'DOCKER_CONTEXT names no context: "{name}"', "see docker context ls")
 
 
 def api_version(api: docker.APIClient) -> tuple[int, ...]:

@@ -21,13 +21,15 @@ def translated(action: str) -> Iterator[None]:
     try:
         yield
     except APIError as error:
-        cause = " ".join(str(error.explanation or error).split())
-        remedy = "".join(f"; {text}" for sign, text in REMEDIES.items() if sign in cause)
-        raise EngineError(f"cannot {action}: {cause}{remedy}", error.status_code) from error
+        reply = " ".join(str(error.explanation or error).split())
+        remedy = next((text for sign, text in REMEDIES.items() if sign in reply), "")
+        raise EngineError(
+            f"cannot {action}: {reply}", remedy, status=error.status_code, reply=reply
+        ) from error
     except (requests.Timeout, TimeoutError) as error:
-        raise EngineError(f"cannot {action}: no answer in time; check the load on Docker's host") from error
+        raise EngineError(f"cannot {action}: no answer in time", "check the load on Docker's host") from error
     except (DockerException, requests.RequestException, ConnectionError) as error:
-        raise EngineError(f"cannot {action}: {root_cause(error)}; check that Docker is running") from error
+        raise EngineError(f"cannot {action}: {root_cause(error)}", "check that Docker is running") from error
 
 
 @contextmanager

@@ -8,10 +8,11 @@ from sind_monitoring.errors import SindError
 
 
 class EngineError(SindError):
-    """Docker refused a request or did not answer it. `status` is the HTTP status of a refusal."""
+    """Docker refused a request or did not answer it. A refusal has its HTTP `status` and Docker's `reply`."""
 
-    def __init__(self, message: str, status: int | None = None) -> None:
-        super().__init__(message)
+    def __init__(self, cause: str, remedy: str = "", *, status: int | None = None, reply: str = "") -> None:
+        super().__init__(cause, remedy)
+        self.reply = reply
         self.status = status
 
 

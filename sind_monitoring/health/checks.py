@@ -74,7 +74,7 @@ def _workers(members: Sequence[Node], expressions: Sequence[str] | None) -> list
     workers = [node.name for node in members if node.role == "worker" and node.managed]
     if not workers:
         raise InputError(
-            f'cluster "{cluster}" has no managed worker to check; add one with sind create worker'
+            f'cluster "{cluster}" has no managed worker to check', "add one with sind create worker"
         )
     if expressions is None:
         return workers
@@ -83,7 +83,7 @@ def _workers(members: Sequence[Node], expressions: Sequence[str] | None) -> list
         matches = [name for name in workers if fnmatchcase(name, word.removesuffix(f".{cluster}"))]
         if not matches:
             raise InputError(
-                f'"{word}" is no managed worker of cluster "{cluster}"; see sind get nodes {cluster}'
+                f'"{word}" is no managed worker of cluster "{cluster}"', f"see sind get nodes {cluster}"
             )
         chosen.update(matches)
     return [name for name in workers if name in chosen]

@@ -36,8 +36,7 @@ def examine(connect: Callable[[], Engine], *, offline: bool) -> list[Finding]:
         engine = connect()
         host = engine.host
     except SindError as error:
-        detail, _, fix = str(error).rpartition("; ")
-        return [Finding("engine", "failed", detail or fix, fix)]
+        return [Finding("engine", "failed", error.cause, error.remedy)]
     images = Images(engine, offline=offline)
     return [
         check_engine(host),
@@ -114,8 +113,7 @@ def check_images(images: Images) -> Finding:
         try:
             debian.require_host_programs("")
         except SindError as error:
-            detail, _, fix = str(error).partition("; ")
-            return Finding("images", "failed", detail, fix)
+            return Finding("images", "failed", error.cause, error.remedy)
     if ours:
         return Finding(
             "images",

@@ -98,8 +98,9 @@ def _failure(outcome: Outcome) -> SindError:
             "the journals' reader was removed, as it is when the realm's last cluster is deleted"
         )
     if outcome.code == journal.OTHER_VERSION or "No module named" in outcome.complaint:
-        return SindError(f"the realm's exporter image is not the one of this sind; {REPAIR}")
+        return SindError("the realm's exporter image is not the one of this sind", REPAIR)
     return SindError(
-        f"cannot read the journals: {outcome.complaint}; try again, or {REPAIR}",
+        f"cannot read the journals: {outcome.complaint}",
+        f"try again, or {REPAIR}",
         details=outcome.stderr.decode(errors="replace"),
     )

@@ -101,5 +101,5 @@ def at_least(level: str) -> tuple[str, ...]:
     """That level and all worse ones."""
     name = _ALIASES.get(level.lower(), level.lower())
     if name not in LEVELS:
-        raise InputError(f"{level!r} is not a log level; use one of {', '.join(LEVELS)}")
+        raise InputError(f"{level!r} is not a log level", f"use one of {', '.join(LEVELS)}")
     return LEVELS[: LEVELS.index(name) + 1]

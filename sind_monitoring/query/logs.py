@@ -64,7 +64,5 @@ def _reader(realm: Realm, inventory: Inventory) -> Iterator[str]:
         except EngineError as error:
             if error.status != 404:
                 raise
-            raise SindError(
-                f"the exporter's image, which reads the journals, is missing; {REPAIR}"
-            ) from error
+            raise SindError("the exporter's image, which reads the journals, is missing", REPAIR) from error
         yield container

@@ -80,7 +80,7 @@ class LokiLogs:
             return lines
         test = _halving(lines)
         if any(half in query for half in test):
-            raise SindError(f"loki holds too many like lines at {moment} ns; narrow the search with --node")
+            raise SindError(f"loki holds too many like lines at {moment} ns", "narrow the search with --node")
         return [line for half in test for line in self._moment(f"{query} {half}", moment)]
 
     def _fetch(
@@ -117,7 +117,7 @@ class LokiLogs:
             raise UnreachableError(
                 "loki", f"fails with status {reply.status}: {cause}", f"try again, or {REPAIR}"
             )
-        raise SindError(f"loki refuses the query: {cause}; narrow the search")
+        raise SindError(f"loki refuses the query: {cause}", "narrow the search")
 
 
 def _span(filter: LogFilter) -> tuple[int, int]:

@@ -48,8 +48,8 @@ def _refusal(answer: Mapping[str, str]) -> SindError:
         case "bad_data" | "execution":
             return InputError(f"prometheus refuses the query: {cause}")
         case "timeout":
-            return SindError(f"the query takes more than {TIMEOUT_SECONDS}s; ask for fewer series or steps")
-    return SindError(f"prometheus cannot answer: {cause}; try again, or {REPAIR}")
+            return SindError(f"the query takes more than {TIMEOUT_SECONDS}s", "ask for fewer series or steps")
+    return SindError(f"prometheus cannot answer: {cause}", f"try again, or {REPAIR}")
 
 
 def metrics(realm: Realm, inventory: Inventory | None = None) -> Metrics:

@@ -34,17 +34,19 @@ def log_filter(
     nodes, units = list(nodes), [unit.strip() for listed in units for unit in listed.split(",")]
     for given in (cluster, text, *nodes, *units):
         if given.encode(errors="replace").decode() != given:
-            raise InputError(f"{given!a} is not UTF-8; check the terminal's encoding")
+            raise InputError(f"{given!a} is not UTF-8", "check the terminal's encoding")
         if len(given) > LONGEST_TEXT:
-            raise InputError(f"a name or search text has {len(given)} characters; use at most {LONGEST_TEXT}")
+            raise InputError(
+                f"a name or search text has {len(given)} characters", f"use at most {LONGEST_TEXT}"
+            )
     if not all(units):
-        raise InputError("a unit's name is empty; give one such as slurmctld")
+        raise InputError("a unit's name is empty", "give one such as slurmctld")
     names = []
     for title in (title for listed in nodes for title in _expand(listed)):
         name, _, home = title.partition(".")
         if home and cluster not in ("", home):
             raise InputError(
-                f"node {quoted(title)} is not of cluster {quoted(cluster)}; ask for one at a time"
+                f"node {quoted(title)} is not of cluster {quoted(cluster)}", "ask for one at a time"
             )
         cluster = cluster or home
         names.append(name)
@@ -64,9 +66,11 @@ def _expand(listed: str) -> list[str]:
     except NodeSetException:
         nodes = ()
     if nodes is None or len(nodes) > MOST_NODES:
-        raise InputError(f"{quoted(listed)} names too many nodes; give at most {MOST_NODES}")
+        raise InputError(f"{quoted(listed)} names too many nodes", f"give at most {MOST_NODES}")
     if not nodes:
-        raise InputError(f"{quoted(listed)} is not a list of nodes; write it like controller or worker-[0-3]")
+        raise InputError(
+            f"{quoted(listed)} is not a list of nodes", "write it like controller or worker-[0-3]"
+        )
     return list(nodes)
 
 

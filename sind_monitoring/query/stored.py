@@ -114,7 +114,7 @@ def of_realm(realm: Realm, inventory: Inventory) -> StoredLogs:
     def read(path: str) -> bytes:
         content = realm.read(path, inventory)
         if content is None:
-            raise SindError("the archive has no logs; sind get monitoring says why")
+            raise SindError("the archive has no logs", "sind get monitoring says why")
         return content
 
     return StoredLogs(

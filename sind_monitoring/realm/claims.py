@@ -39,4 +39,4 @@ def check_owner(
     else:
         holder = f'belongs to realm "{given[labels.REALM]}"'
     remedy = "choose another cluster name or --realm" if cluster else "choose another --realm"
-    raise InputError(f"Docker {kind} {name} exists and {holder}; {remedy}")
+    raise InputError(f"Docker {kind} {name} exists and {holder}", remedy)

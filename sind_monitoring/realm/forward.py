@@ -47,7 +47,7 @@ def forwarded(realm: Realm, service: str, port: int | None = None) -> Iterator[i
     services = STACKS[realm.require_stack(inventory)]
     if service not in services:
         raise InputError(
-            f'no service "{service}" in the stack of realm "{realm.name}"; it has {", ".join(services)}'
+            f'no service "{service}" in the stack of realm "{realm.name}"', f"it has {', '.join(services)}"
         )
     realm.reach(inventory).running(service)
 
@@ -73,7 +73,7 @@ def _listen(handler: type[socketserver.BaseRequestHandler], port: int, *, or_any
         if or_any and error.errno == errno.EADDRINUSE:
             return _Server((LOOPBACK, 0), handler)
         raise InputError(
-            f"cannot listen on port {port}: {error.strerror}; choose another, or 0 for any"
+            f"cannot listen on port {port}: {error.strerror}", "choose another, or 0 for any"
         ) from error
 
 

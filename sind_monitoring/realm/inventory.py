@@ -114,12 +114,12 @@ class Inventory:
         clusters = self.clusters
         if self.stack == "archive":
             raise InputError(
-                f'realm "{self.names.realm}" holds an archived run, which has no nodes; '
-                "use query, get logs, job list, report or dashboard"
+                f'realm "{self.names.realm}" holds an archived run, which has no nodes',
+                "use query, get logs, job list, report or dashboard",
             )
         if name not in clusters:
             remedy = f"it has {', '.join(clusters)}" if clusters else "make one with sind create cluster"
-            raise InputError(f'no cluster "{name}" in realm "{self.names.realm}"; {remedy}')
+            raise InputError(f'no cluster "{name}" in realm "{self.names.realm}"', remedy)
         return clusters[name]
 
     def node(self, cluster: str, name: str) -> Node:
@@ -129,8 +129,8 @@ class Inventory:
                 return node
         for node in self.missing:
             if (node.cluster, node.name) == (cluster, name):
-                raise InputError(missing_container(cluster, name))
-        raise InputError(f'no node "{name}" in cluster "{cluster}"; see sind get nodes {cluster}')
+                raise missing_container(cluster, name)
+        raise InputError(f'no node "{name}" in cluster "{cluster}"', f"see sind get nodes {cluster}")
 
     def address(self, service: str) -> str:
         """A service's address on the mesh; empty unless it runs."""
@@ -138,14 +138,14 @@ class Inventory:
         return container.addresses.get(self.names.mesh, "") if container else ""
 
 
-def missing_container(cluster: str, node: str) -> str:
+def missing_container(cluster: str, node: str) -> InputError:
     """Says that a node's container has been removed, and what to do."""
     remedy = (
         f"take it out of the cluster with sind delete worker {node}.{cluster}"
         if node.startswith("worker-")
         else f"remove the rest with sind delete cluster {cluster}, and create the cluster again"
     )
-    return f"the container of {node}.{cluster} is gone; {remedy}"
+    return InputError(f"the container of {node}.{cluster} is gone", remedy)
 
 
 def _ordered(nodes: Iterable[Node]) -> tuple[Node, ...]:

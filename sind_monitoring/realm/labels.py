@@ -44,5 +44,5 @@ def carries(labels: Mapping[str, str], wanted: Mapping[str, str]) -> bool:
 def check_format(what: str, found: str, known: int = FORMAT_VERSION) -> None:
     if not found.isdecimal() or int(found) > known:
         raise SindError(
-            f"{what} is in format {found}, and this sind reads up to {known}; upgrade sind-monitoring"
+            f"{what} is in format {found}, and this sind reads up to {known}", "upgrade sind-monitoring"
         )

@@ -59,7 +59,7 @@ def _acquire(realm: Realm, spec: ContainerSpec, holding: ExitStack) -> str:
             return holding.enter_context(sidecar(realm.engine, spec))
         except EngineError as error:
             # The name is taken, or a waiter took our container for abandoned before it started.
-            if error.status != 409 and "No such container" not in str(error):
+            if error.status != 409 and "No such container" not in error.reply:
                 raise
         while other := _lock_container(realm):
             claims.check_owner("container", other.name, other.labels, realm.name)

@@ -102,7 +102,7 @@ def remove_network(session: Session, network: str) -> None:
     try:
         engine.remove_network(network)
     except EngineError as error:
-        if "active endpoints" not in str(error):
+        if "active endpoints" not in error.reply:
             raise
         refuse_guests(session, network, "delete again")
         log.warning(
@@ -116,7 +116,7 @@ def refuse_guests(session: Session, network: str, next_step: str) -> None:
     members = [one for one in session.engine.containers() if one.addresses.get(network)]
     if guests := [one.name for one in members if one.id not in ours]:
         raise InputError(
-            f"network {network} is in use by {', '.join(guests)}; disconnect that, and {next_step}"
+            f"network {network} is in use by {', '.join(guests)}", f"disconnect that, and {next_step}"
         )
 
 

@@ -35,18 +35,24 @@ try:
     connection.request(method, target, sys.stdin.buffer.read() or None, {"Content-Type": kind})
     reply = connection.getresponse()
     sys.stdout.buffer.write(b"%d\\n" % reply.status + reply.read())
+except TimeoutError:
+    sys.exit(124)
 except (OSError, http.client.HTTPException) as error:
     sys.exit(getattr(error, "strerror", None) or str(error))
 """
 
 
 class UnreachableError(SindError):
-    """A service is not running, or gave no answer. `cause` says which, without the remedy."""
+    """A service is not running, or gave no answer. `state` says which, as in "is stopped"."""
 
-    def __init__(self, service: str, cause: str, remedy: str = REPAIR) -> None:
-        super().__init__(f"{service} {cause}; {remedy}")
+    def __init__(self, service: str, state: str, remedy: str = REPAIR) -> None:
+        super().__init__(f"{service} {state}", remedy)
         self.service = service
-        self.cause = cause
+        self.state = state
+
+
+class TimedOutError(UnreachableError):
+    """The service took too long, and may yet answer."""
 
 
 class NoRouteError(UnreachableError):
@@ -139,7 +145,7 @@ class Reach:
             except requests.ConnectTimeout:
                 self._blocked = True  # a firewall between the host and the bridge
             except requests.Timeout as error:
-                raise UnreachableError(service, f"does not answer within {timeout:g}s") from error
+                raise TimedOutError(service, f"does not answer within {timeout:g}s") from error
             except requests.RequestException as error:
                 raise UnreachableError(service, f"does not answer: {root_cause(error)}") from error
         return self.relayed(service, address, target, method, body, content_type, timeout)
@@ -159,7 +165,9 @@ class Reach:
         try:
             outcome = self.engine.run(self.relay(service).name, command, stdin=body, timeout=timeout + 5)
         except EngineError as error:
-            raise NoRouteError(service, f"cannot be asked: {error}") from error
+            raise NoRouteError(service, f"cannot be asked: {error.cause}", error.remedy or REPAIR) from error
+        if outcome.code == 124:
+            raise TimedOutError(service, f"does not answer within {timeout:g}s")
         if outcome.code:
             raise UnreachableError(service, f"does not answer: {outcome.complaint}")
         status, _, content = outcome.stdout.partition(b"\n")

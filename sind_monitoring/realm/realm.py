@@ -23,7 +23,7 @@ class NoStackError(SindError):
 
 class NotMonitoredError(InputError):
     def __init__(self, cluster: str) -> None:
-        super().__init__(f'cluster "{cluster}" is not monitored; create it again with --monitoring')
+        super().__init__(f'cluster "{cluster}" is not monitored', "create it again with --monitoring")
 
 
 class Realm:
@@ -80,11 +80,12 @@ class Realm:
         state = self.state(inventory)
         if state.stack == "archive" and state.run is None:
             raise SindError(
-                f'realm "{self.name}" is only partly opened; wait for sind open, '
-                f"or if that was killed remove the realm with sind delete cluster --all --realm {self.name}"
+                f'realm "{self.name}" is only partly opened',
+                f"wait for sind open, "
+                f"or if that was killed remove the realm with sind delete cluster --all --realm {self.name}",
             )
         if state.run and cluster not in (None, held := state.run.cluster.name):
-            raise InputError(f'no cluster "{cluster}" in realm "{self.name}"; it has {held}')
+            raise InputError(f'no cluster "{cluster}" in realm "{self.name}"', f"it has {held}")
         return state.run
 
     def now(self, inventory: Inventory) -> float:
@@ -144,5 +145,5 @@ class Realm:
 
 def require_record(state: State, cluster: str) -> ClusterRecord:
     if cluster not in state.clusters:
-        raise SindError(f'the settings of cluster "{cluster}" are lost; delete it and create it again')
+        raise SindError(f'the settings of cluster "{cluster}" are lost', "delete it and create it again")
     return state.clusters[cluster]

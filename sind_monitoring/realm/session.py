@@ -66,7 +66,9 @@ class Session:
             outcome = self.engine.run(self._container, command, stdin=stdin, timeout=120)
         except EngineError as error:
             if error.status in (404, 409):
-                raise SindError(f'the lock of realm "{self.realm.name}" was taken away; try again') from error
+                raise SindError(
+                    f'the lock of realm "{self.realm.name}" was taken away', "try again"
+                ) from error
             raise
         if outcome.code:
             raise SindError(f'cannot update the volumes of realm "{self.realm.name}": {outcome.complaint}')

@@ -71,8 +71,8 @@ class State:
                 return msgspec.json.decode(files[path], type=kind)
             except msgspec.DecodeError as error:
                 raise DamagedStateError(
-                    f'{path} of realm "{realm}" is damaged: {error}; '
-                    "start afresh with sind delete cluster --all"
+                    f'{path} of realm "{realm}" is damaged: {error}',
+                    "start afresh with sind delete cluster --all",
                 ) from error
 
         if REALM_FILE not in files:

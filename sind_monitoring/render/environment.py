@@ -49,4 +49,4 @@ def render(template: str, /, **values: object) -> str:
     try:
         return _environment().get_template(f"{template}.j2").render(values)
     except TemplateError as error:
-        raise SindError(f"cannot render {template}: {error}; reinstall sind-monitoring") from error
+        raise SindError(f"cannot render {template}: {error}", "reinstall sind-monitoring") from error

@@ -43,7 +43,7 @@ class AlertList(Struct, frozen=True):
 def read(realm: Realm, cluster: str | None = None, since: float | None = None) -> AlertList:
     """With `since`, also those resolved in so many seconds. Raises rather than give a doubtful empty list."""
     if since is not None and not since >= 1:
-        raise InputError("the time to look back is under 1s; give one such as 10m, or leave it out")
+        raise InputError("the time to look back is under 1s", "give one such as 10m, or leave it out")
     inventory = realm.inventory()
     source = metrics(realm, inventory)
     seconds = min(since or 0, retention.OLDEST_SAMPLE_SECONDS)
@@ -70,7 +70,7 @@ def loaded_rules(reach: Reach) -> list[Rule]:
     try:
         groups = Checks(reach, 15).json("prometheus", "/api/v1/rules")["data"]["groups"]
     except NotReadyError as error:
-        raise SindError(f"cannot read the alerts: {error}; {REPAIR}") from error
+        raise SindError(f"cannot read the alerts: {error}", REPAIR) from error
     return [{**rule, "interval": group["interval"]} for group in groups for rule in group["rules"]]
 
 

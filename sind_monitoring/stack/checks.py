@@ -25,8 +25,8 @@ READY_PATHS = {
 class ServiceError(SindError):
     """A service of the stack failed. `details` holds its last log lines."""
 
-    def __init__(self, service: str, message: str, *, details: str = "") -> None:
-        super().__init__(message, details=details)
+    def __init__(self, service: str, cause: str, remedy: str, *, details: str = "") -> None:
+        super().__init__(cause, remedy, details=details)
         self.service = service
 
 
@@ -40,7 +40,7 @@ class Checks:
         try:
             reply = self.reach.get(service, path, params, timeout=self.timeout)
         except UnreachableError as error:
-            raise NotReadyError(f"{service} {error.cause}") from error
+            raise NotReadyError(error.cause) from error
         if not reply.ok:
             said = " ".join(reply.text.split())[:300]
             raise NotReadyError(f"{service} answers {path} with {reply.status}: {said}".removesuffix(": "))

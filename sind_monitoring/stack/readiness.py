@@ -99,17 +99,17 @@ class Waiter:
             step, cause = next((step, cause) for step, cause in self._pending.items() if cause)
             raise self.failure(
                 step,
-                f'{step.service} still fails the check "{step.name}" after {deadline.seconds:g}s: {cause}; '
+                f'{step.service} still fails the check "{step.name}" after {deadline.seconds:g}s: {cause}',
                 "raise --wait if the host is slow",
             ) from error
 
-    def failure(self, step: Step, message: str) -> ServiceError:
+    def failure(self, step: Step, cause: str, remedy: str) -> ServiceError:
         parts = []
         for service in filter(None, (step.service, step.witness)):
             name = self.realm.names.service(service)
             if lines := self.realm.engine.logs(name):
                 parts.append(f"last lines of {name}:\n{lines}")
-        return ServiceError(step.service, message, details="\n".join(parts))
+        return ServiceError(step.service, cause, remedy, details="\n".join(parts))
 
     def _round(self) -> None:
         if time.monotonic() - self._listed > _LISTING_SECONDS:
@@ -141,11 +141,11 @@ class Waiter:
         except UnreachableError as error:
             step = next((step for step in self._pending if step.service == service), self.ready(service))
             container = self.checks.reach.inventory.services.get(service)
-            cause = error.cause
+            state = error.state
             if container and container.state == "exited":
-                cause = f"exited with code {self.realm.engine.exit_code(container.id)}"
-            message = f'{service} failed the check "{step.name}": it {cause}; see its last log lines'
-            raise self.failure(step, message) from error
+                state = f"exited with code {self.realm.engine.exit_code(container.id)}"
+            cause = f'{service} failed the check "{step.name}": it {state}'
+            raise self.failure(step, cause, "see its last log lines") from error
 
     def _running_nodes(self) -> list[Node]:
         """A node that stops meanwhile, as a job can make it, is no longer waited for."""
@@ -175,7 +175,7 @@ class Waiter:
             try:
                 self._started[container] = self.realm.engine.started(container)
             except EngineError as error:
-                raise NotReadyError(str(error)) from error
+                raise NotReadyError(error.cause, error.remedy) from error
         started = self._started[container]
         old = time.time() - started > _NEW_NODE_SECONDS
         return old or self.checks.loki_has_line(node.cluster, node.name, started)

@@ -95,7 +95,7 @@ class Reconciler:
                 self._retire(existing)
             return self._make(plan, service, spec)
         except EngineError as error:
-            raise ServiceError(service.name, str(error)) from error
+            raise ServiceError(service.name, error.cause, error.remedy) from error
 
     def _complete(self, plan: StackPlan, service: Service) -> ContainerSpec:
         names = plan.names

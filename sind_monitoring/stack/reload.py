@@ -25,11 +25,13 @@ def reload(realm: Realm, plan: StackPlan, deadline: Deadline) -> None:
         try:
             reply = reach.post("alloy", "/-/reload", timeout=min(max(deadline.left, 1), _LONGEST_SECONDS))
         except UnreachableError as error:
-            raise NotReadyError(f"alloy {error.cause}") from error
+            raise NotReadyError(error.cause) from error
         if not reply.ok:
             said = " ".join(reply.text.split())
             raise waiter.failure(
-                step, f"alloy refused its new config: {said}; replace the stack with sind upgrade monitoring"
+                step,
+                f"alloy refused its new config: {said}",
+                "replace the stack with sind upgrade monitoring",
             )
 
     step = Step("alloy", "reload", ask)

@@ -46,7 +46,7 @@ def collect() -> None:
     outcome = next((one for one in _WORST_FIRST if one in outcomes), "unknown")
     runner.output("verdict", outcome)
     if strict and outcome != "pass":
-        raise SindError(f"the verdict is {outcome}; see the job's summary")
+        raise SindError(f"the verdict is {outcome}", "see the job's summary")
 
 
 def delete() -> None:

@@ -67,7 +67,7 @@ def _realm(clusters: tuple[ClusterSpec, ...]) -> str:
     named = sorted({spec.realm for spec in clusters if spec.realm})
     if not runner.text("realm") and len(named) > 1:
         raise InputError(
-            f"the clusters name the realms {' and '.join(named)}; choose one with the input realm"
+            f"the clusters name the realms {' and '.join(named)}", "choose one with the input realm"
         )
     chosen = runner.text("realm") or next(iter(named), "") or os.environ.get("SIND_REALM")
     return check_name("realm", chosen or f"ci-{secrets.token_hex(4)}")

@@ -77,6 +77,6 @@ def _assign(variable: str, name: str, value: str) -> None:
 
 def _append(variable: str, content: str) -> None:
     if not os.environ.get(variable):
-        raise InputError(f"{variable} is not set; run this as a step of the Action")
+        raise InputError(f"{variable} is not set", "run this as a step of the Action")
     with open(os.environ[variable], "a", encoding="utf-8") as file:
         file.write(content)

@@ -46,7 +46,7 @@ def export(realm: Realm, images: Images, cluster: str, out: Path | IO[bytes]) ->
         raise
     except OSError as error:
         name = out if isinstance(out, Path) else "the archive"
-        raise InputError(f"cannot write {name}: {error.strerror}; choose another place") from error
+        raise InputError(f"cannot write {name}: {error.strerror}", "choose another place") from error
     return manifest
 
 
@@ -89,7 +89,7 @@ class _Export:
         try:
             yield
         except SindError as error:
-            self.lacks(name, str(error).partition("; ")[0])
+            self.lacks(name, error.cause)
 
     def save_configs(self) -> None:
         """Comes first, since it learns the secrets. Not to know them is final: they would slip through."""
@@ -140,7 +140,7 @@ class _Export:
                 self.save_lines(journals.lines(wanted))
                 self.gaps = journals.gaps(wanted)
         for warning in dict.fromkeys(journals.warnings):
-            self.lacks("logs", warning.partition("; ")[0])
+            self.lacks("logs", warning)
         for gap in self.gaps:
             self.lacks(
                 "logs", f"the journal of {gap.node} was full, and dropped its first {gap.entries} lines"
@@ -152,7 +152,7 @@ class _Export:
         try:
             step()
         except SindError as error:
-            log.warning("%s; reading the nodes' journals instead", str(error).partition("; ")[0])
+            log.warning("%s; reading the nodes' journals instead", error.cause)
             return False
         return True
 
@@ -178,7 +178,7 @@ class _Export:
         jobs = self.redactor.document(msgspec.to_builtins(found))
         self.spool.add(format.JOBS, [msgspec.json.encode(jobs), b"\n"])
         for note in found.notes:
-            self.lacks("jobs", note.partition("; ")[0])
+            self.lacks("jobs", note)
 
     def saved_logs(self) -> Logs:
         index = stored.Index(self.subject.scope.cluster, [piece for piece, _, _ in self.pieces], self.gaps)

@@ -96,8 +96,8 @@ class Archive:
             most = min(NEVER_ALLOWED, max(ALWAYS_ALLOWED, MOST_RATIO * file.seek(0, os.SEEK_END)))
         if size > most:
             raise InputError(
-                f"{name} unpacks to {size / MIB:.0f} MiB, more than the limit of {most / MIB:.0f} MiB; "
-                "raise --max-size if you trust it"
+                f"{name} unpacks to {size / MIB:.0f} MiB, more than the limit of {most / MIB:.0f} MiB",
+                "raise --max-size if you trust it",
             )
 
     def files(self) -> Iterator[Content]:
@@ -121,12 +121,12 @@ class Archive:
         try:
             yield
         except EOFError as error:
-            raise InputError(f"{self.name} is cut short; download or export it again") from error
+            raise InputError(f"{self.name} is cut short", "download or export it again") from error
         except (DamagedError, tarfile.TarError, zlib.error, gzip.BadGzipFile, RecursionError) as error:
             said = ascii(str(error)[:300])[1:-1].replace("\\'", "'")
-            raise InputError(f"{self.name} is damaged: {said}; download or export it again") from error
+            raise InputError(f"{self.name} is damaged: {said}", "download or export it again") from error
         except OSError as error:
-            raise InputError(f"cannot read {self.name}: {error.strerror}; check the file") from error
+            raise InputError(f"cannot read {self.name}: {error.strerror}", "check the file") from error
 
     def _entries(self) -> Iterator[Content]:
         self._file.seek(0)
@@ -159,8 +159,8 @@ class Archive:
         else:
             return entry.name.removeprefix("./")
         raise InputError(
-            f"{self.name} is not safe: its entry {entry.name[:100]!a} {flaw}; "
-            "open only what sind export has written"
+            f"{self.name} is not safe: its entry {entry.name[:100]!a} {flaw}",
+            "open only what sind export has written",
         )
 
     def _manifest(self, head: bytes) -> Manifest:
@@ -170,8 +170,8 @@ class Archive:
                 raise self._foreign()
             if start.version > format.VERSION:
                 raise InputError(
-                    f"{self.name} is in format {start.version}, and this sind reads up to {format.VERSION}; "
-                    "upgrade sind-monitoring"
+                    f"{self.name} is in format {start.version}, and this sind reads up to {format.VERSION}",
+                    "upgrade sind-monitoring",
                 )
             manifest = msgspec.json.decode(head, type=Manifest)
         except (msgspec.DecodeError, UnicodeDecodeError) as error:
@@ -184,7 +184,7 @@ class Archive:
         self._file.seek(0)
         zipped = self._file.read(2) == b"PK"
         remedy = "unzip it, and open the .tar.gz inside" if zipped else "make one with sind export"
-        return InputError(f"{self.name} is not an archive of sind; {remedy}")
+        return InputError(f"{self.name} is not an archive of sind", remedy)
 
 
 class _Start(msgspec.Struct):
@@ -209,9 +209,9 @@ def opened(path: Path, most: int | None = None) -> Iterator[Archive]:
         # Not blocking, or a named pipe would wait for its writer.
         descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
     except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}; check the name") from error
+        raise InputError(f"cannot read {path}: {error.strerror}", "check the name") from error
     if not stat.S_ISREG(os.fstat(descriptor).st_mode):
         os.close(descriptor)
-        raise InputError(f"{path} is not a file; name the .tar.gz that sind export wrote")
+        raise InputError(f"{path} is not a file", "name the .tar.gz that sind export wrote")
     with open(descriptor, "rb") as file:
         yield Archive(str(path), file, most)

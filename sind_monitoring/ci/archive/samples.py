@@ -110,7 +110,7 @@ def _check_ready(reach: Reach) -> None:
     except NoRouteError:
         raise
     except UnreachableError as error:
-        raise NotReadyError(f"prometheus {error.cause}") from error
+        raise NotReadyError(error.cause) from error
     if not reply.ok:
         raise NotReadyError("prometheus is not ready")
 

@@ -97,7 +97,9 @@ def find(realm: Realm, cluster: str) -> Subject:
     except DamagedStateError:
         state = State(inventory.stack)
     if state.stack == "archive":
-        raise InputError(f'realm "{realm.name}" holds an archived run; copy the file that it was opened from')
+        raise InputError(
+            f'realm "{realm.name}" holds an archived run', "copy the file that it was opened from"
+        )
     record = state.clusters.get(cluster)
     nodes = inventory.clusters.get(cluster, [])
     if (record and not record.spec.monitoring) or (nodes and not nodes[0].monitored):

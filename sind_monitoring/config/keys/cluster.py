@@ -45,7 +45,7 @@ _ELSEWHERE = {
 
 def read_cluster(root: Field, base: Path) -> ClusterSpec:
     if not root.given:
-        root.fail('the cluster file is empty; start it with "kind: Cluster"')
+        root.fail("the cluster file is empty", 'start it with "kind: Cluster"')
     if not root.is_map:
         root.expected('a map that starts with "kind: Cluster"')
     # The kind comes before unknown keys, as it is what tells a file of another sort.
@@ -53,7 +53,7 @@ def read_cluster(root: Field, base: Path) -> ClusterSpec:
         kind.choice("kind", ["Cluster"])
     keys = root.fields(*KEYS, elsewhere=_ELSEWHERE)
     if not kind:
-        root.fail('the key "kind" is missing; add "kind: Cluster"')
+        root.fail('the key "kind" is missing', 'add "kind: Cluster"')
 
     defaults = read_defaults(keys["defaults"])
     nodes = read_nodes(keys["nodes"], defaults)

@@ -52,10 +52,10 @@ def _targets(field: Field, nodes: tuple[NodeSpec, ...]) -> tuple[ExtraTarget, ..
         keys = entry.fields(*TARGET_KEYS)
         name = _job(keys["name"])
         if name in targets:
-            keys["name"].fail(f'another target is called "{name}" too; give each its own name')
+            keys["name"].fail(f'another target is called "{name}" too', "give each its own name")
         chosen = keys["nodes"].entries("a list of nodes and roles, such as [worker]")
         if chosen and keys["host"].given:
-            entry.fail("it has both host and nodes; keep one, or make two targets")
+            entry.fail("it has both host and nodes", "keep one, or make two targets")
         targets[name] = ExtraTarget(
             name=name,
             port=keys["port"].integer(1, 65535),
@@ -70,12 +70,12 @@ def _job(field: Field) -> str:
     name = field.word("a name such as app")
     if not _JOB.fullmatch(name):
         field.fail(
-            f"{quoted(name)} cannot name a target; "
-            'use up to 63 letters, digits, "_", "-" and ".", starting with a letter'
+            f"{quoted(name)} cannot name a target",
+            'use up to 63 letters, digits, "_", "-" and ".", starting with a letter',
         )
     if name.lower().startswith(_OWN_JOBS):
         field.fail(
-            f'names that start with {listed(_OWN_JOBS)} are kept for sind\'s own jobs; use "my-{name}"'
+            f"names that start with {listed(_OWN_JOBS)} are kept for sind's own jobs", f'use "my-{name}"'
         )
     return name
 
@@ -84,9 +84,9 @@ def _host(field: Field, nodes: tuple[NodeSpec, ...]) -> str:
     wanted = "a host's name or IPv4 address, without a scheme or a port"
     host = field.word(wanted).lower()
     if is_local(host):
-        field.fail("that would be the collector's own container; give an address that containers reach")
+        field.fail("that would be the collector's own container", "give an address that containers reach")
     if any(host == node.name for node in nodes):
-        field.fail(f'"{host}" is a node of the cluster; write nodes: [{host}]')
+        field.fail(f'"{host}" is a node of the cluster', f"write nodes: [{host}]")
     try:
         return host if _HOST.fullmatch(host) else str(ipaddress.IPv4Address(host))
     except ValueError:
@@ -105,7 +105,7 @@ def _node_or_role(field: Field, nodes: tuple[NodeSpec, ...]) -> str:
         roles = list(dict.fromkeys(node.role for node in nodes))
         match = nearest(word, [*roles, *(node.name for node in nodes)])
         advice = f'did you mean "{match}"?' if match else f"use a node's name, {listed(roles)}"
-        field.fail(f"the cluster has no node or role {quoted(word)}; {advice}")
+        field.fail(f"the cluster has no node or role {quoted(word)}", advice)
     return word
 
 
@@ -118,16 +118,16 @@ def _dashboards(field: Field, base: Path) -> tuple[UserDashboard, ...]:
         if path.suffix not in _DASHBOARD_SUFFIXES or not path.name.isprintable():
             entry.expected(wanted)
         if path.name in dashboards:
-            entry.fail(f"another dashboard's file is called {quoted(path.name)} too; rename one")
+            entry.fail(f"another dashboard's file is called {quoted(path.name)} too", "rename one")
         if not os.path.isfile(path):
             entry.fail(
-                f"there is no file {visible(str(path.absolute()))}; "
-                "give its path from the cluster file's folder"
+                f"there is no file {visible(str(path.absolute()))}",
+                "give its path from the cluster file's folder",
             )
         with entry.blamed():
             data = read_file(path)
             dashboards[path.name] = UserDashboard(path.name, decode(data, str(path)))
         size += len(data)
         if size > MAX_DASHBOARDS_SIZE:
-            entry.fail(f"the dashboards are over {MAX_DASHBOARDS_SIZE // MIB} MiB together; list fewer")
+            entry.fail(f"the dashboards are over {MAX_DASHBOARDS_SIZE // MIB} MiB together", "list fewer")
     return tuple(dashboards.values())

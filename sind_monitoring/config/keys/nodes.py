@@ -57,11 +57,11 @@ def read_nodes(field: Field, defaults: Hardware) -> tuple[NodeSpec, ...]:
     for group in groups:
         if group.managed and not cluster_managed:
             group.field.fail(
-                f"a managed {group.role} needs a managed controller; "
-                'remove "managed" here or from the controller'
+                f"a managed {group.role} needs a managed controller",
+                'remove "managed" here or from the controller',
             )
         if group.managed is False and cluster_managed and group.role == "submitter":
-            group.field.fail('a submitter has no Slurm daemon to leave out; remove "managed" from it')
+            group.field.fail("a submitter has no Slurm daemon to leave out", 'remove "managed" from it')
         names: list[str] = [group.role, BACKUP_CONTROLLER] if group.backup else [group.role]
         if group.role == "worker":
             names = [f"worker-{workers + index}" for index in range(group.count)]
@@ -78,22 +78,22 @@ def _check_roles(field: Field, groups: list[_Group]) -> None:
             _only_one(group.field, group.role)
     for role in ("controller", "worker"):
         if role not in roles:
-            field.fail(f'the cluster has no {role}; add "{role}" to the list')
+            field.fail(f"the cluster has no {role}", f'add "{role}" to the list')
     total = sum(group.count + group.backup for group in groups)
     if total > MAX_NODES:
-        field.fail(f"the cluster has {total} nodes; use at most {MAX_NODES}")
+        field.fail(f"the cluster has {total} nodes", f"use at most {MAX_NODES}")
 
 
 def _only_one(field: Field, role: Role) -> None:
     advice = 'set "backupController: true" on it for a standby' if role == "controller" else "keep one"
-    field.fail(f"a cluster has only one {role}; {advice}")
+    field.fail(f"a cluster has only one {role}", advice)
 
 
 def _group(entry: Field, defaults: Hardware) -> _Group:
     if not entry.is_map:
         role, colon, count = entry.word('a role, "worker: 2" or a map with "role"').partition(":")
         if colon and role in ROLES and count.isdecimal():
-            entry.fail(f'a space is missing after the colon; write "{role}: {count}"')
+            entry.fail("a space is missing after the colon", f'write "{role}: {count}"')
         return _Group(entry, entry.choice("role", ROLES), defaults)
 
     pairs = entry.pairs("a map")
@@ -103,10 +103,10 @@ def _group(entry: Field, defaults: Hardware) -> _Group:
     if short and "role" not in pairs:
         role = Field(Item(short[0], entry.item.line), entry.origin, entry.path).choice("role", ROLES)
         if len(short) > 1:
-            entry.fail(f"{listed(short[:2], 'and')} share one entry; give each an entry of its own")
+            entry.fail(f"{listed(short[:2], 'and')} share one entry", "give each an entry of its own")
         if len(pairs) > 1 or pairs[role].is_map:
             entry.fail(
-                f'the short form takes only a count; write "role: {role}" with the other keys beside it'
+                "the short form takes only a count", f'write "role: {role}" with the other keys beside it'
             )
         return _Group(entry, role, defaults, _count(pairs[role], role))
 
@@ -115,7 +115,7 @@ def _group(entry: Field, defaults: Hardware) -> _Group:
     managed = keys["managed"].flag() if keys["managed"].given else None
     backup = keys["backupController"].given and keys["backupController"].flag()
     if backup and role != "controller":
-        keys["backupController"].fail(f"the role {role} has no backup; move this key to the controller")
+        keys["backupController"].fail(f"the role {role} has no backup", "move this key to the controller")
     return _Group(entry, role, _hardware(entry, keys, defaults), _count(keys["count"], role), managed, backup)
 
 

@@ -21,12 +21,12 @@ def read_slurm(field: Field, nodes: tuple[NodeSpec, ...]) -> SlurmSections:
     for name, section in sections.items():
         if section and "controller" not in managed:
             keys[name].fail(
-                "sind writes no Slurm files for an unmanaged cluster; "
-                'remove this section, or "managed: false" from the controller'
+                "sind writes no Slurm files for an unmanaged cluster",
+                'remove this section, or "managed: false" from the controller',
             )
     if sections["slurmdbd"] and "db" not in managed:
         keys["slurmdbd"].fail(
-            'the cluster has no managed db node; add "db" to the nodes, or remove this section'
+            "the cluster has no managed db node", 'add "db" to the nodes, or remove this section'
         )
     return SlurmSections(**sections)
 
@@ -36,20 +36,20 @@ def _section(field: Field) -> Section:
         return field.text(f"{_LINES}, or a map of named fragments") if field.given else ""
     fragments = field.pairs("a map")
     if len(fragments) > MAX_FRAGMENTS:
-        field.fail(f"there are {len(fragments)} fragments; use at most {MAX_FRAGMENTS}")
+        field.fail(f"there are {len(fragments)} fragments", f"use at most {MAX_FRAGMENTS}")
     return {name: _fragment(name, fragments[name]) for name in sorted(fragments)} or ""
 
 
 def _fragment(name: str, field: Field) -> str:
     if not _FRAGMENT_NAME.fullmatch(name):
         field.fail(
-            f"{quoted(name)} cannot name a fragment's file; "
-            'use up to 64 letters, digits, "_", "-" and ".", such as 10-scheduler'
+            f"{quoted(name)} cannot name a fragment's file",
+            'use up to 64 letters, digits, "_", "-" and ".", such as 10-scheduler',
         )
     word = field.word(_LINES)
     if not re.search(r"[\s=#]", word):
         field.fail(
-            "a key here names a fragment, not a setting; "
-            f"write {quoted(f'{name}={word}')} as a line of the section's text"
+            "a key here names a fragment, not a setting",
+            f"write {quoted(f'{name}={word}')} as a line of the section's text",
         )
     return field.text()

@@ -28,7 +28,7 @@ def read_storage(field: Field) -> DataStorage | None:
     host_path = None
     if kind == "hostPath" or keys["hostPath"].given:
         if kind == "volume":
-            keys["hostPath"].fail('a volume has no host path; remove it, or set "type: hostPath"')
+            keys["hostPath"].fail("a volume has no host path", 'remove it, or set "type: hostPath"')
         host_path = os.path.abspath(os.path.expanduser(_path(keys["hostPath"], "a folder such as ./data")))
     if not keys["mountPath"].given:
         return DataStorage(host_path)
@@ -50,5 +50,7 @@ def _mount_path(field: Field) -> str:
     path = posixpath.normpath("/" + path.lstrip("/"))
     for needed in _NEEDED:
         if PurePosixPath(needed).is_relative_to(path):
-            field.fail(f"a mount at {quoted(path)} would hide the node's {needed}; use a path such as /data")
+            field.fail(
+                f"a mount at {quoted(path)} would hide the node's {needed}", "use a path such as /data"
+            )
     return path

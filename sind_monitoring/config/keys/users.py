@@ -24,12 +24,12 @@ def read_users(field: Field) -> tuple[User, ...]:
         keys = entry.fields(*KEYS) if entry.is_map else None
         name = _name(keys["name"] if keys else entry)
         if name in accounts:
-            entry.fail(f'user "{name}" is listed twice; keep one entry')
+            entry.fail(f'user "{name}" is listed twice', "keep one entry")
         accounts[name] = _accounts(keys["accounts"]) if keys else ()
         if keys and keys["uid"].given:
             uid = keys["uid"].integer(1, MAX_UID)
             if owners := [other for other in uids if uids[other] == uid]:
-                keys["uid"].fail(f'user "{owners[0]}" has uid {uid} too; give each user its own')
+                keys["uid"].fail(f'user "{owners[0]}" has uid {uid} too', "give each user its own")
             uids[name] = uid
 
     free = (uid for uid in itertools.count(FIRST_UID) if uid not in uids.values())
@@ -40,11 +40,11 @@ def _name(field: Field) -> str:
     name = field.word("a user name such as alice")
     if not _USER.fullmatch(name):
         field.fail(
-            f"{quoted(name)} is not a user name; "
-            'use up to 32 lower-case letters, digits, "_", "-" and ".", starting with a letter'
+            f"{quoted(name)} is not a user name",
+            'use up to 32 lower-case letters, digits, "_", "-" and ".", starting with a letter',
         )
     if name in ("root", "slurm", "munge"):
-        field.fail(f'every node has the user "{name}" already; remove it from the list')
+        field.fail(f'every node has the user "{name}" already', "remove it from the list")
     return name
 
 
@@ -54,7 +54,7 @@ def _accounts(field: Field) -> tuple[str, ...]:
         name = entry.word("an account name such as physics")
         if not _ACCOUNT.fullmatch(name):
             entry.fail(
-                f'{quoted(name)} is not an account name; use up to 64 letters, digits, "_", "-" and "."'
+                f"{quoted(name)} is not an account name", 'use up to 64 letters, digits, "_", "-" and "."'
             )
         names.append(name.lower())  # As Slurm stores it.
     return tuple(dict.fromkeys(names))

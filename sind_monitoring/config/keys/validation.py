@@ -22,8 +22,8 @@ def read_validation(field: Field, nodes: tuple[NodeSpec, ...], base: Path) -> Va
     validation = ValidationSpec(_checks(keys["checks"], base), _periodic(keys["periodic"]))
     if validation != ValidationSpec() and not any(node.managed for node in nodes):
         field.fail(
-            "sind checks no node of an unmanaged cluster; "
-            'remove this key, or "managed: false" from the controller'
+            "sind checks no node of an unmanaged cluster",
+            'remove this key, or "managed: false" from the controller',
         )
     return validation
 
@@ -34,7 +34,7 @@ def _periodic(field: Field) -> Periodic | None:
     keys = field.fields("suite", "every")
     suite = keys["suite"]
     if suite.given and suite.word() == "acceptance":
-        suite.fail("acceptance loads the nodes, so it runs only by hand; use quick or network")
+        suite.fail("acceptance loads the nodes, so it runs only by hand", "use quick or network")
     network = suite.given and suite.choice("suite", ("quick", "network")) == "network"
     every = keys["every"].whole_seconds(5, 30 * 86400, "whole seconds from 5s to 30d, such as 10m")
     return Periodic("network" if network else "quick", every)
@@ -45,10 +45,10 @@ def _checks(field: Field, base: Path) -> tuple[CheckScript, ...]:
     for entry in field.entries("a list such as [{name: scratch, run: test -w /data}]", MAX_CHECKS):
         script = _script(entry, base) if entry.is_map else _named(entry, *_file(entry, base, _ENTRY))
         if script.name in scripts:
-            entry.fail(f'another check is called "{script.name}" too; give each its own name')
+            entry.fail(f'another check is called "{script.name}" too', "give each its own name")
         scripts[script.name] = script
         if sum(len(one.text) for one in scripts.values()) > MAX_SCRIPTS_SIZE:
-            entry.fail(f"the scripts are over {MAX_SCRIPTS_SIZE // MIB} MiB together; shorten them")
+            entry.fail(f"the scripts are over {MAX_SCRIPTS_SIZE // MIB} MiB together", "shorten them")
     return tuple(scripts.values())
 
 
@@ -56,7 +56,7 @@ def _script(entry: Field, base: Path) -> CheckScript:
     keys = entry.fields("name", "run", "file", "timeout")
     name, run, file, timeout = keys.values()
     if run.given == file.given:
-        entry.fail('a check has either "run", its commands, or "file", the path of a script; give one')
+        entry.fail('a check has either "run", its commands, or "file", the path of a script', "give one")
     if run.given:
         run.word("commands")
     stem, text = _file(file, base, "a script's path") if file.given else ("", run.text())
@@ -69,7 +69,7 @@ def _script(entry: Field, base: Path) -> CheckScript:
 def _named(field: Field, name: str, text: str) -> CheckScript:
     if not _NAME.fullmatch(name):
         field.fail(
-            f'{quoted(name)} cannot name a check; give a "name" of up to 63 ASCII letters, digits or "_-."'
+            f"{quoted(name)} cannot name a check", 'give a "name" of up to 63 ASCII letters, digits or "_-."'
         )
     return CheckScript(name, text)
 
@@ -78,11 +78,11 @@ def _file(field: Field, base: Path, wanted: str) -> tuple[str, str]:
     path = base / os.path.expanduser(field.word(wanted))
     if not os.path.isfile(path):
         field.fail(
-            f"there is no file {visible(str(path.absolute()))}; "
-            'give its path from the cluster file\'s folder, or commands under "run"'
+            f"there is no file {visible(str(path.absolute()))}",
+            'give its path from the cluster file\'s folder, or commands under "run"',
         )
     with field.blamed():
         text = decode(read_file(path), str(path))
     if not text.strip() or "\0" in text:
-        field.fail(f"{visible(str(path))} is {'not text' if text.strip() else 'empty'}; name a script")
+        field.fail(f"{visible(str(path))} is {'not text' if text.strip() else 'empty'}", "name a script")
     return path.stem, text

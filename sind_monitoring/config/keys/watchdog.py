@@ -25,8 +25,8 @@ def read_watchdog(field: Field, nodes: tuple[NodeSpec, ...]) -> Watchdog | None:
         watchdog = Watchdog() if field.given and field.flag(wanted) else None
     if watchdog and not any(node.managed for node in nodes):
         field.fail(
-            "sind starts no daemon in an unmanaged cluster, so there is none to watch; "
-            'remove this key, or "managed: false" from the controller'
+            "sind starts no daemon in an unmanaged cluster, so there is none to watch",
+            'remove this key, or "managed: false" from the controller',
         )
     return watchdog
 
@@ -37,7 +37,7 @@ def _settings(keys: dict[str, Field]) -> Watchdog | None:
     policy = given.choice("restart policy", ("on-failure", "always", "never")) if given.given else None
     initial, longest = _backoff(keys["backoffInitial"]), _backoff(keys["backoffMax"])
     if initial and longest and longest < initial:
-        keys["backoffMax"].fail(f"it is shorter than backoffInitial; use at least {initial:g}s")
+        keys["backoffMax"].fail("it is shorter than backoffInitial", f"use at least {initial:g}s")
     watchdog = Watchdog(
         restart_policy="always" if policy == "always" else "on-failure",
         max_restarts=limit.integer(1, MAX_RESTARTS) if limit.given else default.max_restarts,

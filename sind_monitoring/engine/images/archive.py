@@ -33,9 +33,9 @@ def with_tag(reference: str) -> str:
 def check_target(path: Path) -> None:
     """Refuses early, since builds may come before the first byte is written."""
     if path.exists() and not path.is_file():
-        raise InputError(f"{path} is not a regular file; name the archive to write, such as images.tar")
+        raise InputError(f"{path} is not a regular file", "name the archive to write, such as images.tar")
     if not os.access(path.resolve().parent, os.W_OK | os.X_OK) or not path.resolve().parent.is_dir():
-        raise InputError(f"cannot write into {path.parent}; name a file in a folder that you can write to")
+        raise InputError(f"cannot write into {path.parent}", "name a file in a folder that you can write to")
 
 
 def save(engine: Engine, references: Sequence[str], path: Path) -> None:
@@ -43,7 +43,8 @@ def save(engine: Engine, references: Sequence[str], path: Path) -> None:
     check_target(path)
     if by_digest := [reference for reference in references if "@" in reference]:
         raise InputError(
-            f"an archive does not keep the digest in {by_digest[0]}; run docker tag on it, and use that name"
+            f"an archive does not keep the digest in {by_digest[0]}",
+            "run docker tag on it, and use that name",
         )
     target = path.resolve()
     partial = target.with_name(f".sind-{secrets.token_hex(4)}.partial")
@@ -64,9 +65,9 @@ def save(engine: Engine, references: Sequence[str], path: Path) -> None:
             verify(partial)
         partial.replace(target)
     except Damaged as error:
-        raise SindError(f"cannot save the images: {error}; {error.remedy}") from error
+        raise SindError(f"cannot save the images: {error}", error.remedy) from error
     except OSError as error:
-        raise SindError(f"cannot write {path}: {error.strerror}; choose another place") from error
+        raise SindError(f"cannot write {path}: {error.strerror}", "choose another place") from error
     finally:
         partial.unlink(missing_ok=True)
 
@@ -84,14 +85,15 @@ def load(engine: Engine, path: Path) -> list[str]:
                 with streams.request(engine, "POST", "/images/load", data=file) as response:
                     for event in streams.events(response):
                         if cause := streams.failure(event) or _unpacking_failure(event):
-                            raise SindError(f"cannot load {path}: {cause}; check Docker's free disk")
+                            raise SindError(f"cannot load {path}: {cause}", "check Docker's free disk")
     except Damaged as error:
         raise InputError(
-            f"{path} is not a sound image archive: {error}; copy it again, or write it with sind images save"
+            f"{path} is not a sound image archive: {error}",
+            "copy it again, or write it with sind images save",
         ) from error
     except OSError as error:
         raise InputError(
-            f"cannot read {path}: {error.strerror}; name a file from sind images save"
+            f"cannot read {path}: {error.strerror}", "name a file from sind images save"
         ) from error
     return tags
 

@@ -32,6 +32,16 @@ _SLIM = (
 )
 
 
+class MissingPackagesError(SindError):
+    """The host lacks these Debian `packages` for a bootstrap."""
+
+    def __init__(self, packages: list[str], *, details: str) -> None:
+        names = " and ".join(packages)
+        remedy = f"install {names} on this host, or bring the images with sind images load"
+        super().__init__(f"cannot bootstrap Debian without {names}", remedy, details=details)
+        self.packages = packages
+
+
 @contextmanager
 def base(engine: Engine, news: News, *, offline: bool) -> Iterator[str]:
     """A bootstrapped base loses its tag afterwards, so it lasts as long as what was built on it."""
@@ -49,7 +59,7 @@ def base(engine: Engine, news: News, *, offline: bool) -> Iterator[str]:
                 local.remove(engine, BOOTSTRAPPED)
                 answer = engine.api.import_image_from_file(str(archive), *BOOTSTRAPPED.split(":"))
         if not local.inspect(engine, BOOTSTRAPPED):
-            raise SindError("cannot import the Debian base; check Docker's free disk", details=str(answer))
+            raise SindError("cannot import the Debian base", "check Docker's free disk", details=str(answer))
         yield BOOTSTRAPPED
     finally:
         with held():
@@ -70,23 +80,18 @@ def _get_official(engine: Engine, news: News, *, offline: bool) -> str:
         raise
     except SindError as error:
         news(str(error))
-        return str(error).rpartition("; ")[0] or str(error)
+        return error.cause
     return ""
 
 
 def require_host_programs(obstacle: str) -> None:
-    """Names the missing packages in words that scripts/common.sh reads."""
     needs = {
         "mmdebstrap": shutil.which("mmdebstrap"),
         "debian-archive-keyring": KEYRING.exists(),
         "uidmap": os.geteuid() == 0 or (shutil.which("newuidmap") and shutil.which("newgidmap")),
     }
-    if missing := " and ".join(name for name, found in needs.items() if not found):
-        raise SindError(
-            f"cannot bootstrap Debian without {missing}; install {missing} on this host, "
-            "or bring the images with sind images load",
-            details=obstacle,
-        )
+    if missing := [name for name, found in needs.items() if not found]:
+        raise MissingPackagesError(missing, details=obstacle)
 
 
 def _bootstrap(archive: Path, news: News) -> None:

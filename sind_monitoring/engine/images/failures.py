@@ -32,6 +32,7 @@ def explain(action: str, output: Sequence[str], fallback: str) -> SindError:
     cause = cause.partition(" Reached two conflicting")[0].rstrip(".:")
     remedy = next((text for sign, text in _REMEDIES.items() if re.search(sign, cause, re.I)), "try again")
     return SindError(
-        f"cannot {action}: {cause}; {remedy}, or bring the images with sind images load",
+        f"cannot {action}: {cause}",
+        f"{remedy}, or bring the images with sind images load",
         details="\n".join(output[-20:]),
     )

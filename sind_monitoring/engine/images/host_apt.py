@@ -53,8 +53,8 @@ def chosen_mirror() -> str:
     chosen = os.environ.get(MIRROR_VARIABLE, "").strip()
     if chosen and not re.fullmatch(r"https?://[^/\s#][^\s#]*", chosen):
         raise InputError(
-            f"{MIRROR_VARIABLE} is not the address of a mirror; "
-            "write http://HOST/PATH or https://HOST/PATH, where PATH holds the folder dists"
+            f"{MIRROR_VARIABLE} is not the address of a mirror",
+            "write http://HOST/PATH or https://HOST/PATH, where PATH holds the folder dists",
         )
     return chosen
 

@@ -31,8 +31,8 @@ def checked(reference: str, origin: str = "") -> str:
     """A reference becomes part of a URL, so it is checked before the engine sees it."""
     if len(reference) > 512 or not _REFERENCE.fullmatch(reference):
         raise InputError(
-            f"{reference[:80]!r}{f' in {origin}' if origin else ''} is not an image reference; "
-            "write [REGISTRY/]NAME[:TAG], with the name in lower case"
+            f"{reference[:80]!r}{f' in {origin}' if origin else ''} is not an image reference",
+            "write [REGISTRY/]NAME[:TAG], with the name in lower case",
         )
     return reference
 
@@ -77,7 +77,7 @@ def discard(engine: Engine, reference: str) -> None:
         try:
             return remove(engine, reference)
         except EngineError as error:
-            if error.status != 409 or "container" not in str(error):
+            if error.status != 409 or "container" not in error.reply:
                 return None
         time.sleep(0.2)
     return None

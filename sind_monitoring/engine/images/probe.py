@@ -55,9 +55,9 @@ def report(engine: Engine, image: str, name: str) -> str:
     try:
         text = run(engine, image, (bundled.folder("images") / "probe.sh").read_text())
     except EngineError as error:
-        raise SindError(f"{problem}; {remedy}", details=str(error)) from error
+        raise SindError(problem, remedy, details=str(error)) from error
     if not text.endswith("end\n"):
-        raise SindError(f"{problem}; {remedy}", details=text[-500:])
+        raise SindError(problem, remedy, details=text[-500:])
     return text
 
 

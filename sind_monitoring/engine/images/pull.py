@@ -65,16 +65,17 @@ def _attempt(engine: Engine, reference: str, news: News) -> None:
                     fetched[event.get("id", "")] = (event.get("progressDetail") or {}).get("current", 0)
                 news(f"{reference}: {event.get('status', '')} ({sum(fetched.values()) // 10**6} MB so far)")
     except HTTPError as error:
-        raise EngineError(f"cannot {action}: Docker hung up; check that it is running") from error
+        raise EngineError(f"cannot {action}: Docker hung up", "check that it is running") from error
     except EngineError as error:
         if isinstance(error.__cause__, DockerException) and "Credentials store" in str(error.__cause__):
             raise SindError(
-                f"cannot {action}: the credential helper failed; check credsStore in Docker's config.json",
+                f"cannot {action}: the credential helper failed",
+                "check credsStore in Docker's config.json",
                 details=str(error.__cause__),
             ) from error
         if error.status is None:
             raise
-        raise classify(reference, str(error).removeprefix(f"cannot {action}: "), begun=False) from error
+        raise classify(reference, error.reply, begun=False) from error
 
 
 def classify(reference: str, cause: str, *, begun: bool) -> SindError:
@@ -84,13 +85,13 @@ def classify(reference: str, cause: str, *, begun: bool) -> SindError:
     said = re.sub(rf"(?<![\w-]){name}(?::[\w.-]+|(?=,))", "", cause)
     start = f"cannot pull {reference}: {cause.rstrip('.')}"
     if _LIMITED.search(said):
-        return SindError(f"{start}; wait for the registry's rate limit, or raise it with docker login")
+        return SindError(start, "wait for the registry's rate limit, or raise it with docker login")
     if _NO_ROUTE.search(said):
         if begun:
-            return _Interrupted(f"{start}; try again")
-        return RegistryUnreachable(f"{start}; check Docker's network and proxy, or use sind images load")
+            return _Interrupted(start, "try again")
+        return RegistryUnreachable(start, "check Docker's network and proxy, or use sind images load")
     if _DENIED.search(said):
-        return SindError(f"{start}; check the image's name, or run docker login")
+        return SindError(start, "check the image's name, or run docker login")
     if _MISSING.search(said):
-        return SindError(f"{start}; check the image's name and tag")
-    return _Interrupted(f"{start}; try again")
+        return SindError(start, "check the image's name and tag")
+    return _Interrupted(start, "try again")

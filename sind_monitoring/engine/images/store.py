@@ -98,7 +98,7 @@ class Images:
             remedy = "pull them, or carry them here with sind images save and load"
             if wanted == "full":
                 evidence = "" if self.offline else str(next(iter(missing.values())))
-                raise RegistryUnreachable(f"{lack}; {remedy}, or use --stack lite", details=evidence)
+                raise RegistryUnreachable(lack, f"{remedy}, or use --stack lite", details=evidence)
             console.log.warning("using the lite stack, without Grafana and Loki: %s; %s", lack, remedy)
             stack = "lite"
         self.services(stack)
@@ -161,13 +161,13 @@ class Images:
             return image
         if is_built(reference):
             raise SindError(
-                f"image {reference} is missing, and only another version of sind builds it; "
-                "bring it with sind images load, or name another image"
+                f"image {reference} is missing, and only another version of sind builds it",
+                "bring it with sind images load, or name another image",
             )
         if self.offline:
             raise RegistryUnreachable(
-                f"image {reference} is missing and sind is offline; "
-                "load or build it, or drop --offline and SIND_OFFLINE"
+                f"image {reference} is missing and sind is offline",
+                "load or build it, or drop --offline and SIND_OFFLINE",
             )
         try:
             with activity(f"pulling image {reference}") as news:
@@ -181,7 +181,7 @@ class Images:
     def _arrived(self, reference: str) -> local.Image:
         if image := local.inspect(self.engine, reference):
             return image
-        raise SindError(f"image {reference} is missing although Docker reported no error; try again")
+        raise SindError(f"image {reference} is missing although Docker reported no error", "try again")
 
     def _describe(self, requested: str) -> NodeImage:
         if short := parse_short_tag(requested):
@@ -203,8 +203,9 @@ class Images:
             return earlier
         raise SindError(
             f"no image {requested} with Slurm {release} is on this engine, and the build from Debian has "
-            f"Slurm {ours.slurm_version}; set image to {short_tag(name, _release(ours))} or "
-            f"{short_tag(name)} in the cluster file, or bring {requested} with sind images load"
+            f"Slurm {ours.slurm_version}",
+            f"set image to {short_tag(name, _release(ours))} or "
+            f"{short_tag(name)} in the cluster file, or bring {requested} with sind images load",
         )
 
     def _probed(self, image: local.Image, reference: str) -> NodeImage:

@@ -34,7 +34,9 @@ class Control:
         known = holds.workers(self._ask(*holds.LIST_NODES))
         for name in names:
             if name not in known:
-                raise SindError(f"Slurm does not know {name}.{self.cluster}; see sind status {self.cluster}")
+                raise SindError(
+                    f"Slurm does not know {name}.{self.cluster}", f"see sind status {self.cluster}"
+                )
         return {name: known[name] for name in names}
 
     def jobs(self, names: Sequence[str]) -> list[Occupant]:
@@ -69,7 +71,7 @@ class Control:
                 outcome = self.realm.engine.run(node.container.id, ["sh", "-c", "python3 -c ''"])
                 if outcome.code:
                     raise InputError(
-                        f"a deadline needs python3 on {node.title}; add it to the image, or drop --deadline"
+                        f"a deadline needs python3 on {node.title}", "add it to the image, or drop --deadline"
                     )
             elif node.container.state == "paused":
                 log.warning("%s is frozen, and keeps no deadline until its next boot or drain", node.title)
@@ -82,7 +84,9 @@ class Control:
             command = fleet_program.command("deadlines", "arm")
             outcome = self.realm.engine.run(node.container.id, command, timeout=3 * SLURM_SECONDS)
             if outcome.code:
-                raise SindError(f"{node.title} does not keep the deadline: {outcome.complaint}; drain again")
+                raise SindError(
+                    f"{node.title} does not keep the deadline: {outcome.complaint}", "drain again"
+                )
 
         each(arm, [node for node in self._controllers() if node.container.running])
 
@@ -93,15 +97,15 @@ class Control:
         controller = next((node for node in self._controllers() if node.container.running), None)
         if controller is None:
             raise SindError(
-                f'no controller of "{self.cluster}" is running; '
-                f"start one with sind power on controller.{self.cluster}"
+                f'no controller of "{self.cluster}" is running',
+                f"start one with sind power on controller.{self.cluster}",
             )
         bounded = ["timeout", str(SLURM_SECONDS), *command]
         outcome = self.realm.engine.run(controller.container.id, bounded, timeout=2 * SLURM_SECONDS)
         if outcome.code:
             cause = "no answer in time" if outcome.code == 124 else outcome.complaint
             raise SindError(
-                f"{command[0]} failed on {controller.title}: {cause}; see sind status {self.cluster}"
+                f"{command[0]} failed on {controller.title}: {cause}", f"see sind status {self.cluster}"
             )
         return outcome.text
 
@@ -112,12 +116,12 @@ def choose(realm: Realm, expression: str) -> dict[Control, list[str]]:
     inventory = realm.inventory()
     for node in selection.select(inventory, ",".join(named)) if named else ():
         if node.role != "worker":
-            raise InputError(f"{node.title} is not a worker, and runs no jobs; name only workers")
+            raise InputError(f"{node.title} is not a worker, and runs no jobs", "name only workers")
         if not node.managed:
-            raise InputError(f"{node.title} is unmanaged, so its Slurm is yours; drain it with scontrol")
+            raise InputError(f"{node.title} is unmanaged, so its Slurm is yours", "drain it with scontrol")
     nodes = [n for n in selection.select(inventory, expression) if n.role == "worker" and n.managed]
     if not nodes:
-        raise InputError(f'no managed worker matches "{expression}"; see sind get nodes')
+        raise InputError(f'no managed worker matches "{expression}"', "see sind get nodes")
     return {
         Control(realm, cluster): [node.name for node in members]
         for cluster, members in selection.by_cluster(nodes).items()

@@ -84,9 +84,9 @@ def start(
 
 def check_reason(reason: str | None) -> None:
     if reason and not reason.isprintable():
-        raise InputError("the reason has a line break or another control character; write one plain line")
+        raise InputError("the reason has a line break or another control character", "write one plain line")
     if reason and len(reason) > LONGEST_REASON:
-        raise InputError(f"the reason has {len(reason)} characters; use at most {LONGEST_REASON}")
+        raise InputError(f"the reason has {len(reason)} characters", f"use at most {LONGEST_REASON}")
 
 
 def named(jobs: Sequence[Occupant]) -> str:

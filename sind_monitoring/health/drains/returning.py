@@ -48,7 +48,7 @@ def end_maintenance(realm: Realm, images: Images, expression: str) -> None:
 def refuse_maintenance(control: Control, workers: Mapping[str, Worker]) -> None:
     if names := _in_maintenance(control, workers):
         titles = control.titles(names)
-        raise InputError(f"{titles}: in maintenance; end that with sind maintenance {titles} off")
+        raise InputError(f"{titles}: in maintenance", f"end that with sind maintenance {titles} off")
 
 
 def admit(
@@ -97,7 +97,8 @@ def _admit_all(chosen: Mapping[Control, Sequence[str]]) -> None:
     if failed:
         titles = ",".join(control.titles(faults) for control, faults in failed.items())
         raise SindError(
-            f"{titles}: not back in service; mend the fault below, then run sind undrain {titles}",
+            f"{titles}: not back in service",
+            f"mend the fault below, then run sind undrain {titles}",
             details="\n".join(evidence(control, faults) for control, faults in failed.items()),
         )
 

@@ -38,11 +38,11 @@ def rollout(realm: Realm, images: Images, expression: str, plan: Plan, listen: L
     The error's details, or a warning after a signal, say how each worker was left.
     """
     if plan.batch < 1:
-        raise InputError(f"a batch of {plan.batch} holds no worker; give 1 or more")
+        raise InputError(f"a batch of {plan.batch} holds no worker", "give 1 or more")
     leaving.check_reason(plan.reason)
     (control, names), *others = choose(realm, expression).items()
     if others:
-        raise InputError(f'"{expression}" names workers of several clusters; roll out to one at a time')
+        raise InputError(f'"{expression}" names workers of several clusters', "roll out to one at a time")
     progress = _Rollout(control, images, plan, listen, names)
     progress.require_free(names)
     batches = [names[first : first + plan.batch] for first in range(0, len(names), plan.batch)]
@@ -81,8 +81,8 @@ class _Rollout:
             if not (worker.in_service or worker.hold.kind == ROLLOUT):
                 title = control.titles([name])
                 raise InputError(
-                    f"{title} is out of service for {quoted(worker.hold.reason)}; "
-                    f"leave it out, or first run sind undrain {title}"
+                    f"{title} is out of service for {quoted(worker.hold.reason)}",
+                    f"leave it out, or first run sind undrain {title}",
                 )
         return workers
 
@@ -140,15 +140,15 @@ class _Rollout:
                 for name, worker in control.workers(batch).items():
                     if not (worker.drained and worker.hold.kind == ROLLOUT):
                         raise SindError(
-                            f"someone else has resumed or drained {control.titles([name])} meanwhile; "
-                            f"see sind status {control.cluster}"
+                            f"someone else has resumed or drained {control.titles([name])} meanwhile",
+                            f"see sind status {control.cluster}",
                         )
                 if not jobs:
                     return
                 if not limit.left:
                     raise SindError(
-                        f"{control.titles(batch)} still had {leaving.named(jobs)} after {limit.seconds:g}s; "
-                        "raise --wait, or give a --deadline"
+                        f"{control.titles(batch)} still had {leaving.named(jobs)} after {limit.seconds:g}s",
+                        "raise --wait, or give a --deadline",
                     )
                 news(leaving.named(jobs))
                 time.sleep(min(pause, limit.left))

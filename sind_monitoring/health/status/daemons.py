@@ -81,7 +81,7 @@ def own_words(lines: str) -> str:
 def _of_node(place: Place, service: str, container: str, seen: Sighting) -> tuple[DaemonState, str] | None:
     node, title = place.node, place.title
     if container == MISSING:
-        return "stopped", missing_container(place.cluster, node)
+        return "stopped", str(missing_container(place.cluster, node))
     if container == "paused":
         return "unhealthy", f"{node} is frozen; thaw it with sind power unfreeze {title}"
     if container != "running":

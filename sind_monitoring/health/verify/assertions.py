@@ -2,23 +2,21 @@
 
 import math
 import re
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-
-from msgspec.structs import replace
 
 from sind_monitoring.errors import InputError
 from sind_monitoring.health.verify import scrapes
 from sind_monitoring.health.verify.findings import MOST_EVIDENCE, Findings, cited, moment
-from sind_monitoring.health.verify.model import LOGS, METRICS, Finding
+from sind_monitoring.health.verify.model import Finding
 from sind_monitoring.health.verify.rules import LogRule, MetricRule
 from sind_monitoring.health.verify.subject import Subject
 from sind_monitoring.query.model import SECOND, LogLine, Logs, Metrics
 from sind_monitoring.render.environment import quoted
 
 MOST_STEPS = 10_000  # in one query; Prometheus refuses more than 11,000
-_TOO_MANY, _TOO_FEW, _NEVER = "too many lines match", "too few lines match", "no value was ever"
+
 _PLAIN_LABELS = ("realm", "cluster", "role", "job", "instance", "__name__")
 
 
@@ -42,9 +40,9 @@ def last_points(subject: Subject, metrics: Metrics, rule: MetricRule) -> list[Po
     try:
         data = metrics.instant(_promql(subject, rule), subject.end)
     except InputError as error:
-        raise InputError(f"{rule.where}: {error}") from None
+        raise InputError(f"{rule.where}: {error.cause}", error.remedy) from None
     if data["resultType"] not in ("scalar", "vector"):
-        raise InputError(f"{rule.where}: the query gives a {data['resultType']}; make it give numbers")
+        raise InputError(f"{rule.where}: the query gives a {data['resultType']}", "make it give numbers")
     rows = data["result"] if data["resultType"] == "vector" else [{"metric": {}, "value": data["result"]}]
     return [Point(row["metric"], subject.end, float(row["value"][1])) for row in rows]
 
@@ -62,14 +60,17 @@ def _points(subject: Subject, metrics: Metrics, rule: MetricRule) -> Iterator[Po
         try:
             rows = metrics.range(_promql(subject, rule), start, until, step)["result"]
         except InputError as error:
-            raise InputError(f"{rule.where}: {error}") from None
+            raise InputError(f"{rule.where}: {error.cause}", error.remedy) from None
         for row in rows:
             yield from (Point(row["metric"], time, float(value)) for time, value in row["values"])
         start = until + step
     yield from last_points(subject, metrics, rule)
 
 
-def check_metric(subject: Subject, metrics: Metrics, rule: MetricRule, findings: Findings) -> None:
+def check_metric(
+    subject: Subject, metrics: Metrics, rule: MetricRule, findings: Findings, unseen: Findings
+) -> None:
+    """`unseen` takes the violation that rests on something not having been seen."""
     last = None
     for point in _points(subject, metrics, rule):
         if point.labels.get("cluster", subject.cluster) != subject.cluster or math.isnan(point.value):
@@ -85,7 +86,7 @@ def check_metric(subject: Subject, metrics: Metrics, rule: MetricRule, findings:
         summary = "the query has no value; check its names, and put the comparison under expect"
         findings.add(subject.at_end(title(rule), "unknown", "", summary, _promql(subject, rule)))
     elif rule.when == "sometime":
-        findings.add(_broken(rule, last, f"{_NEVER} {rule.expect}"))
+        unseen.add(_broken(rule, last, f"no value was ever {rule.expect}"))
 
 
 def _broken(rule: MetricRule, point: Point, summary: str) -> Finding:
@@ -99,11 +100,13 @@ def check_nodes(subject: Subject, rule: LogRule) -> None:
         if not any(fnmatchcase(node, pattern) for node in subject.nodes):
             raise InputError(
                 f"rule {quoted(rule.name)} names the node {quoted(pattern)}, "
-                f'which cluster "{subject.cluster}" never had; see sind get nodes'
+                f'which cluster "{subject.cluster}" never had',
+                "see sind get nodes",
             )
 
 
-def check_log(subject: Subject, logs: Logs, rule: LogRule, findings: Findings) -> None:
+def check_log(subject: Subject, logs: Logs, rule: LogRule, findings: Findings, unseen: Findings) -> None:
+    """`unseen` takes the violation that rests on lines not having been seen."""
     count = 0
     first: list[LogLine] = []
     until = subject.end
@@ -119,23 +122,14 @@ def check_log(subject: Subject, logs: Logs, rule: LogRule, findings: Findings) -
         return
     too_many = rule.count.operator in ("<", "<=", "==") and count >= rule.count.limit
     nodes = {line.node for line in first}
-    findings.add(
+    (findings if too_many else unseen).add(
         Finding(
             title(rule),
             "violation",
             nodes.pop() if len(nodes) == 1 else "",
             first[0].time / SECOND if first else subject.start,
             until,
-            f"{_TOO_MANY if too_many else _TOO_FEW}: the count is {count}, not {rule.count}",
+            f"too {'many' if too_many else 'few'} lines match: the count is {count}, not {rule.count}",
             tuple(map(cited, first)) or (f"no line from {moment(subject.start)} to {moment(subject.end)}",),
         )
     )
-
-
-def in_view_of(broken: Iterable[Finding], lacking: Collection[str]) -> Iterator[Finding]:
-    """That something was not seen proves nothing where data is `lacking`."""
-    for finding in broken:
-        absent = {_TOO_FEW: LOGS, _NEVER: METRICS}
-        if any(finding.summary.startswith(words) and source in lacking for words, source in absent.items()):
-            finding = replace(finding, status="unknown")
-        yield finding

@@ -4,6 +4,8 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
+from msgspec.structs import replace
+
 from sind_monitoring.cluster.events import SERVICING
 from sind_monitoring.errors import InputError, SindError
 from sind_monitoring.health.verify import assertions, excuses, journal, knock_on, series
@@ -59,18 +61,20 @@ def judge(
             check(subject, logs, findings)
     with reading(METRICS):
         series.check(subject, metrics, rules, findings)
-    broken = Findings(())
+    broken, unseen = Findings(()), {METRICS: Findings(()), LOGS: Findings(())}
     for metric_rule in rules.metrics:
         with reading(METRICS):
-            assertions.check_metric(subject, metrics, metric_rule, broken)
+            assertions.check_metric(subject, metrics, metric_rule, broken, unseen[METRICS])
     for log_rule in rules.logs:
         with reading(LOGS):
-            assertions.check_log(subject, logs, log_rule, broken)
+            assertions.check_log(subject, logs, log_rule, broken, unseen[LOGS])
     for doubt in doubts():
         findings.add(doubt)
 
     lacking = {finding.check for finding in findings.all() if finding.status == "unknown"}
-    found = [*findings.all(), *assertions.in_view_of(broken.all(), lacking)]
+    found = [*findings.all(), *broken.all()]
+    for source, absences in unseen.items():  # where data is lacking, an absence proves nothing
+        found += [replace(one, status="unknown") if source in lacking else one for one in absences.all()]
     needs = (
         BUILT_IN
         | {assertions.title(rule): (METRICS,) for rule in rules.metrics}

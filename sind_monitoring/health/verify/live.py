@@ -45,7 +45,7 @@ def verify(
 ) -> Verdict:
     """Judges the cluster's whole life, or its last `since` seconds."""
     if since is not None and not since > 0:
-        raise InputError("--since leaves no time to judge; give a duration such as 10m, or leave it out")
+        raise InputError("--since leaves no time to judge", "give a duration such as 10m, or leave it out")
     inventory = realm.inventory()
     record = realm.record(cluster, inventory)
     if record.spec.monitoring is None:

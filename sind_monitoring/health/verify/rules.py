@@ -98,14 +98,14 @@ class Rules:
 
 def pattern(text: str) -> re.Pattern[str]:
     if not text.strip():
-        raise InputError("an empty pattern would match everything; give a part of the message")
+        raise InputError("an empty pattern would match everything", "give a part of the message")
     try:
         with warnings.catch_warnings(action="error"):  # [[:digit:]] would silently mean something else
             return re.compile(text)
     except (re.error, Warning, RecursionError, OverflowError) as error:
         raise InputError(
-            f"{quoted(text)} is not a regular expression ({visible(str(error))}); "
-            "use Python's syntax, with a backslash before a literal ( [ * + or ?"
+            f"{quoted(text)} is not a regular expression ({visible(str(error))})",
+            "use Python's syntax, with a backslash before a literal ( [ * + or ?",
         ) from None
 
 
@@ -116,13 +116,13 @@ def load(source: str | Path | Mapping[str, Any] | None) -> Rules:
     if isinstance(source, Mapping):
         return _read(from_mapping(source, "rules"))
     if source == "":
-        raise InputError("the name of the rules file is empty; give a path")
+        raise InputError("the name of the rules file is empty", "give a path")
 
     from sind_monitoring.config.yaml_document import from_yaml
 
     document = from_yaml(decode(read_file(Path(source)), str(source)), str(source))
     if not document.given:
-        document.fail("the file has no rules; write allow, metrics or logs")
+        document.fail("the file has no rules", "write allow, metrics or logs")
     return _read(document)
 
 
@@ -133,18 +133,18 @@ def _read(document: Field) -> Rules:
     names = [*(rule.name for rule in rules.metrics), *(rule.name for rule in rules.logs)]
     for index, field in enumerate([*metrics, *logs]):
         if names[index] in names[:index]:
-            field.fail(f"another rule is called {quoted(names[index])}; give each a name of its own")
+            field.fail(f"another rule is called {quoted(names[index])}", "give each a name of its own")
     return rules
 
 
 def _allowance(field: Field) -> Allowance:
     if not field.is_map:
         if isinstance(field.item.data, list):
-            field.fail("a pattern that starts with [ reads as a list; put it in single quotes")
+            field.fail("a pattern that starts with [ reads as a list", "put it in single quotes")
         found = _pattern(field)
         return Allowance(Match(found), f"matches {visible(found.pattern)}")
     if any(" " in key or key in ("error", "fatal") for key in field.pairs("a map")):
-        field.fail('a pattern with ": " in it reads as a map; put it in single quotes')
+        field.fail('a pattern with ": " in it reads as a map', "put it in single quotes")
     keys = field.fields("message", "node", "unit", "reason")
     found = _pattern(keys["message"])
     reason = _line(keys["reason"]) if keys["reason"].given else f"matches {visible(found.pattern)}"
@@ -163,7 +163,7 @@ def _metric(field: Field) -> MetricRule:
 def _log(field: Field) -> LogRule:
     keys = field.fields("name", "message", "node", "unit", "level", "count")
     if not (keys["message"].given or keys["level"].given):
-        field.fail("the rule would count every line; give a message or a level")
+        field.fail("the rule would count every line", "give a message or a level")
     found = _pattern(keys["message"]) if keys["message"].given else None
     levels: tuple[str, ...] = ()
     if keys["level"].given:
@@ -184,7 +184,7 @@ def _pattern(field: Field) -> re.Pattern[str]:
     # A block scalar ends in a line break, which no message has.
     text = field.text("a regular expression").rstrip("\n")
     if "\xa0" in text:
-        field.fail("the pattern has a no-break space; replace it with a plain one, or write \\xa0")
+        field.fail("the pattern has a no-break space", "replace it with a plain one, or write \\xa0")
     with field.blamed():
         return pattern(text)
 
@@ -192,7 +192,7 @@ def _pattern(field: Field) -> re.Pattern[str]:
 def _match(message: re.Pattern[str] | None, keys: Mapping[str, Field]) -> Match:
     nodes, units = _words(keys["node"]), _words(keys["unit"])
     if any("." in node for node in nodes):
-        keys["node"].fail("rules hold for any cluster; name the node without its cluster")
+        keys["node"].fail("rules hold for any cluster", "name the node without its cluster")
     with keys["node"].blamed():
         names = log_filter(nodes=nodes).nodes
     with keys["unit"].blamed():

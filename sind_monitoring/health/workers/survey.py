@@ -31,7 +31,7 @@ def health(realm: Realm, cluster: str, worker: str | None = None) -> Health:
         node = inventory.node(cluster, worker)
         if node.role != "worker" or not node.managed:
             raise InputError(
-                f"{node.title} is not a managed worker, so it has no incidents; see sind status {cluster}"
+                f"{node.title} is not a managed worker, so it has no incidents", f"see sind status {cluster}"
             )
     files = realm.files(outboxes.folder(cluster, NAME), inventory)
     records = {path.removeprefix(f"{NAME}/"): content for path, content in files.items()}
@@ -99,7 +99,7 @@ def _life(node: Node, records: Mapping[str, bytes]) -> lemons.Life:
         if incident_log.worker_of(path.removeprefix(f"{INCIDENTS}/")) == node.name
     )
     if log.newer:
-        raise SindError(f"a newer sind recorded the incidents of {node.title}; upgrade sind-monitoring")
+        raise SindError(f"a newer sind recorded the incidents of {node.title}", "upgrade sind-monitoring")
     created = incident_folder.seconds(records.get(f"{MARKS}/{node.name}.{CREATED}", b""))
     return lemons.Life(incident_story.incidents(log.notes), created)
 

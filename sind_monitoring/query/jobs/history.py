@@ -135,8 +135,8 @@ class Jobs:
             if not (picked := one.pick(latest)) and not missing_ok:
                 unknown = f'no job {one} in cluster "{self.cluster}"'
                 if notes:
-                    raise SlurmSilentError(f"{unknown} has been recorded; {min(notes)}")
-                raise InputError(f"{unknown}; {gap or 'see sind job list'}")
+                    raise SlurmSilentError(f"{unknown} has been recorded", min(notes))
+                raise InputError(unknown, gap or "see sind job list")
             numbers |= picked
         return {number: by_job[number] for number in numbers}
 

@@ -23,7 +23,9 @@ class JobId:
     def parse(cls, text: str) -> Self:
         found = re.fullmatch(r"([0-9]{1,10})(?:_([0-9]{1,7}))?", text.strip())
         if not found or not 0 < int(found[1]) < _HIGHEST:
-            raise InputError(f"{text[:40]!a} is no job id; give one such as 42, or 42_7 for an array's task")
+            raise InputError(
+                f"{text[:40]!a} is no job id", "give one such as 42, or 42_7 for an array's task"
+            )
         return cls(int(found[1]), None if found[2] is None else int(found[2]))
 
     def __str__(self) -> str:

@@ -17,12 +17,12 @@ class StoredJobs:
         try:
             self._all = msgspec.json.decode(content, type=History)
         except msgspec.DecodeError as error:
-            raise SindError(f"cannot read the archive's jobs: {error}; see its jobs.json") from error
+            raise SindError(f"cannot read the archive's jobs: {error}", "see its jobs.json") from error
 
     def history(self, wanted: Sequence[JobId] = (), *, refresh: bool = True) -> History:
         for one in wanted:
             if not any(_names(one, job) for job in self._all.jobs):
-                raise InputError(f'no job {one} in cluster "{self._all.cluster}"; see sind job list')
+                raise InputError(f'no job {one} in cluster "{self._all.cluster}"', "see sind job list")
         jobs = (job for job in self._all.jobs if not wanted or any(_names(one, job) for one in wanted))
         return msgspec.structs.replace(self._all, jobs=tuple(jobs))
 
@@ -39,5 +39,5 @@ def jobs(realm: Realm, cluster: str) -> Jobs | StoredJobs:
         return Jobs(realm, cluster, inventory)
     content = realm.read(run.JOBS, inventory)
     if content is None:
-        raise SindError("the archive has no jobs; sind get monitoring says why")
+        raise SindError("the archive has no jobs", "sind get monitoring says why")
     return StoredJobs(content)

@@ -50,7 +50,7 @@ def build_images():
 
 @pytest.fixture
 def bare_host(programs, monkeypatch, tmp_path):
-    """Its sind fails with the real message until apt-get has run."""
+    """Its python names what a bootstrap lacks, and its sind fails until apt-get has run."""
     monkeypatch.setattr(os, "geteuid", lambda: 1000)
     monkeypatch.setattr(debian, "KEYRING", tmp_path / "absent")
     with pytest.raises(SindError) as raised:
@@ -59,7 +59,8 @@ def bare_host(programs, monkeypatch, tmp_path):
     programs(
         id="echo 1000",
         apt_get=f'echo "$*" > {asked}',
-        sind=f"[ -e {asked} ] || {{ echo 'Error: {raised.value}'; exit 1; }}",
+        python=f"echo {' '.join(raised.value.packages)}",
+        sind=f"[ -e {asked} ]",
     )
     return asked
 
