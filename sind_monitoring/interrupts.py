@@ -9,7 +9,7 @@ SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 @contextmanager
-def held() -> Iterator[None]:
+def defer_signals() -> Iterator[None]:
     """Delivers the signals that arrive inside the block only after it.
 
     Docker carries out a request whose client has gone, so a rollback could miss what it was still making.

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 from sind_monitoring.errors import SindError
-from sind_monitoring.interrupts import held
+from sind_monitoring.interrupts import defer_signals
 from sind_monitoring.waiting import CancelledError, Deadline
 
 T = TypeVar("T")
@@ -35,7 +35,7 @@ def each(
 
     pool = ThreadPoolExecutor(workers)
     try:
-        with held():
+        with defer_signals():
             futures = [pool.submit(guarded, item) for item in items]
         failures = [error for future in futures if (error := future.exception())]
     except BaseException:
@@ -43,7 +43,7 @@ def each(
             deadline.cancel()
         raise
     finally:
-        with held():
+        with defer_signals():
             pool.shutdown(cancel_futures=True)
     if failures:
         raise _joined([error for error in failures if not isinstance(error, CancelledError)] or failures)

@@ -10,7 +10,7 @@ from sind_monitoring.engine.images.store import Images
 from sind_monitoring.engine.process import Process
 from sind_monitoring.engine.types import EngineError
 from sind_monitoring.errors import InputError
-from sind_monitoring.interrupts import held
+from sind_monitoring.interrupts import defer_signals
 from sind_monitoring.realm import labels
 from sind_monitoring.realm.inventory import Inventory, Node
 from sind_monitoring.realm.names import JOURNAL_MOUNT
@@ -86,7 +86,7 @@ def started(
         ) as process:
             yield process
     except BaseException:
-        with held(), suppress(EngineError):
+        with defer_signals(), suppress(EngineError):
             engine.run(where.container, ["sh", "-c", _END, "sh", "sind", token], timeout=5)
         raise
 

@@ -10,7 +10,7 @@ from sind_monitoring.cluster.node_spec import Site
 from sind_monitoring.console import log
 from sind_monitoring.engine.images.store import Images
 from sind_monitoring.errors import SindError
-from sind_monitoring.interrupts import held
+from sind_monitoring.interrupts import defer_signals
 from sind_monitoring.parallel import each, together
 from sind_monitoring.realm import mesh
 from sind_monitoring.realm.inventory import Inventory
@@ -169,7 +169,7 @@ def changing(realm: Realm, images: Images, wait: float, *, keep_on_failure: bool
         try:
             yield change
         except BaseException as error:
-            with held():
+            with defer_signals():
                 if isinstance(error, readiness.ServiceError) and session.state.stack == "full":
                     postmortem.save(
                         change.realm,

@@ -2,7 +2,7 @@
 
 from sind_monitoring.cluster import addresses, events, machine
 from sind_monitoring.console import log
-from sind_monitoring.interrupts import held
+from sind_monitoring.interrupts import defer_signals
 from sind_monitoring.parallel import each
 from sind_monitoring.realm import labels, mesh
 from sind_monitoring.realm.session import Session
@@ -24,7 +24,7 @@ def fix_addresses(session: Session, cluster: str) -> None:
         engine.put_files(node.container.id, {**machine.files(spec), **libraries.files(spec)})
 
     running = [(cluster, node.name) for node in members if node.container.running]
-    with events.recorded(session, events.MIGRATE, running), held():
+    with events.recorded(session, events.MIGRATE, running), defer_signals():
         mesh.remove_network(session, old.name)
         engine.create_network(old.name, labels.stamp(session.realm.name, cluster), addresses.pool(old.subnet))
         each(lambda node: addresses.connect(session, node), session.realm.inventory().cluster(cluster))

@@ -23,7 +23,7 @@ from sind_monitoring.engine.images.definitions import parse_short_tag
 from sind_monitoring.engine.images.store import Images
 from sind_monitoring.errors import InputError, SindError
 from sind_monitoring.fleet.incident_slurm import DELETING
-from sind_monitoring.interrupts import held
+from sind_monitoring.interrupts import defer_signals
 from sind_monitoring.parallel import each, together
 from sind_monitoring.realm import journals
 from sind_monitoring.realm.inventory import MISSING, Node
@@ -108,7 +108,7 @@ def delete_workers(realm: Realm, images: Images, expression: str) -> None:
             for cluster, doomed in chosen.items():
                 _delete(change, inventory.cluster(cluster), doomed)
         finally:
-            with held():
+            with defer_signals():
                 change.follow()
 
 
@@ -135,7 +135,7 @@ def _delete(change: Change, members: list[Node], doomed: list[Node]) -> None:
         before, nodes=tuple(node for node in before.nodes if node.name not in names)
     )
     known = ",".join(node.name for node in before.managed_nodes("worker") if node.name in names)
-    with events.recorded(session, "delete", [(cluster, name) for name in names]), held():
+    with events.recorded(session, "delete", [(cluster, name) for name in names]), defer_signals():
         if known:
             _withdraw(change, before, after, known, members)
         _remove(change, after, members)

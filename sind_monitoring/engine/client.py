@@ -24,7 +24,7 @@ from sind_monitoring.engine.types import (
     Pool,
     Volume,
 )
-from sind_monitoring.interrupts import held
+from sind_monitoring.interrupts import defer_signals
 from sind_monitoring.parallel import each
 
 __all__ = ["Engine", "translated"]
@@ -62,13 +62,13 @@ class Engine:
             return [wire.container(row) for row in self.api.containers(all=True, filters=filters)]
 
     def create(self, spec: ContainerSpec) -> str:
-        with held(), translated(f"create container {spec.name or spec.image}"):
+        with defer_signals(), translated(f"create container {spec.name or spec.image}"):
             return str(
                 self.api.create_container_from_config(wire.container_body(spec), spec.name or None)["Id"]
             )
 
     def start(self, container: str) -> None:
-        with held(), translated(f"start {container}"):
+        with defer_signals(), translated(f"start {container}"):
             self.api.start(container)
 
     def stop(self, container: str, grace: int = 30) -> None:
@@ -115,7 +115,7 @@ class Engine:
         each(remove, containers)
 
     def rename(self, container: str, name: str) -> None:
-        with held(), translated(f"rename a container to {name}"):
+        with defer_signals(), translated(f"rename a container to {name}"):
             self.api.rename(container, name)
 
     def exit_code(self, container: str) -> int | None:
@@ -189,7 +189,7 @@ class Engine:
         """Without `pool`, Docker picks a subnet that neither a network nor a route of its host has."""
         pools = [IPAMPool(pool.subnet, pool.dynamic_range, pool.gateway)] if pool else []
         ipam = IPAMConfig(pool_configs=pools)
-        with held(), translated(f"create network {name}"):
+        with defer_signals(), translated(f"create network {name}"):
             self.api.create_network(name, "bridge", labels=dict(labels), ipam=ipam, check_duplicate=True)
 
     def remove_network(self, network: str) -> None:
@@ -197,7 +197,7 @@ class Engine:
             self.api.remove_network(network)
 
     def join(self, container: str, network: str, aliases: Sequence[str] = (), address: str = "") -> None:
-        with held(), translated(f"connect {container} to {network}"):
+        with defer_signals(), translated(f"connect {container} to {network}"):
             self.api.connect_container_to_network(
                 container, network, aliases=list(aliases), ipv4_address=address
             )
@@ -214,7 +214,7 @@ class Engine:
 
     def create_volume(self, name: str, labels: Labels) -> Volume:
         """Returns the volume of that name as it is, if there is one."""
-        with held(), translated(f"create volume {name}"):
+        with defer_signals(), translated(f"create volume {name}"):
             return wire.volume(self.api.create_volume(name, labels=dict(labels)))
 
     def remove_volume(self, name: str) -> None:

@@ -10,7 +10,7 @@ from sind_monitoring.engine.client import Engine
 from sind_monitoring.engine.faults import translated
 from sind_monitoring.engine.stream import Stream
 from sind_monitoring.engine.types import ContainerSpec
-from sind_monitoring.interrupts import held
+from sind_monitoring.interrupts import defer_signals
 
 HEARTBEAT_SECONDS = 10
 SILENCE_SECONDS = 120
@@ -30,7 +30,7 @@ def sidecar(engine: Engine, spec: ContainerSpec) -> Iterator[str]:
     done = threading.Event()
     cleanup = ExitStack()
     try:
-        with held(), translated(f"start container {spec.name or spec.image}"):
+        with defer_signals(), translated(f"start container {spec.name or spec.image}"):
             container = engine.api.create_container_from_config(body, spec.name or None)["Id"]
             cleanup.callback(engine.remove, container)
             stream = Stream(engine.api.attach_socket(container, {"stdin": 1, "stdout": 1, "stream": 1}))
@@ -40,7 +40,7 @@ def sidecar(engine: Engine, spec: ContainerSpec) -> Iterator[str]:
         threading.Thread(target=_beat, args=(stream, done), daemon=True).start()
         yield container
     finally:
-        with held():
+        with defer_signals():
             cleanup.close()
 
 

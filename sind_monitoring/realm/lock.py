@@ -11,7 +11,7 @@ from sind_monitoring.console import log
 from sind_monitoring.engine.faults import tolerating
 from sind_monitoring.engine.sidecar import sidecar
 from sind_monitoring.engine.types import Container, ContainerSpec, EngineError
-from sind_monitoring.interrupts import held
+from sind_monitoring.interrupts import defer_signals
 from sind_monitoring.realm import claims, labels
 from sind_monitoring.realm.realm import Realm
 from sind_monitoring.realm.session import Session
@@ -47,7 +47,7 @@ def locked(realm: Realm, tools_image: str, *, salvage: bool = False) -> Iterator
         session = Session(realm, _acquire(realm, spec, holding), tools_image, salvage=salvage)
         yield session
     finally:
-        with held():
+        with defer_signals():
             holding.close()
             _drop_unused_volumes(realm, session)
 

@@ -7,7 +7,7 @@ from sind_monitoring.console import log
 from sind_monitoring.engine.client import Engine
 from sind_monitoring.engine.types import Container, ContainerSpec, EngineError
 from sind_monitoring.errors import InputError
-from sind_monitoring.interrupts import held
+from sind_monitoring.interrupts import defer_signals
 from sind_monitoring.parallel import each, together
 from sind_monitoring.realm import claims, host_dns, labels
 from sind_monitoring.realm.inventory import Inventory
@@ -82,7 +82,7 @@ def remove_realm(session: Session) -> None:
     """Removes all that the realm has, except the lock and its volumes, which go when it is released."""
     engine, names = session.engine, session.names
     selector = labels.of_realm(names.realm)
-    with held():
+    with defer_signals():
         engine.remove_all([one for one in session.realm.containers() if one.name != names.lock])
         own = {names.state_volume, names.journal_volume}
         together(

@@ -4,7 +4,7 @@ import threading
 import pytest
 
 from sind_monitoring.errors import NotReadyError, SindError
-from sind_monitoring.interrupts import held
+from sind_monitoring.interrupts import defer_signals
 from sind_monitoring.parallel import each, together
 from sind_monitoring.waiting import Deadline
 
@@ -51,7 +51,7 @@ def test_a_held_signal_arrives_after_the_block():
     steps = []
 
     def work():
-        with held():
+        with defer_signals():
             signal.raise_signal(signal.SIGINT)
             steps.append("finished")
         steps.append("went on")

@@ -11,7 +11,7 @@ from sind_monitoring.console import log
 from sind_monitoring.engine.images.store import Images
 from sind_monitoring.engine.types import ContainerSpec, Mount
 from sind_monitoring.errors import NotReadyError, SindError
-from sind_monitoring.interrupts import held
+from sind_monitoring.interrupts import defer_signals
 from sind_monitoring.query.model import MetricData, Metrics
 from sind_monitoring.realm import labels
 from sind_monitoring.realm.inventory import Inventory
@@ -85,7 +85,7 @@ def prometheus(realm: Realm, images: Images, inventory: Inventory, kind: str) ->
     engine, spec = realm.engine, _stand_in(realm, images, inventory, kind)
     container = ""
     try:
-        with held():
+        with defer_signals():
             container = engine.create(spec)
         engine.start(container)
         started = next(one for one in engine.containers(spec.labels) if one.id == container)
@@ -99,7 +99,7 @@ def prometheus(realm: Realm, images: Images, inventory: Inventory, kind: str) ->
         Deadline(READY_SECONDS).poll("a Prometheus on the stored data", check)
         yield reach
     finally:
-        with held():
+        with defer_signals():
             if container:
                 engine.remove(container)
 

@@ -15,7 +15,7 @@ from sind_monitoring.engine.images import failures, host_apt, local, probe, stre
 from sind_monitoring.engine.images.definitions import Definition
 from sind_monitoring.engine.images.facts import NODE_IMAGES
 from sind_monitoring.engine.images.progress import News
-from sind_monitoring.interrupts import held
+from sind_monitoring.interrupts import defer_signals
 
 # Space-separated PACKAGE=VERSION.
 VERSIONS_LABEL = "sind.image.versions"
@@ -35,7 +35,7 @@ def build(engine: Engine, definition: Definition, parent: str, news: News) -> No
             image = builder.run({"Dockerfile": f"FROM {image}\n".encode()}, labels=labels)
         local.tag(engine, image, definition.reference)
     except BaseException:
-        with held():
+        with defer_signals():
             builder.discard()
         raise
 

@@ -15,7 +15,7 @@ from sind_monitoring.engine.images import failures, host_apt, local
 from sind_monitoring.engine.images.progress import News
 from sind_monitoring.engine.images.pull import pull
 from sind_monitoring.errors import SindError
-from sind_monitoring.interrupts import held
+from sind_monitoring.interrupts import defer_signals
 from sind_monitoring.waiting import CancelledError
 
 SUITE = "trixie"
@@ -55,14 +55,14 @@ def base(engine: Engine, news: News, *, offline: bool) -> Iterator[str]:
             archive = Path(folder, "root.tar")
             _bootstrap(archive, news)
             news("importing the Debian base")
-            with held(), translated("import the Debian base"):
+            with defer_signals(), translated("import the Debian base"):
                 local.remove(engine, BOOTSTRAPPED)
                 answer = engine.api.import_image_from_file(str(archive), *BOOTSTRAPPED.split(":"))
         if not local.inspect(engine, BOOTSTRAPPED):
             raise SindError("cannot import the Debian base", "check Docker's free disk", details=str(answer))
         yield BOOTSTRAPPED
     finally:
-        with held():
+        with defer_signals():
             local.discard(engine, BOOTSTRAPPED)
 
 

@@ -10,7 +10,7 @@ from sind_monitoring.engine.faults import translated
 from sind_monitoring.engine.images.facts import NodeImage
 from sind_monitoring.engine.types import ContainerSpec, EngineError
 from sind_monitoring.errors import SindError
-from sind_monitoring.interrupts import held
+from sind_monitoring.interrupts import defer_signals
 
 PROBE_LABEL = "sind.image.probe"
 TIMEOUT_SECONDS = 60
@@ -36,14 +36,14 @@ def run(engine: Engine, image: str, script: str) -> str:
     cleanup = ExitStack()
     try:
         with translated("run a script in it"):
-            with held():
+            with defer_signals():
                 container = engine.api.create_container_from_config(body)["Id"]
                 cleanup.callback(engine.remove, container)
                 engine.api.start(container)
             engine.api.wait(container, timeout=TIMEOUT_SECONDS)
             output: bytes = engine.api.logs(container, stderr=False)
     finally:
-        with held():
+        with defer_signals():
             cleanup.close()
     return output.decode(errors="replace")
 

@@ -12,7 +12,7 @@ from sind_monitoring.fleet.holds import DRAIN, MAINTENANCE, Hold, Worker, stamp
 from sind_monitoring.fleet.occupants import Occupant
 from sind_monitoring.health.drains import markers
 from sind_monitoring.health.drains.control import Control, choose
-from sind_monitoring.interrupts import held
+from sind_monitoring.interrupts import defer_signals
 from sind_monitoring.realm.realm import Realm
 from sind_monitoring.waiting import Deadline
 
@@ -69,7 +69,7 @@ def start(
         name: Hold(MAINTENANCE if one.hold.kind == MAINTENANCE else kind, when, _text(one, reason))
         for name, one in workers.items()
     }
-    with held():  # or a deadline could be left without its timer
+    with defer_signals():  # or a deadline could be left without its timer
         control.hold(wanted)
         try:
             jobs = [job for job in control.jobs(names) if job.running]

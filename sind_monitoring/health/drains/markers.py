@@ -11,7 +11,7 @@ from sind_monitoring.cluster.change import shrinking
 from sind_monitoring.cluster.probes import MAINTENANCE_FILE
 from sind_monitoring.engine.images.store import Images
 from sind_monitoring.health.drains.control import Control
-from sind_monitoring.interrupts import held
+from sind_monitoring.interrupts import defer_signals
 from sind_monitoring.parallel import each
 from sind_monitoring.realm import outboxes
 from sind_monitoring.realm.names import STATE_MOUNT
@@ -30,7 +30,7 @@ def marked(control: Control, names: Sequence[str]) -> list[str]:
 
 def mark(control: Control, images: Images, names: Sequence[str], action: str) -> None:
     """`action` is one of events.SERVICING."""
-    with shrinking(control.realm, images) as change, held():
+    with shrinking(control.realm, images) as change, defer_signals():
         session = change.session
         known = session.record(control.cluster).events
         begun = events.serviced(known)
@@ -41,7 +41,7 @@ def mark(control: Control, images: Images, names: Sequence[str], action: str) ->
 
 
 def unmark(control: Control, images: Images, names: Sequence[str]) -> None:
-    with shrinking(control.realm, images) as change, held():
+    with shrinking(control.realm, images) as change, defer_signals():
         session = change.session
         session.shell(_CLEAR, *(_path(control, name) for name in names))
         known = session.record(control.cluster).events

@@ -10,7 +10,7 @@ from sind_monitoring.fleet.holds import DRAIN, MAINTENANCE, Hold, Worker
 from sind_monitoring.health import checks
 from sind_monitoring.health.drains import markers
 from sind_monitoring.health.drains.control import Control, choose
-from sind_monitoring.interrupts import held
+from sind_monitoring.interrupts import defer_signals
 from sind_monitoring.realm.realm import Realm
 from sind_monitoring.waiting import Deadline
 
@@ -63,7 +63,7 @@ def admit(
         if worker.hold.kind == MAINTENANCE and worker.drained:
             faults[name] = TAKEN
     passed = [name for name in names if name not in faults]
-    with held():
+    with defer_signals():
         control.resume([name for name, one in control.workers(passed).items() if not one.in_service])
         resumed(passed)
     silent = _await_pings(control, passed)
@@ -86,7 +86,7 @@ def _in_maintenance(control: Control, workers: Mapping[str, Worker]) -> list[str
 
 def _cancel_deadlines(control: Control, workers: Mapping[str, Worker]) -> None:
     """Leaves the workers plainly drained."""
-    with held():
+    with defer_signals():
         control.hold({name: Hold(DRAIN, None, one.hold.text) for name, one in workers.items()})
         if any(one.deadline is not None for one in workers.values()):
             control.set_timers()

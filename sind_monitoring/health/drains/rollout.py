@@ -14,7 +14,7 @@ from sind_monitoring.fleet.holds import MAINTENANCE, ROLLOUT, Hold, Worker
 from sind_monitoring.health.drains import commands, leaving, markers, returning
 from sind_monitoring.health.drains.commands import Listener
 from sind_monitoring.health.drains.control import Control, choose
-from sind_monitoring.interrupts import held
+from sind_monitoring.interrupts import defer_signals
 from sind_monitoring.realm.realm import Realm
 from sind_monitoring.waiting import Deadline
 
@@ -122,7 +122,7 @@ class _Rollout:
             leaving.start(control, before, ROLLOUT, plan.deadline, plan.reason or "")
             self._await_jobs(batch)
         except BaseException:
-            with held():
+            with defer_signals():
                 ours = [name for name, one in control.workers(batch).items() if one.hold.kind == ROLLOUT]
                 control.hold({name: before[name].hold for name in ours if not before[name].in_service})
                 control.resume([name for name in ours if before[name].in_service])
@@ -166,7 +166,7 @@ class _Rollout:
             log.info("Running the command")
             faults = commands.run(control, batch, self._plan.command, self._listen)
         finally:
-            with held():
+            with defer_signals():
                 for name, (_, hold) in control.workers(batch).items():
                     if hold.kind == MAINTENANCE and not hold.text.startswith(during.text):
                         faults[name] = returning.TAKEN
