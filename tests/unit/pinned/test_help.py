@@ -1,0 +1,22 @@
+"""The help of the groups of commands. That of each command is docs/commands.md, which test_main.py checks."""
+
+import click
+
+from scripts.command_reference import leaves
+from sind_monitoring.cli.main import sind
+from tests.support.pinned import assert_pinned, sections
+
+
+def test_the_groups_help_and_each_command_s_flags():
+    commands = list(leaves(sind, click.Context(sind, info_name="sind", terminal_width=100)))
+    groups = {ctx.parent.command_path: ctx.parent.get_help() for _, ctx in commands}
+    flags = (
+        " ".join(
+            [
+                ctx.command_path,
+                *sorted(flag for option in command.params for flag in option.opts if flag[0] == "-"),
+            ]
+        )
+        for command, ctx in commands
+    )
+    assert_pinned("help.txt", sections({**dict(sorted(groups.items())), "flags": "\n".join(flags)}))
