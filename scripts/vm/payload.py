@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from scripts.vm import host
-from sind_monitoring.engine.images.definitions import OWN
+from sind_monitoring.engine.images.definitions import BUILT_IMAGES
 
 _NOT_NEEDED = ("import-linter", "mypy", "playwright", "ruff", "types-")
 _PIP = (sys.executable, "-m", "pip", "--quiet")
@@ -59,7 +59,9 @@ def wheels(wanted: list[str], python_version: str, work: Path) -> Path:
 
 def images(source: Path, more: list[str]) -> dict[str, str]:
     """The ids, by name, of the images that the copy uses and the host has or can build, and of `more`."""
-    host.run(*_SIND, "images", "build", *(name for name in OWN if name != _BUILT_IN_GUEST), cwd=source)
+    host.run(
+        *_SIND, "images", "build", *(name for name in BUILT_IMAGES if name != _BUILT_IN_GUEST), cwd=source
+    )
     listed = json.loads(host.run(*_SIND, "images", "list", "-o", "json", cwd=source))["images"]
     carried = (image for image in listed if image["status"] == "present" and image["name"] != _BUILT_IN_GUEST)
     names = [image["image"] for image in carried] + more

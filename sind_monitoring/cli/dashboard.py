@@ -92,7 +92,7 @@ def show(
 
 def _grafana(realm: Realm, cluster: str, since: float, port: int, browse: bool) -> None:
     from sind_monitoring.realm.forward import LOOPBACK, forwarded
-    from sind_monitoring.realm.names import PORTS
+    from sind_monitoring.services import SERVICES
     from sind_monitoring.stack.grafana import HOME_UID
 
     choice = {"var-realm": realm.name, "var-cluster": cluster, "from": f"now-{round(since)}s", "to": "now"}
@@ -100,7 +100,7 @@ def _grafana(realm: Realm, cluster: str, since: float, port: int, browse: bool) 
     reach = realm.reach()
     reach.get("grafana", "/api/health", timeout=10)  # Finds out whether a firewall is in the way.
     if reach.direct and not port:
-        address = f"{reach.inventory.address('grafana')}:{PORTS['grafana']}"
+        address = f"{reach.inventory.address('grafana')}:{SERVICES['grafana'].port}"
         _announce(f"http://{address}{path}", browse).join(timeout=10)
         return
     with forwarded(realm, "grafana", port or None) as local:

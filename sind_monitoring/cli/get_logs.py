@@ -15,6 +15,7 @@ from sind_monitoring.query.levels import at_least
 from sind_monitoring.query.line_formats import Columns, as_json
 from sind_monitoring.query.model import SECOND, LogFilter, LogLine, Logs
 from sind_monitoring.query.text import timestamp
+from sind_monitoring.services import LOGS
 
 
 @click.command()
@@ -61,7 +62,7 @@ def logs(
     with open_logs(realm, inventory) as source:
         search.check_sources(source, inventory, wanted)
         if inventory.address("loki"):
-            collectors.warn_if_down(inventory, collectors.LOGS)
+            collectors.warn_if_down(inventory, LOGS)
         if unmonitored:
             log.warning("%s; the lines below are from an earlier cluster of that name", unmonitored)
         titles = [

@@ -8,7 +8,13 @@ import click
 from sind_monitoring import console
 from sind_monitoring.cli.common import App, global_options, output_option, pass_app
 from sind_monitoring.cli.output import print_json, print_table
-from sind_monitoring.engine.images.definitions import BUILDABLE, OWN, VARIANTS, definition, parse_short_tag
+from sind_monitoring.engine.images.definitions import (
+    BUILDABLE,
+    BUILT_IMAGES,
+    VARIANTS,
+    definition,
+    parse_short_tag,
+)
 from sind_monitoring.engine.images.facts import NODE_IMAGES
 
 
@@ -32,7 +38,7 @@ def build(app: App, names: tuple[str, ...], stack: str | None) -> None:
     NAME is one of tools, node, exporter, prometheus, blackbox and mpi; the default is all but mpi.
     """
     store = app.images()
-    store.build_all(names or (("node",) if stack else tuple(OWN)))
+    store.build_all(names or (("node",) if stack else tuple(BUILT_IMAGES)))
     if stack:
         store.choose_stack("full" if stack == "full" else "lite" if stack == "lite" else "auto")
 
@@ -88,7 +94,7 @@ def save(app: App, file: Path, include: tuple[str, ...]) -> None:
         elif not store.present(reference):
             raise InputError(f"image {reference} is not on this engine", "pull or build it first")
     variants = (n for n in VARIANTS if store.present(definition(n).reference))
-    names = [*OWN, *variants]
+    names = [*BUILT_IMAGES, *variants]
     store.build_all(names)
     found = entries(store)
     references = [definition(name).reference for name in names]
@@ -113,7 +119,9 @@ def load(app: App, file: Path) -> None:
     for tag in archive.load(app.engine, file):
         console.log.info("loaded %s", tag)
     store = app.images()
-    if missing := [wanted for name in OWN if not store.present(wanted := definition(name).reference)]:
+    if missing := [
+        wanted for name in BUILT_IMAGES if not store.present(wanted := definition(name).reference)
+    ]:
         console.log.warning(
             "this version of sind also needs %s; save with the same version, or run sind images build",
             ", ".join(missing),

@@ -12,6 +12,7 @@ from sind_monitoring.console import log
 from sind_monitoring.errors import InputError, SindError
 from sind_monitoring.query.model import MetricData
 from sind_monitoring.query.tables import table
+from sind_monitoring.services import METRICS
 
 POLL_SECONDS = 0.5
 SHORTEST_STEP = 15
@@ -50,7 +51,7 @@ def query(
     inventory = realm.inventory()
     source = metrics(realm, inventory)
     if inventory.address("prometheus"):
-        collectors.warn_if_down(inventory, collectors.METRICS)
+        collectors.warn_if_down(inventory, METRICS)
 
     def ask() -> MetricData:
         if since is None:

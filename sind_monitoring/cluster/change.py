@@ -15,9 +15,9 @@ from sind_monitoring.parallel import each, together
 from sind_monitoring.realm import mesh
 from sind_monitoring.realm.inventory import Inventory
 from sind_monitoring.realm.lock import locked
-from sind_monitoring.realm.names import STACKS, StackKind
 from sind_monitoring.realm.realm import Realm
 from sind_monitoring.realm.session import Session
+from sind_monitoring.services import STACKS, StackKind
 from sind_monitoring.stack import readiness, reconcile
 from sind_monitoring.stack.plan import StackPlan
 from sind_monitoring.stack.reload import reload, reroute

@@ -15,10 +15,10 @@ from sind_monitoring.errors import InputError, NotReadyError
 from sind_monitoring.parallel import each, together
 from sind_monitoring.realm import credentials, journals
 from sind_monitoring.realm.inventory import Inventory
-from sind_monitoring.realm.names import StackKind
 from sind_monitoring.realm.reach import NoRouteError, TimedOutError, UnreachableError
 from sind_monitoring.realm.realm import Realm
 from sind_monitoring.realm.state import ClusterRecord
+from sind_monitoring.services import StackKind
 
 DEFAULT_WAIT = 300.0
 

@@ -4,8 +4,9 @@ import os
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from sind_monitoring.cluster.node_spec import HOME_FOLDER, MUNGE_FOLDER, UNITS
+from sind_monitoring.cluster.node_spec import HOME_FOLDER, MUNGE_FOLDER
 from sind_monitoring.cluster.slurm_files import FOLDER, STATE_FOLDER
+from sind_monitoring.config.roles import ROLES
 from sind_monitoring.engine.types import EngineError, Mount, Network
 from sind_monitoring.errors import SindError
 from sind_monitoring.parallel import each
@@ -13,8 +14,8 @@ from sind_monitoring.realm import labels
 from sind_monitoring.realm.inventory import MISSING, Inventory, Node
 from sind_monitoring.realm.journals import NODE_JOURNAL
 from sind_monitoring.realm.mesh import DNS
-from sind_monitoring.realm.names import STACKS
 from sind_monitoring.realm.realm import Realm
+from sind_monitoring.services import STACKS
 
 Json = dict[str, Any]
 
@@ -104,7 +105,7 @@ def _identity(inventory: Inventory, member: Node) -> Json:
 
 def _health(realm: Realm, member: Node) -> Json:
     """An unmanaged node shows its role's services too, as the user's provisioning may have started them."""
-    units = UNITS[member.role]
+    units = ROLES[member.role].units
     states: list[str] = []
     if member.container.running:
         try:

@@ -5,8 +5,8 @@ import os
 from sind_monitoring.config.model import ClusterSpec
 from sind_monitoring.console import log
 from sind_monitoring.errors import InputError
-from sind_monitoring.realm.names import StackKind
 from sind_monitoring.realm.session import Session
+from sind_monitoring.services import StackKind
 from sind_monitoring.stack import queues
 
 FLUSH_SECONDS = 30.0

@@ -2,7 +2,8 @@
 
 from sind_monitoring import bundled
 from sind_monitoring.cluster.probes import SCRIPT_FOLDER, UNIT_FOLDER, enabled
-from sind_monitoring.config.model import NodeSpec, Role
+from sind_monitoring.config.model import NodeSpec
+from sind_monitoring.config.roles import Role
 from sind_monitoring.engine.types import File
 from sind_monitoring.realm.session import Session
 

@@ -14,14 +14,8 @@ from sind_monitoring.cluster import (
     watchdog,
 )
 from sind_monitoring.config import slurmconf
-from sind_monitoring.config.model import (
-    BACKUP_CONTROLLER,
-    ClusterSpec,
-    DataStorage,
-    NodeSpec,
-    Role,
-    SlurmPorts,
-)
+from sind_monitoring.config.model import BACKUP_CONTROLLER, ClusterSpec, DataStorage, NodeSpec, SlurmPorts
+from sind_monitoring.config.roles import ROLES
 from sind_monitoring.engine.images.facts import NodeImage
 from sind_monitoring.engine.types import ContainerSpec, File, Host, Mount
 from sind_monitoring.realm import labels
@@ -30,15 +24,6 @@ from sind_monitoring.render.environment import render
 
 MUNGE_FOLDER = "/etc/munge"
 HOME_FOLDER = "/home"
-
-# The units that sind starts on a managed node, in the order in which they depend on each other.
-UNITS: dict[Role, tuple[str, ...]] = {
-    "controller": ("munge", "slurmctld"),
-    "db": ("munge", "mariadb", "slurmdbd"),
-    "api": ("munge", "slurmrestd"),
-    "submitter": ("munge",),
-    "worker": ("munge", "slurmd"),
-}
 
 
 @dataclass(frozen=True)
@@ -133,7 +118,7 @@ def files(site: Site, node: NodeSpec, image: NodeImage | None) -> dict[str, File
         result["/etc/systemd/journald.conf.d/zzzz-sind.conf"] = render("systemd/journald.conf")
     if not node.managed:
         return result
-    result |= watchdog.files(site.spec.watchdog, UNITS[node.role], site.ports)
+    result |= watchdog.files(site.spec.watchdog, ROLES[node.role].units, site.ports)
     result |= probes.files(site.spec, site.ports, node, image)
     result |= job_hooks.node_files(site.spec, node, image)
     result |= incident_hooks.files(site.spec, node, image)

@@ -7,8 +7,9 @@ from sind_monitoring.cluster.events import MIGRATE, SERVICING
 from sind_monitoring.config.model import ClusterSpec
 from sind_monitoring.engine.types import Host
 from sind_monitoring.realm.inventory import Inventory, Node
-from sind_monitoring.realm.names import Names, StackKind
+from sind_monitoring.realm.names import Names
 from sind_monitoring.realm.state import ClusterRecord, State
+from sind_monitoring.services import StackKind
 from sind_monitoring.stack.plan import PlanCluster, PlanNode, StackPlan
 
 POWER_ACTIONS = ("on", "shutdown", "cut", "reboot", "cycle", "freeze", "unfreeze")

@@ -8,8 +8,8 @@ from sind_monitoring.engine.types import File
 from sind_monitoring.errors import SindError
 from sind_monitoring.realm.realm import Realm
 from sind_monitoring.stack import prometheus
+from sind_monitoring.stack.containers import live_files, services
 from sind_monitoring.stack.plan import StackPlan
-from sind_monitoring.stack.services import live_files, services
 
 REMEDY = (
     "Use --stack lite to do without Alloy, Loki and Grafana, or --keep-on-failure to look at the containers."

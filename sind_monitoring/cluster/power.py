@@ -14,8 +14,8 @@ from sind_monitoring.errors import InputError
 from sind_monitoring.parallel import each
 from sind_monitoring.realm import mesh
 from sind_monitoring.realm.inventory import Node
-from sind_monitoring.realm.names import STACKS
 from sind_monitoring.realm.realm import Realm
+from sind_monitoring.services import STACKS
 
 Action = Literal["on", "shutdown", "cut", "reboot", "cycle", "freeze", "unfreeze"]
 

@@ -15,8 +15,8 @@ from sind_monitoring.engine.images.store import Images
 from sind_monitoring.engine.types import Host
 from sind_monitoring.errors import InputError
 from sind_monitoring.realm import labels, limits
-from sind_monitoring.realm.names import STACKS, StackKind
 from sind_monitoring.realm.realm import Realm
+from sind_monitoring.services import STACKS, StackKind
 
 StackChoice = Literal["auto", "full", "lite"]
 

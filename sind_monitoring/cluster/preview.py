@@ -5,7 +5,8 @@ import hashlib
 from sind_monitoring.cluster import forwarding, node_spec, planning, postmortem, preflight, slurm_files
 from sind_monitoring.config.model import ClusterSpec
 from sind_monitoring.engine.types import Host
-from sind_monitoring.realm.names import Names, StackKind
+from sind_monitoring.realm.names import Names
+from sind_monitoring.services import StackKind
 from sind_monitoring.stack.plan import PlanCluster, PlanNode
 
 

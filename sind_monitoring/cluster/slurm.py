@@ -6,8 +6,8 @@ from contextlib import contextmanager, nullcontext
 
 from sind_monitoring.cluster import job_hooks, slurm_files
 from sind_monitoring.cluster.daemons import Daemons, last_words
-from sind_monitoring.cluster.node_spec import UNITS
 from sind_monitoring.config.model import BACKUP_CONTROLLER, ClusterSpec, NodeSpec
+from sind_monitoring.config.roles import ROLES
 from sind_monitoring.console import log
 from sind_monitoring.errors import NotReadyError, SindError
 from sind_monitoring.fleet import weights
@@ -108,7 +108,7 @@ def reconfigure(daemons: Daemons, controller: NodeSpec) -> None:
 
 
 def _start_node(daemons: Daemons, node: NodeSpec, first_boot: bool) -> None:
-    daemons.start(node, UNITS[node.role], first_boot=first_boot)
+    daemons.start(node, ROLES[node.role].units, first_boot=first_boot)
     if node.name == BACKUP_CONTROLLER:
         daemons.wait_for(node, "slurmctld", _listening(daemons.site.ports.slurmctld))
     elif node.role == "api":

@@ -3,8 +3,8 @@
 from sind_monitoring.cluster import forwarding, preflight
 from sind_monitoring.cluster.change import changing
 from sind_monitoring.engine.images.store import Images
-from sind_monitoring.realm.names import StackKind
 from sind_monitoring.realm.realm import NoStackError, Realm
+from sind_monitoring.services import StackKind
 
 
 def upgrade_stack(

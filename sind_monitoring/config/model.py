@@ -7,10 +7,8 @@ from typing import Literal
 
 from msgspec import Struct, field
 
+from sind_monitoring.config.roles import DEFAULT_PORTS, Role
 from sind_monitoring.engine.images.facts import DEFAULT_IMAGE as DEFAULT_IMAGE
-
-Role = Literal["controller", "db", "api", "submitter", "worker"]
-ROLES: tuple[Role, ...] = ("controller", "db", "api", "submitter", "worker")
 
 BACKUP_CONTROLLER = "controller-backup"
 MIB = 1024**2
@@ -59,10 +57,14 @@ class SlurmSections(Struct, frozen=True):
 
 
 class SlurmPorts(Struct, frozen=True):
-    slurmctld: int = 6817
-    slurmd: int = 6818
-    slurmdbd: int = 6819
-    slurmrestd: int = 6820
+    slurmctld: int = DEFAULT_PORTS["slurmctld"]
+    slurmd: int = DEFAULT_PORTS["slurmd"]
+    slurmdbd: int = DEFAULT_PORTS["slurmdbd"]
+    slurmrestd: int = DEFAULT_PORTS["slurmrestd"]
+
+    def of(self, unit: str) -> int:
+        """0 for a unit without a port: munge and MariaDB are used through sockets in the file system."""
+        return getattr(self, unit, DEFAULT_PORTS.get(unit, 0))
 
 
 class User(Struct, frozen=True):
@@ -172,8 +174,13 @@ class ClusterSpec(Struct, frozen=True):
     validation: ValidationSpec = ValidationSpec()
 
     @property
+    def controller(self) -> NodeSpec:
+        """The primary controller, whether or not it is the one in control."""
+        return next(node for node in self.nodes if node.role == "controller")
+
+    @property
     def managed(self) -> bool:
-        return all(node.managed for node in self.nodes if node.role == "controller")
+        return self.controller.managed
 
     def managed_nodes(self, role: Role) -> list[NodeSpec]:
         return [node for node in self.nodes if node.role == role and node.managed]

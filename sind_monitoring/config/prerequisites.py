@@ -5,7 +5,8 @@ from collections.abc import Iterable, Mapping
 from typing import NoReturn
 
 from sind_monitoring.config import slurmconf
-from sind_monitoring.config.model import ClusterSpec, NodeSpec, Role, SlurmPorts, User
+from sind_monitoring.config.model import ClusterSpec, NodeSpec, SlurmPorts, User
+from sind_monitoring.config.roles import ROLES, Role
 from sind_monitoring.config.slurmconf import Setting
 from sind_monitoring.config.wording import listed, quoted
 from sind_monitoring.console import log
@@ -26,15 +27,6 @@ _DECISIVE_KEY = re.compile(
     r"\b(Metrics(Type|Parameters|AuthUsers)|PrivateData|CommunicationParameters|(Http|Url)ParserType)\b",
     re.IGNORECASE,
 )
-
-_PROGRAMS: dict[Role, tuple[str, ...]] = {
-    "controller": ("munged", "slurmctld"),
-    "db": ("munged", "slurmdbd", "mariadbd"),
-    "api": ("munged", "slurmrestd"),
-    "submitter": ("munged",),
-    # slurmd dies of a job that asks for its user's login environment if there is no su.
-    "worker": ("munged", "slurmd", "su"),
-}
 
 
 def ports(spec: ClusterSpec) -> SlurmPorts:
@@ -159,7 +151,7 @@ def _check_serves_http(image: NodeImage, role: Role) -> None:
             "install metrics_openmetrics.so in it",
         )
     parsers = [parser.replace("/", "_") for parser in _HTTP_PARSERS]
-    if role in ("controller", "worker") and image.plugins.isdisjoint(parsers):
+    if set(ROLES[role].probes) - {"tcp"} and image.plugins.isdisjoint(parsers):
         raise InputError(
             f"{refusal}: its Slurm has no HTTP parser plugin, which monitoring needs",
             "build Slurm with llhttp or libhttp-parser",
@@ -172,12 +164,13 @@ def _check_programs(image: NodeImage, node: NodeSpec) -> None:
         raise InputError(f"{refusal}: it has no /sbin/init", "install systemd in it")
     if not node.managed:
         return
-    missing = [program for program in _PROGRAMS[node.role] if program not in image.programs]
+    role = ROLES[node.role]
+    missing = [program for program in role.programs if program not in image.programs]
     missing += [f"{user} user" for user in ("slurm", "munge") if user not in image.users]
     if not image.slurm_version:
         missing = ["Slurm"]
     if missing:
-        otherwise = "use another image" if node.role == "submitter" else 'set "managed: false" on the node'
+        otherwise = 'set "managed: false" on the node' if role.daemon else "use another image"
         raise InputError(f"{refusal}: it has no {listed(missing)}", f"add what is missing, or {otherwise}")
 
 

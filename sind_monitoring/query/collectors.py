@@ -4,20 +4,18 @@ from collections.abc import Iterator
 
 from sind_monitoring.console import log
 from sind_monitoring.realm.inventory import Inventory
-from sind_monitoring.realm.names import STACKS
 from sind_monitoring.realm.reach import REPAIR
-
-METRICS = ("alloy", "blackbox", "exporter")
-LOGS = ("alloy",)
+from sind_monitoring.services import SERVICES, Source, collectors
 
 
-def down(inventory: Inventory, collectors: tuple[str, ...]) -> Iterator[str]:
-    for name in STACKS[inventory.stack] if inventory.stack else ():
+def down(inventory: Inventory, sources: tuple[Source, ...]) -> Iterator[str]:
+    """A store that is down is left out, since the question to it fails."""
+    for name in collectors(inventory.stack, *sources) if inventory.stack else ():
         container = inventory.services.get(name)
-        if name in collectors and not (container and container.running):
+        if not SERVICES[name].stores and not (container and container.running):
             yield f"{name} is not running, so what it collects is missing or stale; {REPAIR}"
 
 
-def warn_if_down(inventory: Inventory, collectors: tuple[str, ...]) -> None:
-    for sentence in down(inventory, collectors):
+def warn_if_down(inventory: Inventory, sources: tuple[Source, ...]) -> None:
+    for sentence in down(inventory, sources):
         log.warning("%s", sentence)

@@ -10,8 +10,8 @@ from contextlib import contextmanager, suppress
 from sind_monitoring.console import log
 from sind_monitoring.engine.stream import STDOUT
 from sind_monitoring.errors import InputError, SindError
-from sind_monitoring.realm.names import PORTS, STACKS
 from sind_monitoring.realm.realm import Realm
+from sind_monitoring.services import SERVICES, STACKS
 
 LOOPBACK = "127.0.0.1"
 CHUNK = 65536
@@ -58,7 +58,7 @@ def forwarded(realm: Realm, service: str, port: int | None = None) -> Iterator[i
             except (SindError, OSError) as error:
                 log.warning("a connection to %s failed: %s", service, error)
 
-    with _listen(Handler, PORTS[service] if port is None else port, or_any=port is None) as server:
+    with _listen(Handler, SERVICES[service].port if port is None else port, or_any=port is None) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         try:
             yield server.server_address[1]
@@ -81,7 +81,14 @@ def _carry(realm: Realm, service: str, client: socket.socket) -> None:
     """The service is looked up for each connection, so a forward outlasts its restart or replacement."""
     reach = realm.reach()
     reach.running(service)
-    command = ["python3", "-IS", "-c", PIPE_PROGRAM, reach.inventory.address(service), str(PORTS[service])]
+    command = [
+        "python3",
+        "-IS",
+        "-c",
+        PIPE_PROGRAM,
+        reach.inventory.address(service),
+        str(SERVICES[service].port),
+    ]
     with realm.engine.spawn(reach.relay(service).name, command, stdin=True) as process:
         stream = process.stream
         threading.Thread(target=_pump, args=(client, stream.send, stream.end_input), daemon=True).start()

@@ -6,12 +6,14 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self, cast
 
-from sind_monitoring.config.model import ROLES, NodeSpec, Role
+from sind_monitoring.config.model import NodeSpec
+from sind_monitoring.config.roles import Role, position
 from sind_monitoring.engine.types import Container
 from sind_monitoring.errors import InputError
 from sind_monitoring.realm import labels
-from sind_monitoring.realm.names import STACKS, Names, StackKind
+from sind_monitoring.realm.names import Names
 from sind_monitoring.realm.state import ClusterRecord
+from sind_monitoring.services import STACKS, StackKind
 
 # The state of a container that does not exist.
 MISSING = "missing"
@@ -149,7 +151,7 @@ def missing_container(cluster: str, node: str) -> InputError:
 
 
 def _ordered(nodes: Iterable[Node]) -> tuple[Node, ...]:
-    return tuple(sorted(nodes, key=lambda node: (node.cluster, ROLES.index(node.role), natural(node.name))))
+    return tuple(sorted(nodes, key=lambda node: (node.cluster, position(node.role), natural(node.name))))
 
 
 def _missing_node(names: Names, peer: Node, spec: NodeSpec) -> Node:

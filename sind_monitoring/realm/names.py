@@ -1,28 +1,11 @@
 """Every Docker and DNS name of a realm."""
 
 from dataclasses import dataclass
-from typing import Literal
+
+from sind_monitoring.services import SERVICES
 
 DEFAULT_REALM = "sind"
 DEFAULT_CLUSTER = "default"
-
-# `archive` serves a run that `sind open` brought back, and collects nothing.
-StackKind = Literal["full", "lite", "archive"]
-
-# The services of each stack, in the order in which they are listed.
-STACKS: dict[StackKind, tuple[str, ...]] = {
-    "full": ("grafana", "prometheus", "loki", "alloy", "exporter"),
-    "lite": ("prometheus", "blackbox", "exporter"),
-    "archive": ("prometheus",),
-}
-PORTS = {
-    "grafana": 3000,
-    "prometheus": 9090,
-    "loki": 3100,
-    "alloy": 12345,
-    "blackbox": 9115,
-    "exporter": 9341,
-}
 
 # Where the realm's two volumes are mounted in every container that needs them.
 STATE_MOUNT = "/sind/state"
@@ -67,7 +50,7 @@ class Names:
 
     def mesh_address(self, service: str) -> str:
         """How services reach each other: always over the mesh, which outlives every cluster's network."""
-        return f"{self.service(service)}.{self.mesh}:{PORTS[service]}"
+        return f"{self.service(service)}.{self.mesh}:{SERVICES[service].port}"
 
     def network(self, cluster: str) -> str:
         return f"{self.realm}-{cluster}-net"

@@ -17,7 +17,8 @@ from sind_monitoring.engine.types import Container, EngineError
 from sind_monitoring.errors import SindError
 from sind_monitoring.realm import labels
 from sind_monitoring.realm.inventory import Inventory
-from sind_monitoring.realm.names import PORTS, Names
+from sind_monitoring.realm.names import Names
+from sind_monitoring.services import SERVICES
 
 Fields = Mapping[str, Any] | Sequence[tuple[str, Any]]
 
@@ -137,7 +138,7 @@ class Reach:
         timeout: float = 30,
     ) -> Reply:
         self.running(service)
-        address = f"{self.inventory.address(service)}:{PORTS[service]}"
+        address = f"{self.inventory.address(service)}:{SERVICES[service].port}"
         target = f"{path}?{urlencode(params)}" if params else path
         if self.direct:
             try:

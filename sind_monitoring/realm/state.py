@@ -9,8 +9,8 @@ import msgspec
 from sind_monitoring.config.model import ClusterSpec, SlurmPorts
 from sind_monitoring.errors import SindError
 from sind_monitoring.realm import labels
-from sind_monitoring.realm.names import StackKind
 from sind_monitoring.realm.run import Run
+from sind_monitoring.services import StackKind
 
 T = TypeVar("T")
 

@@ -21,6 +21,7 @@ from sind_monitoring.realm.inventory import Inventory
 from sind_monitoring.realm.reach import REPAIR, Reach
 from sind_monitoring.realm.realm import NotMonitoredError, Realm
 from sind_monitoring.render.environment import quoted
+from sind_monitoring.services import METRICS
 from sind_monitoring.stack import alert_history, alertmanager
 from sind_monitoring.stack.alert_history import Alert
 from sind_monitoring.stack.checks import Checks
@@ -59,7 +60,7 @@ def read(realm: Realm, cluster: str | None = None, since: float | None = None) -
         if since:
             now = time.time()
             found += alert_history.resolved(source, cluster, now - seconds, now, found)
-        doubts = [*faults(rules), *_unevaluated(rules), *collectors.down(inventory, collectors.METRICS)]
+        doubts = [*faults(rules), *_unevaluated(rules), *collectors.down(inventory, METRICS)]
         undelivered = alertmanager.faults(realm, realm.state(inventory))
     if doubts and not found:
         raise SindError(f"cannot tell whether there are alerts: {doubts[0]}", details="\n".join(doubts[1:]))

@@ -14,8 +14,9 @@ from sind_monitoring.config.model import LOKI_PUSH, MIB, REMOTE_WRITE
 from sind_monitoring.engine.types import ContainerSpec, File, Mount
 from sind_monitoring.query.levels import RELABEL_RULES
 from sind_monitoring.realm import retention
-from sind_monitoring.realm.names import JOURNAL_MOUNT, PORTS
+from sind_monitoring.realm.names import JOURNAL_MOUNT
 from sind_monitoring.render.environment import render
+from sind_monitoring.services import SERVICES
 from sind_monitoring.stack import forwarding
 from sind_monitoring.stack.plan import PlanNode, StackPlan
 from sind_monitoring.stack.service import LIVE, QUICK_DNS, Service, data_mount, state_mount
@@ -56,7 +57,7 @@ def service(plan: StackPlan) -> Service:
         command=(
             "run",
             _CONFIG,
-            f"--server.http.listen-addr=0.0.0.0:{PORTS['alloy']}",
+            f"--server.http.listen-addr=0.0.0.0:{SERVICES['alloy'].port}",
             f"--storage.path={_DATA}/data",
             "--disable-reporting",
             # A reader that has died never stops, and holds up the components that replace it for this long.

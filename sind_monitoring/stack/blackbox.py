@@ -2,8 +2,9 @@
 
 from sind_monitoring.config.model import MIB
 from sind_monitoring.engine.types import ContainerSpec, Mount
-from sind_monitoring.realm.names import JOURNAL_MOUNT, PORTS
+from sind_monitoring.realm.names import JOURNAL_MOUNT
 from sind_monitoring.render.environment import render
+from sind_monitoring.services import SERVICES
 from sind_monitoring.stack.plan import StackPlan
 from sind_monitoring.stack.service import QUICK_DNS, Service
 
@@ -16,7 +17,7 @@ def service(plan: StackPlan) -> Service:
         image="",
         command=(
             f"--config.file={_CONFIG}",
-            f"--web.listen-address=:{PORTS['blackbox']}",
+            f"--web.listen-address=:{SERVICES['blackbox'].port}",
             # By default each probe writes six lines.
             "--log.prober=error",
         ),

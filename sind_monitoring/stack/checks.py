@@ -10,16 +10,8 @@ from typing import Any
 from sind_monitoring.config.wording import some
 from sind_monitoring.errors import NotReadyError, SindError
 from sind_monitoring.realm.reach import Fields, Reach, Reply, UnreachableError
+from sind_monitoring.services import SERVICES
 from sind_monitoring.stack.targets import GROUPS, Target
-
-READY_PATHS = {
-    "grafana": "/api/health",
-    "prometheus": "/-/ready",
-    "loki": "/ready",
-    "alloy": "/-/ready",
-    "blackbox": "/-/healthy",
-    "exporter": "/-/ready",
-}
 
 
 class ServiceError(SindError):
@@ -67,7 +59,7 @@ class Checks:
         ]
 
     def ready(self, service: str) -> None:
-        self.ask(service, READY_PATHS[service])
+        self.ask(service, SERVICES[service].ready_path)
 
     def alloy_is_healthy(self) -> None:
         self.ask("alloy", "/-/healthy")

@@ -4,12 +4,13 @@ import json
 
 from sind_monitoring.config.model import MIB
 from sind_monitoring.engine.types import ContainerSpec, Host, Mount
-from sind_monitoring.realm.names import PORTS, STATE_MOUNT
+from sind_monitoring.services import SERVICES
 from sind_monitoring.stack.plan import PlanCluster, StackPlan
+from sind_monitoring.stack.service import LIVE, Service, state_mount
+from sind_monitoring.stack.targets import DEFAULT_INTERVAL
 
 NODES_FILE = "exporter/nodes.json"
 NODES_VERSION = 1
-DEFAULT_INTERVAL = 15
 
 # Mostly for the commands that are relayed through the container; the exporter needs a tenth of it.
 _MEMORY = 256 * MIB
@@ -19,20 +20,19 @@ _HYBRID_CGROUPS = "/sind/cgroup"
 _HYBRID_TREES = ("unified", "memory", "cpu", "blkio", "freezer")
 
 
-def container(plan: StackPlan) -> ContainerSpec:
-    """The container without its name, image, labels and network. It is the same for any set of clusters."""
+def service(plan: StackPlan) -> Service:
     cgroups, binds = _cgroup_view(plan.host)
-    return ContainerSpec(
+    container = ContainerSpec(
         name="",
         image="",
         entrypoint=("python3", "-m", "sind_monitoring.exporter"),
         command=(
-            f"--port={PORTS['exporter']}",
-            f"--nodes={STATE_MOUNT}/live/{NODES_FILE}",
+            f"--port={SERVICES['exporter'].port}",
+            f"--nodes={LIVE}/{NODES_FILE}",
             f"--cgroups={cgroups}",
         ),
         user="65534:65534",
-        mounts=(Mount(plan.names.state_volume, STATE_MOUNT, read_only=True), *binds),
+        mounts=(state_mount(plan.names), *binds),
         memory=_MEMORY,
         cap_drop=("ALL",),
         security_opt=("no-new-privileges",),
@@ -40,6 +40,7 @@ def container(plan: StackPlan) -> ContainerSpec:
         host_pids=_shares_pids(plan.host),
         read_only=True,
     )
+    return Service("exporter", container)
 
 
 def live_files(plan: StackPlan) -> dict[str, str]:

@@ -3,8 +3,8 @@
 from sind_monitoring.config.model import MIB
 from sind_monitoring.engine.types import ContainerSpec
 from sind_monitoring.realm import retention
-from sind_monitoring.realm.names import PORTS
 from sind_monitoring.render.environment import render
+from sind_monitoring.services import SERVICES
 from sind_monitoring.stack.plan import StackPlan
 from sind_monitoring.stack.service import Service, data_mount
 
@@ -12,7 +12,7 @@ _CONFIG = "/etc/loki/loki.yml"
 _DATA = "/loki"
 
 
-def config(*, data: str = _DATA, port: int = PORTS["loki"], grpc_port: int = 9095) -> str:
+def config(*, data: str = _DATA, port: int = SERVICES["loki"].port, grpc_port: int = 9095) -> str:
     return render("loki/loki.yml", data=data, port=port, grpc_port=grpc_port, retention_hours=retention.HOURS)
 
 

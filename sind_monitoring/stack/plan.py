@@ -3,9 +3,11 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from sind_monitoring.config.model import Monitoring, Role, SlurmPorts
+from sind_monitoring.config.model import Monitoring, SlurmPorts
+from sind_monitoring.config.roles import Role
 from sind_monitoring.engine.types import Host
-from sind_monitoring.realm.names import Names, StackKind
+from sind_monitoring.realm.names import Names
+from sind_monitoring.services import StackKind
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,9 @@ from pathlib import Path
 from sind_monitoring.config.model import ALERTMANAGER, MIB, REMOTE_WRITE
 from sind_monitoring.engine.types import ContainerSpec
 from sind_monitoring.realm import credentials, retention
-from sind_monitoring.realm.names import PORTS, Names
+from sind_monitoring.realm.names import Names
 from sind_monitoring.render.environment import render
+from sind_monitoring.services import SERVICES
 from sind_monitoring.stack import alertmanager, alerts, forwarding
 from sind_monitoring.stack.plan import StackPlan
 from sind_monitoring.stack.service import LIVE, QUICK_DNS, Service, data_mount, state_mount
@@ -30,7 +31,7 @@ def service(plan: StackPlan) -> Service:
         image="",
         command=(
             f"--config.file={CONFIG}",
-            f"--web.listen-address=:{PORTS['prometheus']}",
+            f"--web.listen-address=:{SERVICES['prometheus'].port}",
             f"--storage.tsdb.path={_DATA}",
             # Flags rather than their newer config keys, which Debian's release does not know.
             *(_KEEP_ALL if archive else _RETENTION),
@@ -40,7 +41,7 @@ def service(plan: StackPlan) -> Service:
             "--storage.remote.flush-deadline=2s",
             f"--rules.alert.resend-delay={alertmanager.RESEND_SECONDS}s",
             # For the link that an alert carries.
-            f"--web.external-url=http://{plan.names.service_host('prometheus')}:{PORTS['prometheus']}",
+            f"--web.external-url=http://{plan.names.service_host('prometheus')}:{SERVICES['prometheus'].port}",
         ),
         user="" if archive else f"65534:{credentials.GROUP}",
         dns_options=QUICK_DNS,
@@ -101,6 +102,8 @@ def _config(plan: StackPlan, routes: Mapping[str, object] | None = None) -> str:
 
 def live_files(plan: StackPlan) -> dict[str, str]:
     """The lite stack's targets, in the format of file-based discovery."""
+    if plan.kind != "lite":
+        return {}
     wanted = targets(plan)
     return {
         path: json.dumps([_entry(plan.names, each) for each in wanted if each.group == group], indent=2)

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 
 from sind_monitoring.config.model import LOKI_PUSH, REMOTE_WRITE
 from sind_monitoring.errors import NotReadyError
-from sind_monitoring.realm.names import StackKind
 from sind_monitoring.realm.reach import REPAIR
 from sind_monitoring.realm.realm import Realm
 from sind_monitoring.realm.state import State
+from sind_monitoring.services import StackKind, collectors
 from sind_monitoring.stack import forwarding
 from sind_monitoring.stack.checks import Checks
 from sind_monitoring.stack.forwarding import Route
@@ -49,7 +49,8 @@ class Queue:
 
 
 def collector(kind: StackKind | None) -> str:
-    return "alloy" if kind == "full" else "prometheus"
+    """The service that scrapes also forwards."""
+    return collectors(kind or "lite", "endpoints")[0]
 
 
 def recorded_routes(state: State) -> list[Route]:

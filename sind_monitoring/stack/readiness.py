@@ -11,9 +11,9 @@ from sind_monitoring.console import log
 from sind_monitoring.engine.types import EngineError
 from sind_monitoring.errors import NotReadyError, SindError
 from sind_monitoring.realm.inventory import Node
-from sind_monitoring.realm.names import STACKS
 from sind_monitoring.realm.reach import UnreachableError
 from sind_monitoring.realm.realm import Realm
+from sind_monitoring.services import STACKS
 from sind_monitoring.stack import shipping
 from sind_monitoring.stack.checks import Checks, ServiceError
 from sind_monitoring.stack.grafana import DATASOURCE_UIDS

@@ -11,11 +11,13 @@ from sind_monitoring.engine.types import Container, ContainerSpec, EngineError
 from sind_monitoring.parallel import each
 from sind_monitoring.realm import claims, labels, mesh
 from sind_monitoring.realm.inventory import Inventory
-from sind_monitoring.realm.names import STACKS, Names, StackKind
+from sind_monitoring.realm.names import Names
 from sind_monitoring.realm.session import Session
+from sind_monitoring.services import STACKS, StackKind
+from sind_monitoring.stack.containers import live_files, services
 from sind_monitoring.stack.plan import StackPlan
 from sind_monitoring.stack.readiness import ServiceError
-from sind_monitoring.stack.services import Service, live_files, services
+from sind_monitoring.stack.service import Service
 
 # Gives the image of a service of a stack.
 ImageSource = Callable[[StackKind, str], str]

@@ -10,18 +10,15 @@ from msgspec import Struct
 from sind_monitoring.config.wording import some
 from sind_monitoring.errors import NotReadyError, SindError
 from sind_monitoring.realm.inventory import Inventory
-from sind_monitoring.realm.names import PORTS, STACKS, StackKind
 from sind_monitoring.realm.reach import REPAIR, NoRouteError, Reach, UnreachableError
 from sind_monitoring.realm.realm import Realm
 from sind_monitoring.realm.state import State
+from sind_monitoring.services import SERVICES, STACKS, StackKind, collectors
 from sind_monitoring.stack import alertmanager, queues, shipping
 from sind_monitoring.stack.checks import Checks
 
 SCHEMA_VERSION = 1
 
-# The services that people open. The others are shown by address.
-_NAMED = ("grafana", "prometheus", "loki")
-_COLLECTORS = {"full": ("alloy",), "lite": ("prometheus", "blackbox"), "archive": ()}
 _REQUEST_SECONDS = 1.5
 _ALL_SECONDS = 2.0
 
@@ -76,8 +73,8 @@ def status(realm: Realm) -> StackStatus:
     for name in STACKS[kind]:
         state, error = _verdict(checks.reach, name, answers)
         ip = inventory.address(name)
-        host = realm.names.service_host(name) if name in _NAMED else ip
-        address = f"http://{host}:{PORTS[name]}" if host else ""
+        host = realm.names.service_host(name) if SERVICES[name].for_users else ip
+        address = f"http://{host}:{SERVICES[name].port}" if host else ""
         services.append(ServiceStatus(name, realm.names.service(name), address, ip, state))
         errors += [error] if error else []
     running = {service.name for service in services if service.status == "running"}
@@ -158,7 +155,7 @@ def _shipping_errors(answers: Mapping[str, object], running: set[str]) -> list[s
 def _network_errors(inventory: Inventory, kind: StackKind, running: set[str]) -> list[str]:
     return [
         f'{service} is not connected to the network of cluster "{cluster}"; {REPAIR}'
-        for service in _COLLECTORS[kind]
+        for service in collectors(kind, "endpoints", "probes")
         if service in running
         for cluster, nodes in inventory.clusters.items()
         if nodes[0].monitored

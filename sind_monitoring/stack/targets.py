@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
-from sind_monitoring.config.model import Role
+from sind_monitoring.config.roles import ROLES
 from sind_monitoring.realm.names import Names
 from sind_monitoring.stack.plan import PlanCluster, PlanNode, StackPlan
 
@@ -30,14 +30,6 @@ SLURM_ENDPOINTS = (
     ("slurm-scheduler", "/metrics/scheduler", 30),
     ("slurm-users", "/metrics/jobs-users-accts", 60),
 )
-
-# Daemon and check. slurmdbd logs an error for an HTTP request, but nothing for a bare connection.
-PROBES: Mapping[Role, tuple[tuple[str, str], ...]] = {
-    "controller": (("slurmctld", "livez"), ("slurmctld", "readyz")),
-    "worker": (("slurmd", "readyz"),),
-    "db": (("slurmdbd", "tcp"),),
-    "api": (("slurmrestd", "tcp"),),
-}
 
 # slurmctld's series about a worker name it in `node`, but would keep the role of the scraped controller.
 SERIES_RULES: tuple[Mapping[str, object], ...] = (
@@ -129,9 +121,10 @@ def _of_node(names: Names, cluster: PlanCluster, node: PlanNode) -> Iterator[Tar
             yield Target("own", labels(job, cluster.ports.slurmctld), chosen or interval, path)
         every = max(chosen or DEFAULT_INTERVAL, SHORTEST_STATES_INTERVAL)
         yield Target("own", labels(STATES_JOB, STATES_PORT), every, "/metrics")
-    if node.managed:
-        for daemon, check in PROBES.get(node.role, ()):
-            probe = labels(PROBE_JOB, getattr(cluster.ports, daemon), service=daemon, check=check)
+    role = ROLES[node.role]
+    if node.managed and role.daemon:
+        for check in role.probes:
+            probe = labels(PROBE_JOB, cluster.ports.of(role.daemon), service=role.daemon, check=check)
             yield Target("probes", probe, chosen or DEFAULT_INTERVAL, "" if check == "tcp" else f"/{check}")
     for extra in cluster.monitoring.targets:
         if extra.is_on(node.name, node.role):

@@ -8,7 +8,7 @@ from click.testing import CliRunner
 
 from sind_monitoring.cli.main import sind
 from sind_monitoring.engine.images import local, probe
-from sind_monitoring.engine.images.definitions import MAKERS, OWN, definition
+from sind_monitoring.engine.images.definitions import BUILT_IMAGES, UPSTREAM_IMAGES, definition
 from sind_monitoring.engine.images.facts import DEFAULT_IMAGE
 from sind_monitoring.engine.images.store import Images
 from sind_monitoring.engine.sidecar import sidecar
@@ -30,8 +30,8 @@ PLUGIN = "#include <slurm/spank.h>\nSPANK_PLUGIN(demo, 1);\n"
 @pytest.fixture(scope="module")
 def built(engine):
     images = Images(engine, offline=True)
-    images.build_all(tuple(OWN))
-    return {name: images.own(name) for name in OWN}
+    images.build_all(tuple(BUILT_IMAGES))
+    return {name: images.own(name) for name in BUILT_IMAGES}
 
 
 def shell(engine, image, script):
@@ -188,7 +188,10 @@ def test_list_shows_versions_overrides_and_what_is_missing(built, monkeypatch):
     }
     node = rows[definition("node").reference]
     assert (node["status"], node["stacks"]) == ("present", ["full", "lite"])
-    assert node["versions"].keys() == set(OWN["node"])
-    assert (rows[built["prometheus"]]["stacks"], rows[MAKERS["prometheus"]]["stacks"]) == (["lite"], ["full"])
+    assert node["versions"].keys() == set(BUILT_IMAGES["node"])
+    assert (rows[built["prometheus"]]["stacks"], rows[UPSTREAM_IMAGES["prometheus"]]["stacks"]) == (
+        ["lite"],
+        ["full"],
+    )
     table = CliRunner().invoke(sind, ["images", "list"]).stdout.splitlines()
     assert table[1].split()[:4] == ["node", built["node"], "full,lite", "present"]

@@ -6,22 +6,23 @@ import socket
 import pytest
 
 from sind_monitoring.engine.images import debian, local, pull
-from sind_monitoring.engine.images.definitions import MAKERS, SERVICES, definition
+from sind_monitoring.engine.images.definitions import UPSTREAM_IMAGES, definition
 from sind_monitoring.engine.images.store import Images, RegistryUnreachable
 from sind_monitoring.errors import SindError
+from sind_monitoring.services import STACKS
 from tests.doubles.registry_double import RegistryDouble
 
 
 @pytest.fixture(scope="module", autouse=True)
 def own_images(engine):
     """Built offline beforehand, so that no test here asks a real registry for Debian's base."""
-    Images(engine, offline=True).build_all(SERVICES["lite"])
+    Images(engine, offline=True).build_all(STACKS["lite"])
 
 
 @pytest.fixture(autouse=True)
 def plain_settings(monkeypatch):
     monkeypatch.setattr(pull, "PAUSES", (0, 0))
-    for service in {*SERVICES["full"], *SERVICES["lite"]}:
+    for service in {*STACKS["full"], *STACKS["lite"]}:
         monkeypatch.delenv(f"SIND_IMAGE_{service.upper()}", raising=False)
 
 
@@ -58,8 +59,10 @@ def publish(monkeypatch):
     """Moves the makers' images to an address, each with a behaviour and tag."""
 
     def at(address, **behaviours):
-        for service in MAKERS:
-            monkeypatch.setitem(MAKERS, service, f"{address}/{service}/{behaviours.get(service, 'good:1')}")
+        for service in UPSTREAM_IMAGES:
+            monkeypatch.setitem(
+                UPSTREAM_IMAGES, service, f"{address}/{service}/{behaviours.get(service, 'good:1')}"
+            )
 
     return at
 
@@ -167,7 +170,7 @@ def test_auto_takes_full_where_it_can_be_pulled_and_then_offline_too(engine, reg
     publish(registry.address)
     images = Images(engine, offline=False)
     assert images.choose_stack("auto") == "full"
-    assert all(map(images.present, MAKERS.values()))
+    assert all(map(images.present, UPSTREAM_IMAGES.values()))
     assert Images(engine, offline=True).choose_stack("auto") == "full"
     assert warnings(caplog) == []
 
@@ -181,7 +184,7 @@ def test_auto_takes_lite_with_one_warning_and_full_never_does(
         Images(engine, offline=offline).choose_stack("full")
     assert Images(engine, offline=offline).choose_stack("auto") == "lite"
     [warning] = warnings(caplog)
-    assert all(text in warning for text in (why, "sind images save", *MAKERS.values()))
+    assert all(text in warning for text in (why, "sind images save", *UPSTREAM_IMAGES.values()))
 
 
 def test_a_missing_tag_is_an_error_even_beside_an_unreachable_image(engine, registry, publish):

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from sind_monitoring.realm.names import STACKS
+from sind_monitoring.services import STACKS
 from tests.support.doubles import full_stack_environment
 from tests.support.images import derived
 from tests.support.sind import eventually

@@ -7,10 +7,10 @@ from dataclasses import replace
 from sind_monitoring.config.model import ClusterSpec
 from sind_monitoring.engine.types import Container
 from sind_monitoring.realm import labels
-from sind_monitoring.realm.names import STACKS
 from sind_monitoring.realm.reach import Reach, Reply
 from sind_monitoring.realm.realm import Realm
 from sind_monitoring.realm.state import ClusterRecord, State
+from sind_monitoring.services import STACKS
 from sind_monitoring.stack.targets import GROUPS, targets
 
 

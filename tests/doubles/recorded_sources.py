@@ -5,12 +5,12 @@ import re
 
 from sind_monitoring.config.load import parse
 from sind_monitoring.config.model import SlurmPorts
+from sind_monitoring.config.roles import ROLES
 from sind_monitoring.health.verify.judge import judge
 from sind_monitoring.health.verify.rules import load
 from sind_monitoring.health.verify.subject import Subject
 from sind_monitoring.query.model import SECOND, LogLine, LogSource
 from sind_monitoring.realm.state import ClusterRecord, Event
-from sind_monitoring.stack.targets import PROBES
 
 T0 = 1_800_000_000
 
@@ -80,7 +80,8 @@ class FakeRun:
         for node in self.spec.nodes:
             self.scrape("sind_node_up", node.name, 1)
             self.scrape("sind_node_oom_kills_total", node.name, 0)
-            for service, check in PROBES.get(node.role, ()):
+            service = ROLES[node.role].daemon
+            for check in ROLES[node.role].probes:
                 self.scrape("probe_success", node.name, 1, service=service, check=check)
 
     def scrape(self, metric, node, value, **labels):

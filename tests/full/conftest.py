@@ -2,13 +2,13 @@
 
 import pytest
 
-from sind_monitoring.engine.images.definitions import MAKERS
+from sind_monitoring.engine.images.definitions import UPSTREAM_IMAGES
 from tests.support.full_stack import CLUSTER
 
 
 @pytest.fixture(scope="session")
 def makers_images(images):
-    wanted = [images.pinned("full", service) for service in MAKERS]
+    wanted = [images.pinned("full", service) for service in UPSTREAM_IMAGES]
     if missing := [reference for reference in wanted if not images.present(reference)]:
         pytest.skip(
             f"the full stack's images are not on this engine; docker pull each of {', '.join(missing)}"

@@ -11,15 +11,15 @@ from sind_monitoring.cluster.create import Options, create_cluster
 from sind_monitoring.console import log
 from sind_monitoring.engine.client import Engine
 from sind_monitoring.engine.images import archive
-from sind_monitoring.engine.images.definitions import SERVICES, definition, parse_short_tag
+from sind_monitoring.engine.images.definitions import definition, parse_short_tag
 from sind_monitoring.engine.images.facts import NODE_IMAGES
-from sind_monitoring.engine.images.store import Images, Stack
+from sind_monitoring.engine.images.store import Images
 from sind_monitoring.errors import SindError
 from sind_monitoring.offline import offline_by_default
-from sind_monitoring.realm.names import PORTS
 from sind_monitoring.realm.realm import Realm
+from sind_monitoring.services import SERVICES, STACKS, StackKind
 
-_SHOWN = ("grafana", "prometheus", "loki")
+_SHOWN = tuple(name for name, service in SERVICES.items() if service.for_users)
 
 
 def plan() -> None:
@@ -75,7 +75,7 @@ def create() -> None:
     inventory = realm.inventory()
     for service in _SHOWN:
         address = inventory.address(service)
-        runner.output(f"{service}-url", f"http://{address}:{PORTS[service]}" if address else "")
+        runner.output(f"{service}-url", f"http://{address}:{SERVICES[service].port}" if address else "")
 
 
 def _images(given: Inputs, *, pull: bool = False) -> Images:
@@ -91,8 +91,8 @@ def _archive() -> Path:
 
 def _references(images: Images, given: Inputs) -> list[str]:
     """Ours and the stack's, whose tags never move. A user's image may change, or be private."""
-    stack: Stack = "lite" if given.stack == "lite" else "full"
-    services = [images.pinned(stack, service) for service in SERVICES[stack]] if given.monitored else []
+    stack: StackKind = "lite" if given.stack == "lite" else "full"
+    services = [images.pinned(stack, service) for service in STACKS[stack]] if given.monitored else []
     services = [reference for reference in services if "@" not in reference]  # an archive drops digests
     named = {node.hardware.image for spec in given.clusters for node in spec.nodes}
     own = ["tools", *(short[0] for image in named if (short := parse_short_tag(image)))] if named else []

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from sind_monitoring.config.document import Field, Item
-from sind_monitoring.config.model import BACKUP_CONTROLLER, ROLES, Hardware, NodeSpec, Role
+from sind_monitoring.config.model import BACKUP_CONTROLLER, Hardware, NodeSpec
+from sind_monitoring.config.roles import ROLES, Role, position
 from sind_monitoring.config.values import MAX_CPUS, MAX_NODES, hardware
 from sind_monitoring.config.wording import listed
 from sind_monitoring.console import log
@@ -48,7 +49,7 @@ def read_nodes(field: Field, defaults: Hardware) -> tuple[NodeSpec, ...]:
     entries = field.entries("a list such as [controller, worker: 2]", MAX_NODES)
     groups = [_group(entry, defaults) for entry in entries]
     groups = groups or [_Group(field, "controller", defaults), _Group(field, "worker", defaults)]
-    groups.sort(key=lambda group: ROLES.index(group.role))
+    groups.sort(key=lambda group: position(group.role))
     _check_roles(field, groups)
 
     cluster_managed = groups[0].managed is not False
@@ -60,8 +61,8 @@ def read_nodes(field: Field, defaults: Hardware) -> tuple[NodeSpec, ...]:
                 f"a managed {group.role} needs a managed controller",
                 'remove "managed" here or from the controller',
             )
-        if group.managed is False and cluster_managed and group.role == "submitter":
-            group.field.fail("a submitter has no Slurm daemon to leave out", 'remove "managed" from it')
+        if group.managed is False and cluster_managed and not ROLES[group.role].daemon:
+            group.field.fail(f"a {group.role} has no Slurm daemon to leave out", 'remove "managed" from it')
         names: list[str] = [group.role, BACKUP_CONTROLLER] if group.backup else [group.role]
         if group.role == "worker":
             names = [f"worker-{workers + index}" for index in range(group.count)]
@@ -94,14 +95,14 @@ def _group(entry: Field, defaults: Hardware) -> _Group:
         role, colon, count = entry.word('a role, "worker: 2" or a map with "role"').partition(":")
         if colon and role in ROLES and count.isdecimal():
             entry.fail("a space is missing after the colon", f'write "{role}: {count}"')
-        return _Group(entry, entry.choice("role", ROLES), defaults)
+        return _Group(entry, entry.choice("role", tuple(ROLES)), defaults)
 
     pairs = entry.pairs("a map")
     short: list[str] = [key for key in pairs if key in ROLES]
     if len(pairs) == 1:  # A mistyped role, unless it is "role" that is mistyped.
         short = [key for key, value in pairs.items() if key not in NODE_KEYS and value.item.data not in ROLES]
     if short and "role" not in pairs:
-        role = Field(Item(short[0], entry.item.line), entry.origin, entry.path).choice("role", ROLES)
+        role = Field(Item(short[0], entry.item.line), entry.origin, entry.path).choice("role", tuple(ROLES))
         if len(short) > 1:
             entry.fail(f"{listed(short[:2], 'and')} share one entry", "give each an entry of its own")
         if len(pairs) > 1 or pairs[role].is_map:
@@ -111,7 +112,7 @@ def _group(entry: Field, defaults: Hardware) -> _Group:
         return _Group(entry, role, defaults, _count(pairs[role], role))
 
     keys = entry.fields(*NODE_KEYS)
-    role = keys["role"].choice("role", ROLES)
+    role = keys["role"].choice("role", tuple(ROLES))
     managed = keys["managed"].flag() if keys["managed"].given else None
     backup = keys["backupController"].given and keys["backupController"].flag()
     if backup and role != "controller":

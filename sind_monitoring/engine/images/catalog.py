@@ -6,10 +6,11 @@ from typing import Literal
 
 from sind_monitoring.engine.images import local
 from sind_monitoring.engine.images.build import VERSIONS_LABEL
-from sind_monitoring.engine.images.definitions import BUILDABLE, SERVICES, VARIANTS, definition
-from sind_monitoring.engine.images.store import Images, Stack
+from sind_monitoring.engine.images.definitions import BUILDABLE, VARIANTS, definition
+from sind_monitoring.engine.images.store import Images
+from sind_monitoring.services import STACKS, StackKind
 
-STACKS: tuple[Stack, ...] = ("full", "lite")
+_LISTED: tuple[StackKind, ...] = ("full", "lite")
 
 
 @dataclass(frozen=True)
@@ -30,10 +31,10 @@ def entries(images: Images) -> list[Entry]:
     # No cluster needs a variant unless its file names one, so none counts as missing.
     variants = [name for name in VARIANTS if images.present(definition(name).reference)]
     needed: dict[tuple[str, str], list[str]] = {
-        (name, definition(name).reference): [*STACKS] for name in ("node", *variants, "tools")
+        (name, definition(name).reference): [*_LISTED] for name in ("node", *variants, "tools")
     }
-    for stack in reversed(STACKS):
-        for service in SERVICES[stack]:
+    for stack in reversed(_LISTED):
+        for service in STACKS[stack]:
             needed.setdefault((service, images.pinned(stack, service)), []).insert(0, stack)
     built = {(name, tag) for name in BUILDABLE for tag in local.versions(images.engine, name)}
     built |= {(name, definition(name).reference) for name in BUILDABLE}

@@ -9,31 +9,21 @@ from pathlib import Path
 
 from sind_monitoring import bundled
 from sind_monitoring.engine.images.facts import NODE_IMAGES
+from sind_monitoring.services import SERVICES
 
 # Our images, parents first, with the packages whose versions each one records in a label.
-OWN: dict[str, tuple[str, ...]] = {
+BUILT_IMAGES: dict[str, tuple[str, ...]] = {
     "tools": ("dnsmasq-base", "python3", "systemd"),
     "node": ("slurmctld", "mariadb-server", "munge", "python3", "systemd"),
     "exporter": (),
-    "prometheus": ("prometheus",),
-    "blackbox": ("prometheus-blackbox-exporter",),
+    **{name: service.packages for name, service in SERVICES.items() if service.packages},
 }
 # Those that stand on the node image, and are built only when somebody names them.
-VARIANTS: dict[str, tuple[str, ...]] = {"mpi": (*OWN["node"], "openmpi-bin")}
-BUILDABLE = OWN | VARIANTS
+VARIANTS: dict[str, tuple[str, ...]] = {"mpi": (*BUILT_IMAGES["node"], "openmpi-bin")}
+BUILDABLE = BUILT_IMAGES | VARIANTS
 
-# The full stack's images, as their makers publish them.
-MAKERS = {
-    "grafana": "grafana/grafana:13.2.6",
-    "prometheus": "prom/prometheus:v3.14.0",
-    "loki": "grafana/loki:3.7.6",
-    "alloy": "grafana/alloy:v1.18.1",
-}
-
-SERVICES = {
-    "full": (*MAKERS, "exporter"),
-    "lite": ("prometheus", "blackbox", "exporter"),
-    "archive": ("prometheus",),
+UPSTREAM_IMAGES = {
+    name: service.upstream_image for name, service in SERVICES.items() if service.upstream_image
 }
 
 
@@ -94,7 +84,7 @@ def is_built(reference: str) -> bool:
 
 def built_name(reference: str) -> str | None:
     """Which of our images has such a tag, in this or another version of sind."""
-    names, variants = "|".join(OWN), "|".join(VARIANTS)
+    names, variants = "|".join(BUILT_IMAGES), "|".join(VARIANTS)
     match = re.fullmatch(rf"sind-({names}):(?:[0-9.]+-)?(?:({variants})-)?[0-9a-f]{{12}}", reference)
     return (match[2] or match[1]) if match else None
 

@@ -10,8 +10,7 @@ from sind_monitoring.engine.client import Engine
 from sind_monitoring.engine.images import debian, exclusive, local, probe
 from sind_monitoring.engine.images.build import FACTS_LABEL, build
 from sind_monitoring.engine.images.definitions import (
-    MAKERS,
-    SERVICES,
+    UPSTREAM_IMAGES,
     Definition,
     built_name,
     definition,
@@ -23,12 +22,12 @@ from sind_monitoring.engine.images.facts import DEFAULT_IMAGE, NODE_IMAGES, Node
 from sind_monitoring.engine.images.progress import activity, each
 from sind_monitoring.engine.images.pull import pull
 from sind_monitoring.errors import SindError
+from sind_monitoring.services import STACKS, StackKind
 from sind_monitoring.waiting import CancelledError
 
 __all__ = ["DEFAULT_IMAGE", "Images", "NodeImage", "RegistryUnreachable"]
 
 T = TypeVar("T")
-Stack = Literal["full", "lite", "archive"]
 
 
 class Images:
@@ -62,24 +61,28 @@ class Images:
     def node(self, reference: str) -> NodeImage:
         return self._once(("node", reference), lambda: self._describe(reference))
 
-    def pinned(self, stack: Stack, service: str) -> str:
+    def pinned(self, stack: StackKind, service: str) -> str:
         """The image that a service is to run, whether or not it is present."""
         variable = f"SIND_IMAGE_{service.upper()}"
         if override := os.environ.get(variable, "").strip():
             return local.checked(override, variable)
-        if stack == "archive" and self.present(MAKERS[service]):  # either will do, so spare a build
-            return MAKERS[service]
-        return MAKERS[service] if stack == "full" and service in MAKERS else definition(service).reference
+        if stack == "archive" and self.present(UPSTREAM_IMAGES[service]):  # either will do, so spare a build
+            return UPSTREAM_IMAGES[service]
+        return (
+            UPSTREAM_IMAGES[service]
+            if stack == "full" and service in UPSTREAM_IMAGES
+            else definition(service).reference
+        )
 
-    def service(self, stack: Stack, service: str) -> str:
+    def service(self, stack: StackKind, service: str) -> str:
         """The image that a service is to run, pulled or built if it is missing."""
         reference = self.pinned(stack, service)
         self._obtain(reference)
         return reference
 
-    def services(self, stack: Stack, names: Sequence[str] | None = None) -> list[str]:
+    def services(self, stack: StackKind, names: Sequence[str] | None = None) -> list[str]:
         """`service` for several at once, by default all of the stack's. Ctrl-C stops them all."""
-        return each(lambda service: self.service(stack, service), SERVICES[stack] if names is None else names)
+        return each(lambda service: self.service(stack, service), STACKS[stack] if names is None else names)
 
     def present(self, reference: str) -> bool:
         return local.inspect(self.engine, reference) is not None
@@ -89,9 +92,9 @@ class Images:
         current = definition("tools").reference
         return current if self.present(current) else next(iter(local.versions(self.engine, "tools")), None)
 
-    def choose_stack(self, wanted: Literal["auto", "full", "lite"]) -> Stack:
+    def choose_stack(self, wanted: Literal["auto", "full", "lite"]) -> StackKind:
         """The stack for a realm that has none yet. Its images are present afterwards."""
-        stack: Stack = "lite" if wanted == "lite" else "full"
+        stack: StackKind = "lite" if wanted == "lite" else "full"
         if stack == "full" and (missing := self._pull_full_stack()):
             why = "sind is offline" if self.offline else "their registry cannot be reached"
             lack = f"the full stack's images are missing and {why} ({', '.join(missing)})"
@@ -110,7 +113,7 @@ class Images:
 
     def _pull_full_stack(self) -> dict[str, RegistryUnreachable]:
         """Returns the images that are out of reach. Any other failure is raised."""
-        pinned = dict.fromkeys(self.pinned("full", service) for service in SERVICES["full"])
+        pinned = dict.fromkeys(self.pinned("full", service) for service in STACKS["full"])
         references = [reference for reference in pinned if not _ours(reference)]
 
         def attempt(reference: str) -> RegistryUnreachable | None:

@@ -4,16 +4,18 @@ import time
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
+from sind_monitoring.config.roles import ROLES
 from sind_monitoring.errors import SindError
 from sind_monitoring.realm.reach import REPAIR, Reach, UnreachableError
 from sind_monitoring.realm.state import ClusterRecord
 from sind_monitoring.render.environment import quoted
-from sind_monitoring.stack.targets import DEFAULT_INTERVAL, LONGEST_TIMEOUT, PROBE_JOB, PROBES
+from sind_monitoring.services import Source, collectors
+from sind_monitoring.stack.targets import DEFAULT_INTERVAL, LONGEST_TIMEOUT, PROBE_JOB
 
 # A node and a service.
 Key = tuple[str, str]
 
-PROBED = {service for probes in PROBES.values() for service, _ in probes}
+PROBED = {role.daemon for role in ROLES.values() if role.probes}
 REQUEST_SECONDS = 4
 # A new target waits up to this long for Prometheus's discovery, before its first interval.
 _DISCOVERY_SECONDS = 5
@@ -64,13 +66,15 @@ def reports(reach: Reach, record: ClusterRecord, keys: Collection[Key]) -> Repor
 def _mark_dead_collectors(reach: Reach, found: Reports, keys: Collection[Key]) -> None:
     """A container that is down need not be waited for."""
     probed = {key for key in keys if key[1] in PROBED}
-    duties = {"alloy": set(keys)} if reach.inventory.stack == "full" else {"blackbox": probed}
-    for service, watched in {"exporter": set(keys) - probed, **duties}.items():
-        try:
-            reach.running(service)
-        except UnreachableError as error:
-            found.stale |= watched
-            found.trouble = str(error)
+    # The figures of units reach Prometheus by a scrape of the exporter.
+    duties: dict[Source, set[Key]] = {"cgroups": set(keys) - probed, "probes": probed, "endpoints": set(keys)}
+    for source, watched in duties.items():
+        for service in collectors(reach.inventory.stack or "lite", source):
+            try:
+                reach.running(service)
+            except UnreachableError as error:
+                found.stale |= watched
+                found.trouble = str(error)
 
 
 def _just_changed(record: ClusterRecord, limit: float) -> bool:

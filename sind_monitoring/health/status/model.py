@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from sind_monitoring.config.model import Role
+from sind_monitoring.config.roles import Role
 
 SCHEMA_VERSION = 1
 

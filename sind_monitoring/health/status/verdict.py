@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from sind_monitoring.cluster import events
-from sind_monitoring.cluster.node_spec import UNITS
 from sind_monitoring.cluster.probes import with_ports
 from sind_monitoring.config.model import NodeSpec
+from sind_monitoring.config.roles import ROLES
 from sind_monitoring.config.wording import visible
 from sind_monitoring.fleet import holds
 from sind_monitoring.health.status.collector import Key, Reports
@@ -66,7 +66,7 @@ class Evidence:
 
 def services(record: ClusterRecord, node: NodeSpec) -> dict[str, int]:
     """The daemons that sind runs on a node, with their ports."""
-    return with_ports(UNITS[node.role] if node.managed else (), record.ports)
+    return with_ports(ROLES[node.role].units if node.managed else (), record.ports)
 
 
 def conclude(evidence: Evidence) -> Status:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from sind_monitoring.cluster.node_spec import UNITS
+from sind_monitoring.config.roles import ROLES
 from sind_monitoring.health.verify import knock_on
 from sind_monitoring.health.verify.findings import Findings, moment, unstamped
 from sind_monitoring.health.verify.model import DAEMONS, ERRORS, LOGS, NODES, Finding
@@ -45,7 +45,7 @@ def daemons(subject: Subject, logs: Logs, findings: Findings) -> None:
         status, node = exits.pop((line.node, unit), ""), subject.nodes.get(line.node)
         if ended[1]:
             summary = f"{unit} crashed or failed ({', '.join(filter(None, (ended[1], status)))})"
-        elif node and node.managed and unit.removesuffix(".service") in UNITS[node.role]:
+        elif node and node.managed and unit.removesuffix(".service") in ROLES[node.role].units:
             summary = f"{unit} was stopped or restarted"
         else:
             continue

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from sind_monitoring.config.model import Role
+from sind_monitoring.config.roles import Role
 from sind_monitoring.errors import InputError
 from sind_monitoring.health.verify.excuses import Excuse
 from sind_monitoring.health.verify.samples import Span

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from msgspec import structs
 
+from sind_monitoring import services
 from sind_monitoring.cluster import slurm
 from sind_monitoring.console import activity
 from sind_monitoring.errors import InputError, SindError
@@ -33,11 +34,7 @@ SPARE_SECONDS = 45
 SCONTROL_SECONDS = 30
 ALLOY_SECONDS = 30
 
-# The services without which there is nothing to wait for.
-_NEEDED = {
-    "lite": {METRICS: ("prometheus", "exporter", "blackbox"), LOGS: ()},
-    "full": {METRICS: ("prometheus", "exporter", "alloy"), LOGS: ("loki", "alloy")},
-}
+_SOURCES = {METRICS: services.METRICS, LOGS: services.LOGS}
 
 
 def verify(
@@ -148,7 +145,7 @@ def _wait(
 
     def attempt(data: str) -> list[Finding]:
         try:
-            for service in _NEEDED[kind][data]:
+            for service in services.pipeline(kind, *_SOURCES[data]):
                 reach.running(service)
             return waits[data]()
         except SindError as error:

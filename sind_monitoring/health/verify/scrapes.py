@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from sind_monitoring.config.roles import ROLES
 from sind_monitoring.health.verify.rules import Rules
 from sind_monitoring.health.verify.subject import Subject
 from sind_monitoring.stack.targets import (
     DEFAULT_INTERVAL,
     LONGEST_TIMEOUT,
-    PROBES,
     SHORTEST_STATES_INTERVAL,
     SLURM_ENDPOINTS,
     STATES_JOB,
@@ -61,7 +61,8 @@ def sources(subject: Subject, rules: Rules) -> Iterator[Source]:
     for node in subject.nodes.values():
         yield Source("resource use", "sind_node_up", (node.name,), every)
         yield Source("OOM kills", "sind_node_oom_kills_total", (node.name,), every)
-        for daemon, check in PROBES.get(node.role, ()) if node.managed else ():
+        daemon = ROLES[node.role].daemon or ""
+        for check in ROLES[node.role].probes if node.managed else ():
             labels = (("service", daemon), ("check", check))
             yield Source(f"the {check} probe of {daemon}", "probe_success", (node.name,), every, labels)
 

@@ -4,16 +4,9 @@ from pathlib import Path
 
 import pytest
 
-from sind_monitoring.config.model import (
-    ROLES,
-    ClusterSpec,
-    Hardware,
-    NodeSpec,
-    SlurmPorts,
-    SlurmSections,
-    User,
-)
+from sind_monitoring.config.model import ClusterSpec, Hardware, NodeSpec, SlurmPorts, SlurmSections, User
 from sind_monitoring.config.prerequisites import check_images, check_monitoring, check_users, ports
+from sind_monitoring.config.roles import ROLES
 from sind_monitoring.engine.images.facts import NodeImage
 from sind_monitoring.errors import InputError
 from tests.unit.config.reading import read, refusal

@@ -9,8 +9,9 @@ from hypothesis import strategies as st
 
 from sind_monitoring.config import slurmconf
 from sind_monitoring.config.load import parse
-from sind_monitoring.config.model import MIB, ROLES, ClusterSpec, SlurmSections
+from sind_monitoring.config.model import MIB, ClusterSpec, SlurmSections
 from sind_monitoring.config.prerequisites import check_monitoring
+from sind_monitoring.config.roles import ROLES
 from sind_monitoring.config.values import MAX_NODES, parse_duration, parse_size
 from sind_monitoring.errors import InputError
 from tests.support.properties import seeded
@@ -39,7 +40,7 @@ def assert_sound_or_refused(data):
         message = str(error)
     else:
         roles = [node.role for node in spec.nodes]
-        assert roles == sorted(roles, key=ROLES.index)
+        assert roles == sorted(roles, key=list(ROLES).index)
         assert (roles[0], roles[-1]) == ("controller", "worker")
         assert len({node.name for node in spec.nodes}) == len(roles) <= MAX_NODES
         assert len({user.uid for user in spec.users}) == len(spec.users)

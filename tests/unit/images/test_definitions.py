@@ -5,10 +5,16 @@ import pytest
 
 from sind_monitoring import bundled
 from sind_monitoring.engine.images import local
-from sind_monitoring.engine.images.definitions import BUILDABLE, MAKERS, OWN, SERVICES, built_name, definition
+from sind_monitoring.engine.images.definitions import (
+    BUILDABLE,
+    BUILT_IMAGES,
+    UPSTREAM_IMAGES,
+    built_name,
+    definition,
+)
 from sind_monitoring.engine.images.store import Images
 from sind_monitoring.errors import InputError
-from sind_monitoring.realm.names import STACKS
+from sind_monitoring.services import STACKS
 
 
 @pytest.fixture
@@ -56,7 +62,7 @@ def test_a_tag_tells_which_image_it_is_and_mpi_is_not_built_unasked():
     assert [built_name(definition(name).reference) for name in BUILDABLE] == list(BUILDABLE)
     assert {built_name(tag) for tag in ("sind-node:26.05", "sind-node:26.05-mpi", "sind-node:mine")} == {None}
     assert [built_name(f"sind-node:26.05-{kind}{'0' * 12}") for kind in ("", "mpi-")] == ["node", "mpi"]
-    assert "mpi" not in OWN
+    assert "mpi" not in BUILT_IMAGES
 
 
 @pytest.mark.parametrize("name", sorted(BUILDABLE.keys() - {"exporter"}))
@@ -65,14 +71,10 @@ def test_an_image_that_installs_packages_takes_the_chosen_mirror(name):
     assert after_from.splitlines()[1] == "ARG SIND_DEBIAN_MIRROR"
 
 
-def test_the_tables_agree_with_those_of_higher_layers():
-    assert SERVICES == STACKS
-
-
 def test_pinned_needs_no_engine_and_follows_overrides(monkeypatch):
     images = Images(None, offline=True)
     monkeypatch.setenv("SIND_IMAGE_PROMETHEUS", "")
-    assert images.pinned("full", "prometheus") == MAKERS["prometheus"]
+    assert images.pinned("full", "prometheus") == UPSTREAM_IMAGES["prometheus"]
     assert images.pinned("lite", "prometheus") == definition("prometheus").reference
     monkeypatch.setenv("SIND_IMAGE_PROMETHEUS", "mine:1")
     assert {images.pinned(stack, "prometheus") for stack in STACKS} == {"mine:1"}

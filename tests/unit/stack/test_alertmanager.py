@@ -8,7 +8,7 @@ import yaml
 from sind_monitoring.config.model import Destination, Monitoring
 from sind_monitoring.realm import credentials
 from sind_monitoring.stack import alerts, prometheus
-from sind_monitoring.stack.services import services
+from sind_monitoring.stack.containers import services
 from sind_monitoring.stack.status import status
 from tests.doubles.fake_stack import FakeStack
 from tests.support.plans import AWKWARD, EVERY_ROLE, SMALL, plan, service

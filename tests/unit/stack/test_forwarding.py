@@ -8,8 +8,8 @@ import yaml
 
 from sind_monitoring.config.model import LOKI_PUSH, REMOTE_WRITE, Destination, Monitoring
 from sind_monitoring.stack import alerts, forwarding, prometheus, queues
+from sind_monitoring.stack.containers import services
 from sind_monitoring.stack.queues import Queue
-from sind_monitoring.stack.services import services
 from sind_monitoring.stack.status import status
 from tests.doubles.fake_stack import FakeStack
 from tests.support import alloy_config

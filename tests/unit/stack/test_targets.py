@@ -4,7 +4,7 @@ from dataclasses import replace
 import pytest
 
 from sind_monitoring.config.model import ExtraTarget, Monitoring
-from sind_monitoring.stack.services import live_files
+from sind_monitoring.stack.containers import live_files
 from sind_monitoring.stack.targets import GROUPS, targets
 from tests.support.plans import AWKWARD, EVERY_ROLE, SMALL, alloy_components, plan
 

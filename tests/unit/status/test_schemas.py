@@ -4,7 +4,7 @@ import msgspec
 import pytest
 from jsonschema import Draft202012Validator, ValidationError
 
-from sind_monitoring.config.model import ROLES
+from sind_monitoring.config.roles import ROLES
 from sind_monitoring.health.status.model import DaemonState, Phase, Status
 from sind_monitoring.stack.status import StackStatus
 from tests.support.schemas import conforming, schema
@@ -24,7 +24,7 @@ def test_the_schema_lists_every_phase_state_and_role():
     shipped = schema("status")
     assert tuple(shipped["properties"]["phase"]["enum"]) == get_args(Phase)
     assert tuple(shipped["$defs"]["Daemon"]["properties"]["state"]["enum"]) == get_args(DaemonState)
-    assert tuple(shipped["$defs"]["NodeStatus"]["properties"]["role"]["enum"]) == ROLES
+    assert tuple(shipped["$defs"]["NodeStatus"]["properties"]["role"]["enum"]) == tuple(ROLES)
 
 
 @pytest.mark.parametrize("change", [{"stack": "tiny"}, {"surprise": 1}, {"clusters": [{"name": "dev"}]}])

@@ -1,0 +1,25 @@
+"""Gathers a stack's containers and live files from the modules that are named after its services.
+
+Such a module has `service(plan)`, and `live_files(plan)` if any of its files follow the realm's clusters.
+"""
+
+from importlib import import_module
+from types import ModuleType
+
+from sind_monitoring.services import STACKS
+from sind_monitoring.stack.plan import StackPlan
+from sind_monitoring.stack.service import Service
+
+
+def services(plan: StackPlan) -> list[Service]:
+    return [module.service(plan) for module in _modules(plan)]
+
+
+def live_files(plan: StackPlan) -> dict[str, str]:
+    """By path in the state volume's `live` folder, each below the name of the service that reads it."""
+    sources = [module.live_files for module in _modules(plan) if hasattr(module, "live_files")]
+    return {path: text for source in sources for path, text in source(plan).items()}
+
+
+def _modules(plan: StackPlan) -> list[ModuleType]:
+    return [import_module(f"sind_monitoring.stack.{name}") for name in STACKS[plan.kind]]
