@@ -1,8 +1,9 @@
 """Runs independent steps at once."""
 
-from collections.abc import Callable, Iterable
+import threading
+from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from typing import Generic, TypeVar
 
 from sind_monitoring.errors import SindError
 from sind_monitoring.interrupts import defer_signals
@@ -52,6 +53,33 @@ def each(
 
 def together(*steps: Callable[[], object], deadline: Deadline | None = None) -> None:
     each(lambda step: step(), steps, deadline=deadline)
+
+
+class Background(Generic[T, R]):
+    """Starts steps at once. Unlike `each`, it leaves a slow step behind, which does not delay the exit."""
+
+    def __init__(self, steps: Mapping[T, Callable[[], R]], *, workers: int | None = None) -> None:
+        self._results: dict[T, R] = {}
+        self._failures: list[Exception] = []
+        self._turns = threading.Semaphore(workers or len(steps))
+        self._threads = [threading.Thread(target=self._run, args=item, daemon=True) for item in steps.items()]
+        for thread in self._threads:
+            thread.start()
+
+    def _run(self, key: T, step: Callable[[], R]) -> None:
+        with self._turns:
+            try:
+                self._results[key] = step()
+            except Exception as error:
+                self._failures.append(error)
+
+    def results(self, deadline: Deadline) -> dict[T, R]:
+        """The results of the steps that end by the deadline. Raises the first error that a step raised."""
+        for thread in self._threads:
+            thread.join(min(deadline.left, threading.TIMEOUT_MAX))
+        if self._failures:
+            raise self._failures[0]
+        return dict(self._results)
 
 
 def _joined(failures: list[BaseException]) -> BaseException:

@@ -8,8 +8,8 @@ from typing import Any, get_args
 from sind_monitoring.config.load import load, parse
 from sind_monitoring.config.model import ClusterSpec
 from sind_monitoring.config.values import parse_duration
-from sind_monitoring.config.wording import quoted, remedy
 from sind_monitoring.errors import InputError
+from sind_monitoring.text import quoted, remedy
 
 # A YAML file, or a mapping of the same form.
 Document = str | os.PathLike[str] | Mapping[str, Any]

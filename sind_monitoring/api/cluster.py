@@ -32,7 +32,6 @@ from sind_monitoring.cluster.power import Action, power
 from sind_monitoring.cluster.preflight import StackChoice
 from sind_monitoring.config.model import Monitoring
 from sind_monitoring.config.values import check_name
-from sind_monitoring.config.wording import quoted
 from sind_monitoring.console import log
 from sind_monitoring.engine.client import Engine
 from sind_monitoring.engine.images.store import Images
@@ -55,6 +54,7 @@ from sind_monitoring.realm.names import DEFAULT_CLUSTER, DEFAULT_REALM
 from sind_monitoring.realm.realm import Realm
 from sind_monitoring.stack import alert_list
 from sind_monitoring.stack.alert_history import Alert
+from sind_monitoring.text import quoted
 from sind_monitoring.waiting import Deadline
 
 Switch = Literal["on", "off"]

@@ -1,7 +1,5 @@
 """`sind doctor`."""
 
-from dataclasses import asdict
-
 import click
 
 from sind_monitoring.cli.common import App, output_option, pass_app
@@ -19,7 +17,7 @@ def doctor(app: App, output: str) -> None:
 
     findings = examine(lambda: app.engine, offline=app.offline)
     if output == "json":
-        print_json({"schema_version": 1, "checks": [asdict(finding) for finding in findings]})
+        print_json({"schema_version": 1, "checks": findings})
     else:
         for finding in findings:
             click.echo(f"{MARKS[finding.status]} {finding.check}: {finding.detail}")

@@ -6,7 +6,7 @@ from sind_monitoring.cli.common import App, Duration, cluster_argument, output_o
 from sind_monitoring.cli.output import print_json, print_table
 from sind_monitoring.console import log
 from sind_monitoring.query.model import SECOND
-from sind_monitoring.query.text import one_line, timestamp
+from sind_monitoring.text import one_line, timestamp
 
 
 @click.command()
@@ -21,13 +21,12 @@ def alerts(app: App, cluster: str | None, since: float | None, output: str) -> N
     In an opened export, the present is the end of its run. If no alert is found while a rule fails or a
     collector is down, that is an error.
     """
-    import msgspec
 
     from sind_monitoring.stack import alert_list
 
     found = alert_list.read(app.realm(), cluster, since)
     if output == "json":
-        print_json(msgspec.to_builtins(found))
+        print_json(found)
     elif not found.alerts:
         more = ", and none was resolved in that time." if since else "; --since 1h adds the resolved ones."
         click.echo(f"No alert is firing or pending{more}")

@@ -14,8 +14,8 @@ from sind_monitoring.query import search
 from sind_monitoring.query.levels import at_least
 from sind_monitoring.query.line_formats import Columns, as_json
 from sind_monitoring.query.model import SECOND, LogFilter, LogLine, Logs
-from sind_monitoring.query.text import timestamp
 from sind_monitoring.services import LOGS
+from sind_monitoring.text import timestamp
 
 
 @click.command()

@@ -16,13 +16,12 @@ def monitoring(app: App, output: str) -> None:
     STATUS is the container's state; "not ready" when it runs but fails its readiness check, "unchecked" when
     it runs but cannot be asked, or "missing". Each fault is told in a warning, or under "errors" in JSON.
     """
-    import msgspec
 
     from sind_monitoring.stack.status import status
 
     found = status(app.realm())
     if output == "json":
-        print_json(msgspec.to_builtins(found))
+        print_json(found)
         return
     print_table(
         ("SERVICE", "CONTAINER", "ADDRESS", "STATUS"),

@@ -27,7 +27,6 @@ def health(app: App, node: str | None, cluster: str | None, output: str) -> None
     With a NODE, such as worker-0 or worker-0.dev, show its figures and incidents. A cluster's name in its
     place stands for --cluster. The exit code is 0 whatever is found.
     """
-    import msgspec
 
     from sind_monitoring.health.workers import survey
 
@@ -37,7 +36,7 @@ def health(app: App, node: str | None, cluster: str | None, output: str) -> None
     for note in found.notes:
         log.warning("%s", note)
     if output == "json":
-        print_json(msgspec.to_builtins(found))
+        print_json(found)
     elif worker:
         show_worker(found.nodes[0])
     else:
@@ -47,8 +46,8 @@ def health(app: App, node: str | None, cluster: str | None, output: str) -> None
 def subject(inventory: Inventory, word: str | None, cluster: str | None) -> tuple[str, str | None]:
     """The cluster and the worker that a command line means."""
     from sind_monitoring.cluster import selection
-    from sind_monitoring.config.wording import quoted
     from sind_monitoring.realm.names import DEFAULT_CLUSTER
+    from sind_monitoring.text import quoted
 
     if word is None:
         return DEFAULT_CLUSTER if cluster is None else cluster, None
@@ -61,7 +60,7 @@ def subject(inventory: Inventory, word: str | None, cluster: str | None) -> tupl
 
 
 def show_cluster(found: Health) -> None:
-    from sind_monitoring.config.wording import visible
+    from sind_monitoring.text import visible
 
     counts = ", ".join(f"{count} {state}" for state, count in found.states.items() if count)
     click.echo(f"Workers: {counts or 'none'}\nLemons: {', '.join(found.lemons) or 'none'}")
@@ -78,7 +77,7 @@ def show_cluster(found: Health) -> None:
 
 
 def show_worker(row: WorkerHealth) -> None:
-    from sind_monitoring.config.wording import visible
+    from sind_monitoring.text import visible
 
     click.echo(f"{row.name}: {row.state}" + (f" ({visible(row.reason)})" if row.reason else ""))
     click.echo(f"{'A lemon' if row.lemon else 'Not a lemon'}, with {visible(row.summary)}.")

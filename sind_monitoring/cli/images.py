@@ -1,6 +1,5 @@
 """`sind images`."""
 
-from dataclasses import asdict
 from pathlib import Path
 
 import click
@@ -52,7 +51,7 @@ def list_images(app: App, output: str) -> None:
 
     found = entries(app.images())
     if output == "json":
-        print_json({"schema_version": 1, "images": [asdict(entry) for entry in found]})
+        print_json({"schema_version": 1, "images": found})
         return
     print_table(
         ["NAME", "IMAGE", "STACKS", "STATUS", "SIZE"],

@@ -16,6 +16,7 @@ from sind_monitoring.cli.common import (
     output_option,
     pass_app,
 )
+from sind_monitoring.cli.output import print_json
 from sind_monitoring.console import log
 from sind_monitoring.errors import InputError
 
@@ -66,7 +67,7 @@ def list_jobs(
     found = replace(found, jobs=tuple(jobs if tail is None else jobs[max(0, len(jobs) - tail) :]))
     _warn(found)
     if output == "json":
-        _print_json(found)
+        print_json(found)
     elif found.jobs:
         _print(job_text.table(found.jobs))
     else:
@@ -130,7 +131,7 @@ def cancel(app: App, ids: tuple[str, ...], cluster: str, output: str) -> None:
     wanted = _parse(ids)
     found = job_control.cancel(_open(app, cluster), wanted)
     if output == "json":
-        _print_json(found)
+        print_json(found)
 
 
 @job.command()
@@ -153,7 +154,7 @@ def logs(app: App, job_id: str, cluster: str, output: str) -> None:
             {"id": one.id, "output_file": one.output_file, "error_file": one.error_file} for one in found.jobs
         ]
         shown = [job_text.line_fields(line) for line in logged]
-        _print_json({"schema_version": SCHEMA_VERSION, "cluster": cluster, "jobs": files, "lines": shown})
+        print_json({"schema_version": SCHEMA_VERSION, "cluster": cluster, "jobs": files, "lines": shown})
     else:
         _print("\n".join([*job_text.log_lines(logged), *map(job_text.where_output, found.jobs)]))
 
@@ -185,7 +186,7 @@ def _show(found: History, output: str) -> None:
 
     _warn(found)
     if output == "json":
-        _print_json(found)
+        print_json(found)
     elif found.jobs:
         _print(job_text.details(found.jobs[0]) if len(found.jobs) == 1 else job_text.table(found.jobs))
 
@@ -193,14 +194,6 @@ def _show(found: History, output: str) -> None:
 def _warn(found: History) -> None:
     for note in found.notes:
         log.warning("%s", note)
-
-
-def _print_json(value: object) -> None:
-    import msgspec
-
-    from sind_monitoring.query.text import printable_json
-
-    _print(printable_json(msgspec.json.format(msgspec.json.encode(value), indent=2).decode()))
 
 
 def _print(text: str) -> None:

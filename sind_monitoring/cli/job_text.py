@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from sind_monitoring.exporter.history_use import Figure
 from sind_monitoring.query.jobs.model import Job
 from sind_monitoring.query.model import LogLine
-from sind_monitoring.query.text import printable, timestamp
+from sind_monitoring.text import printable, printable_line, timestamp
 
 LONGEST_NAME = 24
 
@@ -51,7 +51,9 @@ def _row(job: Job) -> tuple[str, ...]:
         _signal(job.exit_signal) if job.exit_signal else "-" if job.exit_code is None else str(job.exit_code),
         duration(job.wait_seconds),
         duration(job.elapsed_seconds),
-        _text(job.nodes[0]) + (f" +{len(job.nodes) - 1}" if job.nodes[1:] else "") if job.nodes else "-",
+        printable_line(job.nodes[0]) + (f" +{len(job.nodes) - 1}" if job.nodes[1:] else "")
+        if job.nodes
+        else "-",
         str(job.cpus or "-"),
         _bound(cpu, ">=") + duration(cpu.value if cpu else None),
         "-" if job.cpu_efficiency is None else f"{_bound(cpu, '>=')}{job.cpu_efficiency:.0%}",
@@ -61,7 +63,7 @@ def _row(job: Job) -> tuple[str, ...]:
 
 
 def details(job: Job) -> str:
-    return "\n".join(f"{label + ':':15}{_text(value)}" for label, value in _details(job) if value)
+    return "\n".join(f"{label + ':':15}{printable_line(value)}" for label, value in _details(job) if value)
 
 
 def _details(job: Job) -> Iterator[tuple[str, str | None]]:
@@ -133,7 +135,7 @@ def where_output(job: Job) -> str:
         why = "it had no batch script" if job.start_time else "it has not run"
         return f"Job {job.id} has no output file: {why}."
     errors = f" (errors: {job.error_file})" if job.error_file != job.output_file else ""
-    return _text(f"Output of job {job.id}: {job.output_file}{errors}")
+    return printable_line(f"Output of job {job.id}: {job.output_file}{errors}")
 
 
 def duration(seconds: float | None) -> str:
@@ -166,10 +168,6 @@ def _time(stamp: str) -> str:
     return stamp.partition(".")[0] + "Z"
 
 
-def _text(text: str) -> str:
-    return text if text.isprintable() else printable(text).replace("\n", "\\n").replace("\t", "\\t")
-
-
 def _cut(text: str) -> str:
-    text = _text(text)
+    text = printable_line(text)
     return text if len(text) <= LONGEST_NAME else text[: LONGEST_NAME - 3] + "..."

@@ -1,6 +1,5 @@
 """How data and progress are printed."""
 
-import json
 import logging
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -8,10 +7,12 @@ from contextlib import suppress
 import click
 
 from sind_monitoring.console import log
+from sind_monitoring.text import json_text
 
 
 def print_json(value: object) -> None:
-    click.echo(json.dumps(value, indent=2, ensure_ascii=False))
+    """Prints plain values, dataclasses and structs, in UTF-8 whatever the locale."""
+    click.echo(json_text(value).encode())
 
 
 def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

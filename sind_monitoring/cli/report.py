@@ -10,6 +10,7 @@ import click
 from sind_monitoring import saving
 from sind_monitoring.cli.common import App, Duration, cluster_argument, output_option, pass_app
 from sind_monitoring.console import log
+from sind_monitoring.text import json_text
 
 if TYPE_CHECKING:
     from sind_monitoring.boards.result import Report
@@ -49,15 +50,12 @@ def check_destination(out: str) -> None:
 
 
 def save(found: Report, out: str, *, as_json: bool = False) -> None:
-    import msgspec
 
     from sind_monitoring.boards import page
 
     for warning in found.warnings:
         log.warning("%s", warning)
-    content = (
-        msgspec.json.format(msgspec.json.encode(found)) + b"\n" if as_json else page.html(found).encode()
-    )
+    content = (json_text(found) + "\n" if as_json else page.html(found)).encode()
     if out == "-":
         click.echo(content, nl=False)
         return

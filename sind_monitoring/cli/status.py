@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from sind_monitoring.cli.common import App, cluster_argument, pass_app
-from sind_monitoring.cli.output import print_table
+from sind_monitoring.cli.output import print_json, print_table
 
 if TYPE_CHECKING:
     from sind_monitoring.health.status.model import Daemon, Status
@@ -31,22 +31,18 @@ def status(app: App, cluster: str, output: str) -> None:
 
     The exit code is 0 whenever there is a status to show, whatever it says.
     """
-    import json
-
-    import msgspec
 
     from sind_monitoring.health.status import observe
-    from sind_monitoring.query.text import printable_json
 
     found = observe.status(app.realm(), cluster)
     if output == "json":
-        click.echo(printable_json(json.dumps(msgspec.to_builtins(found), indent=2, ensure_ascii=False)))
+        print_json(found)
     else:
         show(found)
 
 
 def show(found: Status) -> None:
-    from sind_monitoring.config.wording import visible
+    from sind_monitoring.text import visible
 
     control = f"; {found.endpoint.node} is in control" if found.endpoint else ""
     click.echo(f'Cluster "{found.cluster}": {found.phase}{control}')

@@ -11,8 +11,8 @@ from dataclasses import dataclass
 from typing import NoReturn, TypeVar, cast
 
 from sind_monitoring.config.values import parse_duration
-from sind_monitoring.config.wording import nearest, quoted, remedy, visible
 from sind_monitoring.errors import InputError
+from sind_monitoring.text import nearest, quoted, remedy, visible
 
 MAX_DEPTH = 20
 MAX_VALUES = 20_000

@@ -6,8 +6,8 @@ from typing import BinaryIO
 
 from sind_monitoring.config.document import place
 from sind_monitoring.config.model import MIB
-from sind_monitoring.config.wording import visible
 from sind_monitoring.errors import InputError
+from sind_monitoring.text import visible
 
 MAX_FILE_SIZE = MIB
 

@@ -8,10 +8,10 @@ from sind_monitoring.config import slurmconf
 from sind_monitoring.config.model import ClusterSpec, NodeSpec, SlurmPorts, User
 from sind_monitoring.config.roles import ROLES, Role
 from sind_monitoring.config.slurmconf import Setting
-from sind_monitoring.config.wording import listed, quoted
 from sind_monitoring.console import log
 from sind_monitoring.engine.images.facts import NodeImage
 from sind_monitoring.errors import InputError
+from sind_monitoring.text import listed, quoted
 
 METRICS_TYPE = "metrics/openmetrics"
 OLDEST_SLURM = (26, 5)

@@ -8,8 +8,8 @@ import msgspec
 from msgspec.structs import replace
 
 from sind_monitoring.config.model import MIB, Hardware
-from sind_monitoring.config.wording import nearest, quoted, remedy
 from sind_monitoring.errors import InputError
+from sind_monitoring.text import nearest, quoted, remedy
 
 MAX_NODES = 500
 MAX_NAME_LENGTH = 40

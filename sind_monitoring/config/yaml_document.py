@@ -9,8 +9,8 @@ from collections.abc import Iterator
 import yaml
 
 from sind_monitoring.config.document import CHECK_NESTING, TOO_DEEP, Budget, Field, Item, place
-from sind_monitoring.config.wording import quoted, visible
 from sind_monitoring.errors import InputError
+from sind_monitoring.text import quoted, visible
 
 _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _CORE = "tag:yaml.org,2002:"

@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 
 from sind_monitoring.query.model import LogLine
-from sind_monitoring.query.text import printable, printable_json, timestamp
+from sind_monitoring.text import printable, printable_json, timestamp
 
 _RED, _YELLOW, _PLAIN = "\x1b[31m", "\x1b[33m", "\x1b[0m"
 _COLOURS = {"emerg": _RED, "alert": _RED, "crit": _RED, "err": _RED, "warning": _YELLOW}

@@ -5,11 +5,11 @@ import re
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 
-from sind_monitoring.config.wording import some
 from sind_monitoring.errors import InputError
 from sind_monitoring.query.model import LogFilter, Logs, LogSource
 from sind_monitoring.realm.inventory import Inventory, natural
 from sind_monitoring.render.environment import quoted
+from sind_monitoring.text import some
 
 _UNIT_KINDS = (
     *(".service", ".scope", ".socket", ".target", ".timer", ".mount", ".automount"),

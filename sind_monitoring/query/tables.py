@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from sind_monitoring.query.model import SECOND, MetricData
-from sind_monitoring.query.text import printable, timestamp
+from sind_monitoring.text import printable_line, timestamp
 
 _NAME = "__name__"
 _LEADING = (_NAME, "cluster", "node", "role", "unit", "job_id")
@@ -15,13 +15,13 @@ _PLUMBING = ("realm", "job", "instance")
 def table(data: MetricData) -> tuple[list[str], list[list[str]]]:
     """The headers and rows: a column for each label, and a row for each value, exactly as it was given."""
     if data["resultType"] in ("scalar", "string"):
-        return ["VALUE"], [[_cell(data["result"][1])]]
+        return ["VALUE"], [[printable_line(data["result"][1])]]
     series = data["result"]
     labels = _columns([one["metric"] for one in series])
-    headers = ["METRIC" if label == _NAME else _cell(label).upper() for label in labels]
+    headers = ["METRIC" if label == _NAME else printable_line(label).upper() for label in labels]
 
     def names(one: Mapping[str, Any]) -> list[str]:
-        return [_cell(one["metric"].get(label, "-")) for label in labels]
+        return [printable_line(one["metric"].get(label, "-")) for label in labels]
 
     # A vector keeps its order, which sort() or topk() may have chosen.
     if data["resultType"] == "vector":
@@ -58,7 +58,3 @@ def _columns(series: Sequence[Mapping[str, str]]) -> list[str]:
 def _value(sample: Sequence[Any]) -> str:
     value = sample[1]
     return value if isinstance(value, str) else f"count={value['count']} sum={value['sum']}"
-
-
-def _cell(text: str) -> str:
-    return printable(text).replace("\n", "\\n").replace("\t", "\\t")

@@ -9,13 +9,11 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from sind_monitoring.config.wording import some
 from sind_monitoring.console import log
 from sind_monitoring.errors import InputError, NotReadyError, SindError
 from sind_monitoring.query import collectors
 from sind_monitoring.query.model import Metrics
 from sind_monitoring.query.prometheus import metrics
-from sind_monitoring.query.text import one_line, printable
 from sind_monitoring.realm import retention
 from sind_monitoring.realm.inventory import Inventory
 from sind_monitoring.realm.reach import REPAIR, Reach
@@ -25,6 +23,7 @@ from sind_monitoring.services import METRICS
 from sind_monitoring.stack import alert_history, alertmanager
 from sind_monitoring.stack.alert_history import Alert
 from sind_monitoring.stack.checks import Checks
+from sind_monitoring.text import one_line, printable, some
 
 SCHEMA_VERSION = 1
 FIRST_EVALUATION_SECONDS = 30

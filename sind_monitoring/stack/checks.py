@@ -7,11 +7,11 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from sind_monitoring.config.wording import some
 from sind_monitoring.errors import NotReadyError, SindError
 from sind_monitoring.realm.reach import Fields, Reach, Reply, UnreachableError
 from sind_monitoring.services import SERVICES
 from sind_monitoring.stack.targets import GROUPS, Target
+from sind_monitoring.text import some
 
 
 class ServiceError(SindError):

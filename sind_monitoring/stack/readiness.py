@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from functools import partial
 
 from sind_monitoring import parallel
-from sind_monitoring.config.wording import some
 from sind_monitoring.console import log
 from sind_monitoring.engine.types import EngineError
 from sind_monitoring.errors import NotReadyError, SindError
@@ -19,6 +18,7 @@ from sind_monitoring.stack.checks import Checks, ServiceError
 from sind_monitoring.stack.grafana import DATASOURCE_UIDS
 from sind_monitoring.stack.plan import StackPlan
 from sind_monitoring.stack.targets import targets
+from sind_monitoring.text import some
 from sind_monitoring.waiting import CancelledError, Deadline
 
 __all__ = ["ServiceError", "wait"]

@@ -7,7 +7,6 @@ from functools import partial
 
 from msgspec import Struct
 
-from sind_monitoring.config.wording import some
 from sind_monitoring.errors import NotReadyError, SindError
 from sind_monitoring.realm.inventory import Inventory
 from sind_monitoring.realm.reach import REPAIR, NoRouteError, Reach, UnreachableError
@@ -16,6 +15,7 @@ from sind_monitoring.realm.state import State
 from sind_monitoring.services import SERVICES, STACKS, StackKind, collectors
 from sind_monitoring.stack import alertmanager, queues, shipping
 from sind_monitoring.stack.checks import Checks
+from sind_monitoring.text import some
 
 SCHEMA_VERSION = 1
 

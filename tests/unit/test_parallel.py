@@ -5,7 +5,7 @@ import pytest
 
 from sind_monitoring.errors import NotReadyError, SindError
 from sind_monitoring.interrupts import defer_signals
-from sind_monitoring.parallel import each, together
+from sind_monitoring.parallel import Background, each, together
 from sind_monitoring.waiting import Deadline
 
 
@@ -63,3 +63,24 @@ def test_a_held_signal_arrives_after_the_block():
     finally:
         signal.signal(signal.SIGINT, before)
     assert steps == ["finished"]
+
+
+def test_tries_come_at_once_and_last_at_the_deadline():
+    assert len(list(Deadline(0).tries())) == 1
+    deadline = Deadline(0.5)
+    left = [deadline.left for _ in deadline.tries(pause=60)]
+    assert left[0] > 0
+    assert left[1:] == [0]
+
+
+def test_a_slow_background_step_is_left_behind():
+    release = threading.Event()
+    steps = Background({"slow": release.wait, "quick": lambda: 1})
+    assert steps.results(Deadline(0.5)) == {"quick": 1}
+    release.set()
+    assert steps.results(Deadline()) == {"slow": True, "quick": 1}
+
+
+def test_a_background_step_s_error_reaches_the_caller():
+    with pytest.raises(NotReadyError, match="not yet"):
+        Background({"broken": never}).results(Deadline())

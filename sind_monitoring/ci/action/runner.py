@@ -8,7 +8,7 @@ from pathlib import Path
 
 from sind_monitoring.config.document import Field, Item
 from sind_monitoring.errors import InputError
-from sind_monitoring.query.text import printable
+from sind_monitoring.text import printable
 
 # The runner drops the whole of a step's summary above 1 MiB. The rest is kept for headings.
 SUMMARY_BYTES = 1000 * 1024

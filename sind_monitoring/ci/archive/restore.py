@@ -15,12 +15,12 @@ from sind_monitoring.engine.images.store import Images
 from sind_monitoring.errors import InputError
 from sind_monitoring.query import stored
 from sind_monitoring.query.model import SECOND, Gap
-from sind_monitoring.query.text import one_line, timestamp
 from sind_monitoring.realm import run
 from sind_monitoring.realm.names import STATE_MOUNT
 from sind_monitoring.realm.realm import Realm
 from sind_monitoring.realm.run import Run, Watched
 from sind_monitoring.realm.session import Session
+from sind_monitoring.text import one_line, timestamp
 
 
 def realm_name(archive: Archive) -> str:

@@ -12,11 +12,11 @@ from sind_monitoring.ci.archive.format import Action, LogGap, Manifest, Member, 
 from sind_monitoring.ci.archive.redact import Redactor
 from sind_monitoring.config.model import UserDashboard
 from sind_monitoring.errors import InputError
-from sind_monitoring.query.text import printable
 from sind_monitoring.realm import credentials, retention
 from sind_monitoring.realm.inventory import Inventory
 from sind_monitoring.realm.realm import NotMonitoredError, Realm
 from sind_monitoring.realm.state import ClusterRecord, DamagedStateError, State
+from sind_monitoring.text import printable
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,8 @@ from urllib.parse import urlsplit
 from sind_monitoring.config.document import Field
 from sind_monitoring.config.files import decode, read_file
 from sind_monitoring.config.model import Destination
-from sind_monitoring.config.wording import quoted
 from sind_monitoring.errors import InputError
+from sind_monitoring.text import quoted
 
 KEYS = ("url", "labels", "tenant", "username", "password", "token", "caFile")
 

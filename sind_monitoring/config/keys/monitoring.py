@@ -9,7 +9,7 @@ from sind_monitoring.config.document import Field
 from sind_monitoring.config.files import decode, read_file
 from sind_monitoring.config.keys.forwarding import is_local, read_destination
 from sind_monitoring.config.model import MIB, ExtraTarget, Monitoring, NodeSpec, UserDashboard
-from sind_monitoring.config.wording import listed, nearest, quoted, visible
+from sind_monitoring.text import listed, nearest, quoted, visible
 
 KEYS = ("interval", "targets", "dashboards", "remoteWrite", "lokiPush", "alertmanager")
 TARGET_KEYS = ("name", "port", "path", "nodes", "host")

@@ -7,8 +7,8 @@ from sind_monitoring.config.document import Field, Item
 from sind_monitoring.config.model import BACKUP_CONTROLLER, Hardware, NodeSpec
 from sind_monitoring.config.roles import ROLES, Role, position
 from sind_monitoring.config.values import MAX_CPUS, MAX_NODES, hardware
-from sind_monitoring.config.wording import listed
 from sind_monitoring.console import log
+from sind_monitoring.text import listed
 
 # Each key's argument of `hardware`, and an example of its value.
 _TEXTS = {

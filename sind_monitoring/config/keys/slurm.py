@@ -4,7 +4,7 @@ import re
 
 from sind_monitoring.config.document import Field
 from sind_monitoring.config.model import NodeSpec, Section, SlurmSections
-from sind_monitoring.config.wording import quoted
+from sind_monitoring.text import quoted
 
 SECTIONS = SlurmSections.__struct_fields__
 MAX_FRAGMENTS = 100

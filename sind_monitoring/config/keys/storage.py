@@ -6,7 +6,7 @@ from pathlib import PurePosixPath
 
 from sind_monitoring.config.document import Field
 from sind_monitoring.config.model import DataStorage
-from sind_monitoring.config.wording import quoted
+from sind_monitoring.text import quoted
 
 KEYS = ("type", "hostPath", "mountPath")
 

@@ -5,7 +5,7 @@ import re
 
 from sind_monitoring.config.document import Field
 from sind_monitoring.config.model import User
-from sind_monitoring.config.wording import quoted
+from sind_monitoring.text import quoted
 
 KEYS = ("name", "uid", "accounts")
 FIRST_UID = 2000

@@ -7,7 +7,7 @@ from pathlib import Path
 from sind_monitoring.config.document import Field
 from sind_monitoring.config.files import decode, read_file
 from sind_monitoring.config.model import MIB, CheckScript, NodeSpec, Periodic, ValidationSpec
-from sind_monitoring.config.wording import quoted, visible
+from sind_monitoring.text import quoted, visible
 
 KEYS = ("checks", "periodic")
 MAX_CHECKS = 32

@@ -4,7 +4,6 @@ import math
 import time
 from collections.abc import Mapping, Sequence
 
-from sind_monitoring.config.wording import listed
 from sind_monitoring.console import log
 from sind_monitoring.engine.images.store import Images
 from sind_monitoring.errors import InputError
@@ -14,6 +13,7 @@ from sind_monitoring.health.drains import markers
 from sind_monitoring.health.drains.control import Control, choose
 from sind_monitoring.interrupts import defer_signals
 from sind_monitoring.realm.realm import Realm
+from sind_monitoring.text import listed
 from sind_monitoring.waiting import Deadline
 
 LONGEST_REASON = 200

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from sind_monitoring.cluster import access
-from sind_monitoring.config.wording import quoted
 from sind_monitoring.console import activity, log
 from sind_monitoring.engine.images.store import Images
 from sind_monitoring.errors import InputError, SindError
@@ -16,6 +15,7 @@ from sind_monitoring.health.drains.commands import Listener
 from sind_monitoring.health.drains.control import Control, choose
 from sind_monitoring.interrupts import defer_signals
 from sind_monitoring.realm.realm import Realm
+from sind_monitoring.text import quoted
 from sind_monitoring.waiting import Deadline
 
 LONGEST_PAUSE = 2

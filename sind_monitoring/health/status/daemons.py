@@ -7,10 +7,10 @@ from msgspec.structs import replace
 
 from sind_monitoring.cluster.probes import PROBE_SECONDS
 from sind_monitoring.config.model import Watchdog
-from sind_monitoring.config.wording import counted, visible
 from sind_monitoring.health.status.model import Daemon, DaemonState
 from sind_monitoring.health.status.sighting import WORKING, Ending, Sighting, Unit
 from sind_monitoring.realm.inventory import MISSING, missing_container
+from sind_monitoring.text import counted, visible
 
 HTTP = ("slurmctld", "slurmd")
 

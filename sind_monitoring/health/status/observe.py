@@ -5,15 +5,17 @@ from collections.abc import Mapping
 from functools import partial
 
 from sind_monitoring.cluster import probes
+from sind_monitoring.engine.connection import POOL_SIZE
 from sind_monitoring.errors import SindError
 from sind_monitoring.health.status import collector, sighting, verdict
-from sind_monitoring.health.status.asking import Asking
 from sind_monitoring.health.status.collector import Key, Reports
 from sind_monitoring.health.status.model import Status
 from sind_monitoring.health.status.sighting import Sighting
+from sind_monitoring.parallel import Background
 from sind_monitoring.realm.inventory import Node
 from sind_monitoring.realm.reach import NoRouteError, Reach, UnreachableError
 from sind_monitoring.realm.realm import Realm
+from sind_monitoring.waiting import Deadline
 
 # A node's probes have limits of their own. These are for a node, or an engine, that gets no further.
 LOOK_SECONDS = 4 * probes.PROBE_SECONDS
@@ -31,7 +33,7 @@ def status(realm: Realm, cluster: str) -> Status:
     script = probes.script("states/look.sh")
     limit = LOOK_SECONDS + SECONDS_PER_NODE * len(nodes)
 
-    collected = Asking(
+    collected = Background(
         {"": partial(collector.reports, reach, record, keys)} if record.spec.monitoring else {}
     )
     looks = {
@@ -39,15 +41,15 @@ def status(realm: Realm, cluster: str) -> Status:
         for name, node in nodes.items()
         if node.container.running and daemons.get(name)
     }
-    end = time.monotonic() + limit
-    answers = Asking(looks).answers(end)
+    end = Deadline(limit)
+    answers = Background(looks, workers=POOL_SIZE - 1).results(end)
     sightings = {
         name: answers.get(name) or Sighting(trouble=f"no answer within {limit:.0f}s") for name in looks
     }
     evidence = verdict.Evidence(realm.names, record, nodes, sightings, time.time())
     if record.spec.monitoring:
         late = Reports(stale=set(keys), trouble="prometheus does not answer; see sind get monitoring")
-        evidence.reports = collected.answers(end).get("", late)
+        evidence.reports = collected.results(end).get("", late)
         evidence.cut_off = _cut_off(reach, evidence, evidence.reports.failing, daemons)
     return verdict.conclude(evidence)
 
@@ -83,5 +85,5 @@ def _cut_off(
         and unit.answer in ("ready", "live")
         and evidence.nodes[node].ip
     }
-    answers = Asking(doubts).answers(time.monotonic() + 3 * RECHECK_SECONDS)
+    answers = Background(doubts, workers=POOL_SIZE - 1).results(Deadline(3 * RECHECK_SECONDS))
     return {key for key, failed in answers.items() if failed}

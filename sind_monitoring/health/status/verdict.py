@@ -10,7 +10,6 @@ from sind_monitoring.cluster import events
 from sind_monitoring.cluster.probes import with_ports
 from sind_monitoring.config.model import NodeSpec
 from sind_monitoring.config.roles import ROLES
-from sind_monitoring.config.wording import visible
 from sind_monitoring.fleet import holds
 from sind_monitoring.health.status.collector import Key, Reports
 from sind_monitoring.health.status.daemons import Place, judge, restart_note
@@ -26,10 +25,10 @@ from sind_monitoring.health.status.model import (
 )
 from sind_monitoring.health.status.sighting import Sighting
 from sind_monitoring.query.model import SECOND
-from sind_monitoring.query.text import timestamp
 from sind_monitoring.realm.inventory import Node
 from sind_monitoring.realm.names import Names
 from sind_monitoring.realm.state import ClusterRecord
+from sind_monitoring.text import timestamp, visible
 
 SHOWN_JOBS = 10
 # A drained node is someone's choice. These are not.

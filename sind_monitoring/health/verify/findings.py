@@ -10,7 +10,7 @@ from sind_monitoring.health.verify.excuses import Excuse
 from sind_monitoring.health.verify.model import Finding, Status
 from sind_monitoring.health.verify.rules import Allowance
 from sind_monitoring.query.model import SECOND, LogLine
-from sind_monitoring.query.text import timestamp
+from sind_monitoring.text import timestamp
 
 MOST_KINDS = 100  # of one check, status and reason; further kinds share a finding
 MOST_EVIDENCE = 3

@@ -5,11 +5,9 @@ import re
 from collections.abc import Sequence
 from xml.etree import ElementTree
 
-import msgspec
-
 from sind_monitoring.health.verify.findings import moment
 from sind_monitoring.health.verify.model import STATUSES, Finding, Status, Verdict
-from sind_monitoring.query.text import printable, printable_json
+from sind_monitoring.text import json_text, printable
 
 # GitHub drops a step's summary that is larger than 1 MiB.
 MOST_ROWS = 30
@@ -98,7 +96,7 @@ def junit(verdict: Verdict) -> str:
 
 
 def json(verdict: Verdict) -> str:
-    return printable_json(msgspec.json.format(msgspec.json.encode(verdict)).decode()) + "\n"
+    return json_text(verdict) + "\n"
 
 
 def _window(verdict: Verdict) -> str:

@@ -12,10 +12,10 @@ from typing import Any, Literal, Self
 
 from sind_monitoring.config.document import Field, from_mapping
 from sind_monitoring.config.files import decode, read_file
-from sind_monitoring.config.wording import quoted, visible
 from sind_monitoring.errors import InputError
 from sind_monitoring.query.levels import at_least
 from sind_monitoring.query.search import log_filter
+from sind_monitoring.text import quoted, visible
 
 When = Literal["always", "end", "sometime"]
 WHENS: tuple[When, ...] = ("always", "end", "sometime")

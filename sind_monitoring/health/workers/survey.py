@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import get_args
 
-from sind_monitoring.config.wording import listed
 from sind_monitoring.engine.types import EngineError
 from sind_monitoring.errors import InputError, SindError
 from sind_monitoring.fleet import incident_folder, incident_log, incident_slurm, incident_story, lemons
@@ -15,10 +14,10 @@ from sind_monitoring.fleet.node_listing import BUSY
 from sind_monitoring.health.workers import wording
 from sind_monitoring.health.workers.model import Health, Incident, State, WorkerHealth
 from sind_monitoring.query.model import SECOND
-from sind_monitoring.query.text import timestamp
 from sind_monitoring.realm import outboxes
 from sind_monitoring.realm.inventory import Node
 from sind_monitoring.realm.realm import Realm
+from sind_monitoring.text import listed, timestamp
 
 SLURM_SECONDS = 20
 

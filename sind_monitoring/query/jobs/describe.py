@@ -14,7 +14,7 @@ from sind_monitoring.query.jobs.model import Job, Killer
 from sind_monitoring.query.jobs.samples import Sampled
 from sind_monitoring.query.jobs.slurm import AccountedStep
 from sind_monitoring.query.model import SECOND
-from sind_monitoring.query.text import timestamp
+from sind_monitoring.text import timestamp
 
 _BY_STATE: dict[str, Killer] = {
     "TIMEOUT": "time_limit",

@@ -1,6 +1,4 @@
 import json
-import threading
-import time
 
 import msgspec
 import pytest
@@ -11,7 +9,6 @@ from sind_monitoring.cli.status import show
 from sind_monitoring.config.model import ClusterSpec, Monitoring, NodeSpec, SlurmPorts, Watchdog
 from sind_monitoring.engine.types import Container
 from sind_monitoring.health.status import verdict
-from sind_monitoring.health.status.asking import Asking
 from sind_monitoring.health.status.collector import Reports
 from sind_monitoring.health.status.sighting import Sighting, parse
 from sind_monitoring.realm.inventory import Node
@@ -276,14 +273,6 @@ def test_any_output_of_a_node_gives_a_valid_status(number, noise, answer):
         "slurmd", answer, noise, NRestarts=number, ExecMainCode="2", ExecMainStatus=number, Result=noise
     )
     assert all(error.isprintable() for error in conclude({"worker-0": output + noise}).errors)
-
-
-def test_a_question_that_hangs_is_left_behind():
-    release = threading.Event()
-    asking = Asking({"hangs": release.wait})
-    assert asking.answers(time.monotonic()) == {}
-    release.set()
-    assert asking.answers(time.monotonic() + 60) == {"hangs": True}
 
 
 def test_a_worker_in_maintenance_spoils_nothing():
