@@ -10,8 +10,8 @@ from sind_monitoring.query.model import Metrics
 from sind_monitoring.query.prometheus import metrics
 from sind_monitoring.realm import retention
 from sind_monitoring.realm.inventory import Inventory
-from sind_monitoring.realm.reach import Reach
 from sind_monitoring.realm.realm import NotMonitoredError, Realm
+from sind_monitoring.realm.service_client import ServiceClient
 from sind_monitoring.stack import alert_list
 
 # Nodes boot, and log, for a while before their first scrape.
@@ -29,11 +29,11 @@ def build(realm: Realm, cluster: str, since: float) -> Report:
     with open_logs_or_fail_later(realm, inventory) as lines:
         built = report.build(metrics(realm, inventory), lines, scope, own)
     if cluster in inventory.clusters:
-        built.warnings.extend(rule_faults(realm.reach(inventory), built))
+        built.warnings.extend(rule_faults(realm.service_client(inventory), built))
     return built
 
 
-def rule_faults(reach: Reach, built: Report) -> list[str]:
+def rule_faults(reach: ServiceClient, built: Report) -> list[str]:
     """Why a report may lack alerts. Of a Prometheus that gave it nothing, its warnings tell already."""
     panels = (panel for board in built.dashboards for panel in board.panels)
     if all(panel.error for panel in panels if panel.type == "timeseries"):

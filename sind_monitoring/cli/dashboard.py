@@ -97,7 +97,7 @@ def _grafana(realm: Realm, cluster: str, since: float, port: int, browse: bool) 
 
     choice = {"var-realm": realm.name, "var-cluster": cluster, "from": f"now-{round(since)}s", "to": "now"}
     path = f"/d/{HOME_UID}?{urlencode(choice)}"
-    reach = realm.reach()
+    reach = realm.service_client()
     reach.get("grafana", "/api/health", timeout=10)  # Finds out whether a firewall is in the way.
     if reach.direct and not port:
         address = f"{reach.inventory.address('grafana')}:{SERVICES['grafana'].port}"

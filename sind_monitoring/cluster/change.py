@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 from sind_monitoring.cluster import planning, postmortem
 from sind_monitoring.cluster.daemons import Daemons
-from sind_monitoring.cluster.node_spec import Site
+from sind_monitoring.cluster.node_spec import ClusterContext
 from sind_monitoring.console import log
 from sind_monitoring.engine.images.store import Images
 from sind_monitoring.errors import SindError
@@ -39,12 +39,12 @@ class Change:
         self.undo_steps: list[Callable[[], object]] = []
         self._dropped: list[str] = []
 
-    def site(self, cluster: str) -> Site:
+    def context(self, cluster: str) -> ClusterContext:
         record = self.session.record(cluster)
-        return Site(self.realm.names, self.realm.engine.host, record.spec, record.ports)
+        return ClusterContext(self.realm.names, self.realm.engine.host, record.spec, record.ports)
 
     def daemons(self, cluster: str) -> Daemons:
-        return Daemons(self.realm.engine, self.site(cluster), self.deadline)
+        return Daemons(self.realm.engine, self.context(cluster), self.deadline)
 
     def use_stack(self, kind: StackKind) -> None:
         before = self.session.state.stack
@@ -96,7 +96,7 @@ class Change:
             if plan.kind == "full":  # a service that was restarted on the way may have another address
                 mesh.publish_records(self.session, self.realm.inventory())
 
-    def follow(self) -> None:
+    def sync_targets(self) -> None:
         """Settles after nodes have gone or stopped. It starts nothing, and needs nothing to be healthy."""
         inventory = self.realm.inventory()
         self.session.save()
@@ -116,12 +116,12 @@ class Change:
             self.session.save()
 
     def drop(self, cluster: str) -> None:
-        """Ends a cluster's record. The stack hears of it in `follow`."""
+        """Ends a cluster's record. The stack hears of it in `sync_targets`."""
         record = self.session.state.clusters.pop(cluster, None)
         if record and record.ready and record.spec.monitoring:
             self._dropped.append(cluster)
 
-    def outwait(self, cluster: str) -> None:
+    def wait_for_old_scrapes(self, cluster: str) -> None:
         """Returns once no scrape that is meant for an earlier cluster of this name can still fail."""
         since = time.time() - self.session.state.dropped.get(cluster, 0)
         if (left := _LINGERING_SECONDS - max(since, 0)) > 0:
@@ -144,7 +144,7 @@ class Change:
 
     def _finish_rollback(self) -> None:
         if self.session.state.clusters or self.session.state.run or self.realm.inventory().nodes:
-            self.follow()
+            self.sync_targets()
         else:
             mesh.remove_realm(self.session)
 

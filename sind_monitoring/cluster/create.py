@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from sind_monitoring.cluster import addresses, forwarding, preflight, provision, slurm
 from sind_monitoring.cluster.change import Change, changing
-from sind_monitoring.cluster.node_spec import Site
+from sind_monitoring.cluster.node_spec import ClusterContext
 from sind_monitoring.cluster.preflight import StackChoice
 from sind_monitoring.cluster.provision import NodeImages
 from sind_monitoring.config.model import ClusterSpec
@@ -15,8 +15,8 @@ from sind_monitoring.errors import InputError, NotReadyError
 from sind_monitoring.parallel import each, together
 from sind_monitoring.realm import credentials, journals
 from sind_monitoring.realm.inventory import Inventory
-from sind_monitoring.realm.reach import NoRouteError, TimedOutError, UnreachableError
 from sind_monitoring.realm.realm import Realm
+from sind_monitoring.realm.service_client import NoRouteError, TimedOutError, UnreachableError
 from sind_monitoring.realm.state import ClusterRecord
 from sind_monitoring.services import StackKind
 
@@ -48,10 +48,10 @@ def create_cluster(realm: Realm, images: Images, spec: ClusterSpec, options: Opt
 
     with changing(realm, images, options.wait, keep_on_failure=options.keep_on_failure) as change:
         session = change.session
-        site = Site(realm.names, realm.engine.host, spec, ports)
+        context = ClusterContext(realm.names, realm.engine.host, spec, ports)
         _refuse_existing(realm.inventory(), spec.name)
         preflight.refuse_archive(realm, session.state.stack)
-        provision.check_names(session, site, spec.nodes)
+        provision.check_names(session, context, spec.nodes)
         if kind and session.state.stack:  # another create may have been first
             kind = preflight.joined_stack(realm, session.state.stack, options.stack)
         forwarding.check_stack(spec, kind)
@@ -61,30 +61,30 @@ def create_cluster(realm: Realm, images: Images, spec: ClusterSpec, options: Opt
         provision.remove_cluster(session, spec.name)  # what a killed create left, short of any node
         if spec.name in session.state.clusters:
             change.drop(spec.name)
-            change.follow()
+            change.sync_targets()
         if kind:
-            change.outwait(spec.name)
+            change.wait_for_old_scrapes(spec.name)
         credentials.store(session, spec.name, secrets)
         if kind:
             change.use_stack(kind)
         session.state.clusters[spec.name] = ClusterRecord(spec, ports, time.time())
         session.save()
-        if kind == "lite" and _boots_quickly(site):
+        if kind == "lite" and _boots_quickly(context):
             change.give_head_start()
         together(
             lambda: change.start_services(stack=kind is not None, upgrade=True),
-            lambda: _start_cluster(change, site, node_images),
+            lambda: _start_cluster(change, context, node_images),
             deadline=change.deadline,
         )
         session.amend(spec.name, ready=time.time())
         change.settle(
-            stack=kind is not None, meanwhile=(lambda: _check_metrics(change, site)) if kind else None
+            stack=kind is not None, meanwhile=(lambda: _check_metrics(change, context)) if kind else None
         )
 
 
-def _boots_quickly(site: Site) -> bool:
+def _boots_quickly(context: ClusterContext) -> bool:
     """Within five seconds, most likely. A slower cluster would only be held up by Prometheus's head start."""
-    return len(site.spec.nodes) <= site.host.cpus + 1 and not site.spec.managed_nodes("db")
+    return len(context.spec.nodes) <= context.host.cpus + 1 and not context.spec.managed_nodes("db")
 
 
 def _with(kind: StackKind | None) -> str:
@@ -108,13 +108,13 @@ def _choose_stack(realm: Realm, images: Images, inventory: Inventory, wanted: St
     return kind
 
 
-def _start_cluster(change: Change, site: Site, images: NodeImages) -> None:
-    session, spec = change.session, site.spec
-    provision.make_network_and_volumes(session, site)
+def _start_cluster(change: Change, context: ClusterContext, images: NodeImages) -> None:
+    session, spec = change.session, context.spec
+    provision.make_network_and_volumes(session, context)
     addresses.assign(session, spec.name)
     together(
-        lambda: provision.fill_volumes(session, site, images),
-        lambda: provision.make_nodes(session, site, spec.nodes, images),
+        lambda: provision.fill_volumes(session, context, images),
+        lambda: provision.make_nodes(session, context, spec.nodes, images),
     )
     daemons = change.daemons(spec.name)
     each(lambda node: session.engine.start(daemons.container(node)), spec.nodes, deadline=change.deadline)
@@ -123,15 +123,15 @@ def _start_cluster(change: Change, site: Site, images: NodeImages) -> None:
         slurm.wait_for_workers(daemons, spec.nodes[0], spec.managed_nodes("worker"))
 
 
-def _check_metrics(change: Change, site: Site) -> None:
+def _check_metrics(change: Change, context: ClusterContext) -> None:
     """Catches a setting that the prerequisites could not see, such as one in a file that is included."""
-    address = f"{site.names.fqdn(site.spec.name, 'controller')}:{site.ports.slurmctld}"
-    reach = change.realm.reach()
+    address = f"{context.names.fqdn(context.spec.name, 'controller')}:{context.ports.slurmctld}"
+    client = change.realm.service_client()
     remedy = "check slurm.main and what it includes against the requirements of monitoring"
 
     def attempt() -> None:
         try:
-            reply = reach.relayed("slurmctld", address, "/metrics/jobs", timeout=10)
+            reply = client.relayed("slurmctld", address, "/metrics/jobs", timeout=10)
         except (TimedOutError, NoRouteError) as error:
             raise NotReadyError(error.state) from error
         except UnreachableError as error:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from sind_monitoring.cluster.node_spec import Site
+from sind_monitoring.cluster.node_spec import ClusterContext
 from sind_monitoring.config.model import NodeSpec
 from sind_monitoring.engine.client import Engine
 from sind_monitoring.engine.types import EngineError, Outcome
@@ -19,13 +19,13 @@ EVIDENCE_LINES = 15
 class Daemons:
     """Runs the steps of one operation in one cluster's nodes, under that operation's deadline."""
 
-    def __init__(self, engine: Engine, site: Site, deadline: Deadline) -> None:
+    def __init__(self, engine: Engine, context: ClusterContext, deadline: Deadline) -> None:
         self.engine = engine
-        self.site = site
+        self.context = context
         self.deadline = deadline
 
     def container(self, node: NodeSpec) -> str:
-        return self.site.names.node(self.site.spec.name, node.name)
+        return self.context.names.node(self.context.spec.name, node.name)
 
     def run(self, node: NodeSpec, command: Sequence[str], stdin: bytes | None = None) -> Outcome:
         """A node that has stopped is an error at once, with its last words."""
@@ -40,7 +40,7 @@ class Daemons:
 
     def start(self, node: NodeSpec, units: Sequence[str], *, first_boot: bool = False) -> None:
         """Waits for the node's systemd, enables the units and waits until they have started."""
-        spec = self.site.spec
+        spec = self.context.spec
         users = spec.users if first_boot else ()
         script = render(
             "systemd/boot.sh",

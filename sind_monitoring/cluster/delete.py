@@ -37,6 +37,6 @@ def delete_cluster(
                 found = provision.remove_cluster(session, name) or found
                 journals.archive(session, name)
                 change.drop(name)
-                change.follow()
+                change.sync_targets()
     if name is not None and not found:
         log.warning('no cluster "%s" in realm "%s"; nothing to delete', name, realm.name)

@@ -9,7 +9,7 @@ from sind_monitoring.engine.images.facts import NodeImage
 from sind_monitoring.engine.types import File
 from sind_monitoring.fleet import incident_folder
 from sind_monitoring.fleet.incident_folder import DAEMONS, FROZEN, MARKS
-from sind_monitoring.realm import outboxes
+from sind_monitoring.realm import node_dirs
 from sind_monitoring.realm.inventory import Node
 from sind_monitoring.realm.names import STATE_MOUNT
 from sind_monitoring.realm.session import Session
@@ -56,7 +56,7 @@ def files(spec: ClusterSpec, node: NodeSpec, image: NodeImage | None) -> dict[st
 def excuse(session: Session, action: str, nodes: Sequence[Node]) -> None:
     """Says before a power action that it is meant. A worker that had died by itself is not excused."""
     workers = [
-        f"{STATE_MOUNT}/{outboxes.folder(node.cluster, incident_folder.NAME)}/{MARKS}/{node.name}"
+        f"{STATE_MOUNT}/{node_dirs.folder(node.cluster, incident_folder.NAME)}/{MARKS}/{node.name}"
         for node in nodes
         if node.role == "worker" and node.managed and node.container.state in ("running", "paused")
     ]

@@ -16,14 +16,14 @@ from sind_monitoring.engine.images.facts import NodeImage
 from sind_monitoring.engine.types import File
 from sind_monitoring.exporter import history_lines, job_folders
 from sind_monitoring.parallel import each
-from sind_monitoring.realm.outboxes import NODE_OUTBOX
+from sind_monitoring.realm.node_dirs import NODE_DIR
 from sind_monitoring.render.environment import render
 
 if TYPE_CHECKING:
     from sind_monitoring.cluster.daemons import Daemons
 
-FOLDER = f"{NODE_OUTBOX}/{history_lines.FOLDER}"
-METRICS = f"{NODE_OUTBOX}/{job_folders.FOLDER}"
+FOLDER = f"{NODE_DIR}/{history_lines.FOLDER}"
+METRICS = f"{NODE_DIR}/{job_folders.FOLDER}"
 PLUGIN = "/usr/lib/sind-jobs.so"
 # Outside the shared /etc/slurm, so that only a node that has the plugin tries to load it.
 PLUGSTACK = "/etc/sind-plugstack.conf"
@@ -72,7 +72,7 @@ def install(daemons: Daemons, nodes: Sequence[NodeSpec]) -> None:
     """Gives the plugin to the new workers among `nodes`, which run. It is compiled once for each image."""
     by_image: dict[str, list[NodeSpec]] = {}
     for node in nodes:
-        if daemons.site.spec.monitoring and node.managed and node.role == "worker":
+        if daemons.context.spec.monitoring and node.managed and node.role == "worker":
             by_image.setdefault(node.hardware.image, []).append(node)
     for image, workers in by_image.items():
         _install(daemons, image, workers)

@@ -27,7 +27,7 @@ HOME_FOLDER = "/home"
 
 
 @dataclass(frozen=True)
-class Site:
+class ClusterContext:
     """What all nodes of a cluster have in common."""
 
     names: Names
@@ -60,13 +60,13 @@ class Site:
 
 
 def container(
-    site: Site, node: NodeSpec, image: NodeImage, address: str, own_mounts: Sequence[Mount]
+    context: ClusterContext, node: NodeSpec, image: NodeImage, address: str, own_mounts: Sequence[Mount]
 ) -> ContainerSpec:
-    names, cluster, hardware = site.names, site.spec.name, node.hardware
+    names, cluster, hardware = context.names, context.spec.name, node.hardware
     cap_drop, drop_admin = hardware.cap_drop, False
-    needed = [name for name in _slurm_capabilities(site.spec, node) if {name, "ALL"}.isdisjoint(cap_drop)]
+    needed = [name for name in _slurm_capabilities(context.spec, node) if {name, "ALL"}.isdisjoint(cap_drop)]
     cap_add = tuple(dict.fromkeys((*hardware.cap_add, *needed)))
-    if site.host.writable_cgroups:
+    if context.host.writable_cgroups:
         security = ("label=disable", "writable-cgroups=true")
     else:
         # The entry script needs SYS_ADMIN for one mount, which AppArmor's default profile would forbid.
@@ -74,11 +74,11 @@ def container(
         drop_admin = "setpriv" in image.programs and {"SYS_ADMIN", "ALL"}.isdisjoint(cap_add)
         cap_add = tuple(dict.fromkeys((*cap_add, "SYS_ADMIN")))
         cap_drop = tuple(name for name in cap_drop if name != "SYS_ADMIN")
-    script = render("systemd/entry.sh", host=site.host, drop_admin=drop_admin)
+    script = render("systemd/entry.sh", host=context.host, drop_admin=drop_admin)
     return ContainerSpec(
         name=names.node(cluster, node.name),
         image=image.reference,
-        labels=_labels(site, node, image),
+        labels=_labels(context, node, image),
         entrypoint=("/bin/sh", "-c", script, "sind-entry"),
         command=("/sbin/init",),
         user="0:0",
@@ -90,7 +90,7 @@ def container(
         dns_search=(names.domain(cluster),),
         # A name that the cluster lacks goes to the host's resolver, and Slurm stalls while that is silent.
         dns_options=("timeout:1", "attempts:2"),
-        mounts=(*_mounts(site, node), *own_mounts),
+        mounts=(*_mounts(context, node), *own_mounts),
         # Docker mounts a tmpfs with noexec unless told otherwise.
         tmpfs={
             "/tmp": f"exec,nosuid,nodev,size={hardware.tmp_size}",
@@ -98,7 +98,7 @@ def container(
             "/run/lock": "",
         },
         # Docker refuses a limit above what the host has; Slurm still gets the number that was asked for.
-        cpus=min(hardware.cpus, site.host.cpus or hardware.cpus),
+        cpus=min(hardware.cpus, context.host.cpus or hardware.cpus),
         memory=hardware.memory,
         swap=False,
         shm_size=hardware.memory // 2,
@@ -111,18 +111,18 @@ def container(
     )
 
 
-def files(site: Site, node: NodeSpec, image: NodeImage | None) -> dict[str, File | str]:
+def files(context: ClusterContext, node: NodeSpec, image: NodeImage | None) -> dict[str, File | str]:
     """By absolute path in the node."""
     result = machine.files(node)
-    if site.spec.monitoring:
+    if context.spec.monitoring:
         result["/etc/systemd/journald.conf.d/zzzz-sind.conf"] = render("systemd/journald.conf")
     if not node.managed:
         return result
-    result |= watchdog.files(site.spec.watchdog, ROLES[node.role].units, site.ports)
-    result |= probes.files(site.spec, site.ports, node, image)
-    result |= job_hooks.node_files(site.spec, node, image)
-    result |= incident_hooks.files(site.spec, node, image)
-    result |= validation.files(site.spec, node, site.host)
+    result |= watchdog.files(context.spec.watchdog, ROLES[node.role].units, context.ports)
+    result |= probes.files(context.spec, context.ports, node, image)
+    result |= job_hooks.node_files(context.spec, node, image)
+    result |= incident_hooks.files(context.spec, node, image)
+    result |= validation.files(context.spec, node, context.host)
     if node.role in ("controller", "worker"):
         result |= fleet_program.files()
     if node.role == "worker":
@@ -131,8 +131,8 @@ def files(site: Site, node: NodeSpec, image: NodeImage | None) -> dict[str, File
         result["/etc/systemd/system/slurmrestd.service.d/sind.conf"] = render(
             "systemd/slurmrestd.conf",
             user="slurmrestd" if image and "slurmrestd" in image.users else "daemon",
-            port=site.ports.slurmrestd,
-            accounting=bool(site.spec.managed_nodes("db")),
+            port=context.ports.slurmrestd,
+            accounting=bool(context.spec.managed_nodes("db")),
         )
     elif node.role == "controller" and image:
         result[slurm_files.STATE_FOLDER] = File(None, 0o755, *image.users["slurm"])
@@ -150,38 +150,38 @@ def _slurm_capabilities(spec: ClusterSpec, node: NodeSpec) -> Iterator[str]:
         yield "SYS_NICE"
 
 
-def _mounts(site: Site, node: NodeSpec) -> list[Mount]:
+def _mounts(context: ClusterContext, node: NodeSpec) -> list[Mount]:
     controller = node.role == "controller"
     # sind writes munge's key, unless the cluster is left to the user's own provisioning.
-    read_only = {"config": not controller, "munge": site.spec.managed}
+    read_only = {"config": not controller, "munge": context.spec.managed}
     mounts = [
         Mount(
-            site.volume(purpose),
+            context.volume(purpose),
             path,
             read_only=read_only.get(purpose, False),
             # Homes that the image has stay visible. Two containers cannot copy them at once.
-            fill_from_image=purpose == "home" and node == site.spec.nodes[0],
-            labels=labels.stamp(site.names.realm, site.spec.name),
+            fill_from_image=purpose == "home" and node == context.spec.nodes[0],
+            labels=labels.stamp(context.names.realm, context.spec.name),
         )
-        for purpose, path in site.volumes.items()
+        for purpose, path in context.volumes.items()
         if controller or purpose != "spool"
     ]
-    if site.storage.host_path is not None:
-        mounts.append(Mount(site.storage.host_path, site.storage.mount_path, type="bind"))
+    if context.storage.host_path is not None:
+        mounts.append(Mount(context.storage.host_path, context.storage.mount_path, type="bind"))
     return mounts
 
 
-def _labels(site: Site, node: NodeSpec, image: NodeImage) -> dict[str, str]:
-    realm, cluster = site.names.realm, site.spec.name
+def _labels(context: ClusterContext, node: NodeSpec, image: NodeImage) -> dict[str, str]:
+    realm, cluster = context.names.realm, context.spec.name
     number = int(node.name.removeprefix("worker-")) + 1 if node.role == "worker" else 1
-    optional = {labels.SLURM_VERSION: image.slurm_version, labels.DATA_HOST_PATH: site.storage.host_path}
+    optional = {labels.SLURM_VERSION: image.slurm_version, labels.DATA_HOST_PATH: context.storage.host_path}
     return {
         **labels.stamp(realm, cluster),
         labels.NODE: node.name,
         labels.ROLE: node.role,
-        labels.DATA_MOUNT_PATH: site.storage.mount_path,
+        labels.DATA_MOUNT_PATH: context.storage.mount_path,
         labels.MANAGED: str(node.managed).lower(),
-        labels.MONITORING: str(site.spec.monitoring is not None).lower(),
+        labels.MONITORING: str(context.spec.monitoring is not None).lower(),
         **{key: value for key, value in optional.items() if value},
         # These make Docker's desktop tools show a cluster as a group.
         "com.docker.compose.project": f"{realm}-{cluster}",

@@ -84,7 +84,7 @@ def power(realm: Realm, images: Images, action: Action, expression: str, *, wait
         if brings_up:
             change.settle(stack=True)
         else:
-            change.follow()
+            change.sync_targets()
 
 
 def _check(action: Action, nodes: list[Node]) -> None:
@@ -127,7 +127,7 @@ def _catch_up(change: Change, thawed: set[str]) -> None:
 
 def _bring_up(change: Change, cluster: str, names: set[str]) -> None:
     daemons = change.daemons(cluster)
-    spec = daemons.site.spec
+    spec = daemons.context.spec
     members = {node.name: node for node in change.realm.inventory().cluster(cluster)}
     kept_running = {name for name, node in members.items() if node.container.running}
     chosen = [node for node in spec.nodes if node.name in names]

@@ -14,10 +14,10 @@ def files(realm: str, spec: ClusterSpec, kind: StackKind) -> dict[str, str]:
     """For a current Docker on unified cgroups. Keys are never among them, and container ids are made up."""
     ports, names, host = preflight.check_spec(spec), Names(realm), Host()
     forwarding.check_stack(spec, kind)
-    site = node_spec.Site(names, host, spec, ports)
+    context = node_spec.ClusterContext(names, host, spec, ports)
     result = {f"slurm/{path}": text for path, text in slurm_files.files(spec, ports, host, {}).items()}
     for node in spec.nodes:
-        result |= postmortem.texts(f"nodes/{node.name}", node_spec.files(site, node, None))
+        result |= postmortem.texts(f"nodes/{node.name}", node_spec.files(context, node, None))
     if spec.monitoring:
         nodes = tuple(
             PlanNode(node.name, node.role, node.managed, hashlib.sha256(node.name.encode()).hexdigest())

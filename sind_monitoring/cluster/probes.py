@@ -8,7 +8,7 @@ from sind_monitoring.config.model import BACKUP_CONTROLLER, ClusterSpec, NodeSpe
 from sind_monitoring.config.prerequisites import OLDEST_SLURM
 from sind_monitoring.engine.images.facts import NodeImage
 from sind_monitoring.engine.types import File
-from sind_monitoring.realm.outboxes import NODE_OUTBOX
+from sind_monitoring.realm.node_dirs import NODE_DIR
 from sind_monitoring.render.environment import render
 from sind_monitoring.stack.targets import STATES_PORT
 
@@ -19,9 +19,9 @@ LONGEST_LABEL = 200
 UNIT_FOLDER = "/etc/systemd/system"
 SCRIPT_FOLDER = "/usr/local/lib/sind"
 # While this file exists, the watchdog leaves the node alone.
-MAINTENANCE_FILE = f"{NODE_OUTBOX}/fleet/maintenance"
+MAINTENANCE_FILE = f"{NODE_DIR}/fleet/maintenance"
 # The watchdog's note on each daemon's last end.
-ENDINGS = f"{NODE_OUTBOX}/watchdog"
+ENDINGS = f"{NODE_DIR}/watchdog"
 # Marks a node whose Slurm would log an error for each HTTP request.
 NO_HTTP_FILE = f"{SCRIPT_FOLDER}/no-http"
 

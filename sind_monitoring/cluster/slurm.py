@@ -20,7 +20,7 @@ LOOK_EVERY = 8
 
 def bring_up(daemons: Daemons, nodes: Sequence[NodeSpec], *, first_boot: bool) -> None:
     """Starts the daemons of `nodes`, whose containers run. The rest of the cluster is left as it is."""
-    spec, deadline = daemons.site.spec, daemons.deadline
+    spec, deadline = daemons.context.spec, daemons.deadline
     managed = [node for node in nodes if node.managed]
 
     def start(chosen: Sequence[NodeSpec]) -> None:
@@ -110,9 +110,9 @@ def reconfigure(daemons: Daemons, controller: NodeSpec) -> None:
 def _start_node(daemons: Daemons, node: NodeSpec, first_boot: bool) -> None:
     daemons.start(node, ROLES[node.role].units, first_boot=first_boot)
     if node.name == BACKUP_CONTROLLER:
-        daemons.wait_for(node, "slurmctld", _listening(daemons.site.ports.slurmctld))
+        daemons.wait_for(node, "slurmctld", _listening(daemons.context.ports.slurmctld))
     elif node.role == "api":
-        daemons.wait_for(node, "slurmrestd", _listening(daemons.site.ports.slurmrestd))
+        daemons.wait_for(node, "slurmrestd", _listening(daemons.context.ports.slurmrestd))
 
 
 @contextmanager
@@ -124,7 +124,7 @@ def _backup_added_last(daemons: Daemons, primary: NodeSpec, backup: NodeSpec) ->
     line, conf = f"SlurmctldHost={backup.name}", f"{slurm_files.FOLDER}/slurm.conf"
     daemons.must(primary, "edit slurm.conf", ["sed", "-i", f"s/^{line}$/#sind &/", conf])
     yield
-    wait_for_workers(daemons, primary, daemons.site.spec.managed_nodes("worker"))
+    wait_for_workers(daemons, primary, daemons.context.spec.managed_nodes("worker"))
     daemons.must(primary, "edit slurm.conf", ["sed", "-i", f"s/^#sind {line}$/{line}/", conf])
     _start_node(daemons, backup, first_boot=True)
     reconfigure(daemons, primary)
@@ -141,7 +141,7 @@ def _start_database(daemons: Daemons, node: NodeSpec, new: ClusterSpec | None) -
             slurm_files.database_script(new).encode(),
         )
     daemons.start(node, ("slurmdbd",))
-    daemons.wait_for(node, "slurmdbd", _listening(daemons.site.ports.slurmdbd))
+    daemons.wait_for(node, "slurmdbd", _listening(daemons.context.ports.slurmdbd))
     if new and new.users:
         daemons.must(
             node, "add the users to Slurm's accounts", ["sacctmgr", "--immediate"], _accounts(new).encode()

@@ -70,7 +70,7 @@ def create_workers(
             msgspec.structs.replace(model, name=f"worker-{number}") for number in range(first, first + count)
         ]
         names = [node.name for node in new]
-        provision.check_names(session, change.site(cluster), new)
+        provision.check_names(session, change.context(cluster), new)
         migration.fix_addresses(session, cluster)
 
         log.info('Adding %s to cluster "%s"', ", ".join(names), cluster)
@@ -82,12 +82,12 @@ def create_workers(
         with events.recorded(session, "create", [(cluster, name) for name in names]):
             daemons = change.daemons(cluster)
             together(
-                lambda: provision.make_nodes(session, daemons.site, new, node_images),
+                lambda: provision.make_nodes(session, daemons.context, new, node_images),
                 lambda: addresses.publish(session, members),
             )
             each(lambda node: realm.engine.start(daemons.container(node)), new, deadline=change.deadline)
             if controller and model.managed:
-                _configure(change, daemons.site.spec, controller)
+                _configure(change, daemons.context.spec, controller)
             slurm.bring_up(daemons, new, first_boot=True)
             if controller and model.managed:
                 slurm.wait_for_workers(daemons, controller, new)
@@ -109,7 +109,7 @@ def delete_workers(realm: Realm, images: Images, expression: str) -> None:
                 _delete(change, inventory.cluster(cluster), doomed)
         finally:
             with defer_signals():
-                change.follow()
+                change.sync_targets()
 
 
 def _check_unnamed(spec: ClusterSpec, doomed: list[Node]) -> None:
@@ -187,11 +187,11 @@ def _brief_standby(change: Change, cluster: str, controller: NodeSpec) -> None:
     A deleted worker in either is fatal to it. A second reconfigure saves them, but does not reach a standby.
     """
     daemons = change.daemons(cluster)
-    if not daemons.site.paired:
+    if not daemons.context.paired:
         return
     slurm.reconfigure(daemons, controller)
     running = {node.name for node in change.realm.inventory().cluster(cluster) if node.container.running}
-    for standby in daemons.site.spec.managed_nodes("controller"):
+    for standby in daemons.context.spec.managed_nodes("controller"):
         if standby != controller and standby.name in running:
             daemons.run(standby, ["systemctl", "reload", "slurmctld"])
 

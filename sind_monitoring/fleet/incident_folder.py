@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from sind_monitoring.fleet import incident_log
 
-# Where the nodes see it, and its name beside their outboxes.
+# Where the nodes see it, and its name beside their own folders.
 MOUNT = "/var/lib/sind-shared"
 NAME = "shared"
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from sind_monitoring.console import log
 from sind_monitoring.realm.inventory import Inventory
-from sind_monitoring.realm.reach import REPAIR
+from sind_monitoring.realm.service_client import REPAIR
 from sind_monitoring.services import SERVICES, Source, collectors
 
 

@@ -17,7 +17,7 @@ from sind_monitoring.exporter.journal_scan import Row
 from sind_monitoring.query.levels import RELABEL_RULES
 from sind_monitoring.query.model import Gap, LogFilter, LogLine, LogSource
 from sind_monitoring.realm.names import JOURNAL_MOUNT
-from sind_monitoring.realm.reach import REPAIR
+from sind_monitoring.realm.service_client import REPAIR
 
 _KILLED = 137
 

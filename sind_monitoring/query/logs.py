@@ -11,15 +11,15 @@ from sind_monitoring.query.journals import JournalLogs
 from sind_monitoring.query.loki import LokiLogs
 from sind_monitoring.query.model import Logs
 from sind_monitoring.realm.inventory import Inventory
-from sind_monitoring.realm.reach import REPAIR
 from sind_monitoring.realm.realm import Realm
+from sind_monitoring.realm.service_client import REPAIR
 
 
 def logs(realm: Realm, inventory: Inventory | None = None) -> Logs:
     """Needs no closing. On the lite stack each question starts a container; `open_logs` shares one."""
     inventory = inventory or realm.inventory()
     if realm.require_stack(inventory) == "full":
-        return LokiLogs(realm.reach(inventory))
+        return LokiLogs(realm.service_client(inventory))
     if realm.run(inventory):
         return stored.of_realm(realm, inventory)
     return JournalLogs(realm.engine, lambda: _reader(realm, inventory))

@@ -10,7 +10,7 @@ from sind_monitoring.query.logql import logql, streams
 from sind_monitoring.query.loki_follow import follow
 from sind_monitoring.query.model import SECOND, Gap, LogFilter, LogLine, LogSource
 from sind_monitoring.realm import retention
-from sind_monitoring.realm.reach import REPAIR, Reach, UnreachableError
+from sind_monitoring.realm.service_client import REPAIR, ServiceClient, UnreachableError
 from sind_monitoring.render.environment import quoted
 
 # How far a line's time may lie ahead of this machine's clock.
@@ -24,7 +24,7 @@ _PAGE_BYTES = 24 * 1024 * 1024
 
 
 class LokiLogs:
-    def __init__(self, reach: Reach, page: int = PAGE) -> None:
+    def __init__(self, reach: ServiceClient, page: int = PAGE) -> None:
         self._reach = reach
         self._page = page
 

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from sind_monitoring.errors import InputError, SindError
 from sind_monitoring.query.model import MetricData, Metrics
 from sind_monitoring.realm.inventory import Inventory
-from sind_monitoring.realm.reach import REPAIR, Reach, UnreachableError
 from sind_monitoring.realm.realm import Realm
+from sind_monitoring.realm.service_client import REPAIR, ServiceClient, UnreachableError
 
 TIMEOUT_SECONDS = 60
 
@@ -14,7 +14,7 @@ TIMEOUT_SECONDS = 60
 class PrometheusMetrics:
     """`now` is the moment of an instant query that names none; by default that is Prometheus's clock."""
 
-    def __init__(self, reach: Reach, now: float | None = None) -> None:
+    def __init__(self, reach: ServiceClient, now: float | None = None) -> None:
         self._reach = reach
         self._now = now
 
@@ -56,4 +56,4 @@ def metrics(realm: Realm, inventory: Inventory | None = None) -> Metrics:
     inventory = inventory or realm.inventory()
     realm.require_stack(inventory)
     run = realm.run(inventory)
-    return PrometheusMetrics(realm.reach(inventory), run.end if run else None)
+    return PrometheusMetrics(realm.service_client(inventory), run.end if run else None)

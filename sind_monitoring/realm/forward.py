@@ -49,7 +49,7 @@ def forwarded(realm: Realm, service: str, port: int | None = None) -> Iterator[i
         raise InputError(
             f'no service "{service}" in the stack of realm "{realm.name}"', f"it has {', '.join(services)}"
         )
-    realm.reach(inventory).running(service)
+    realm.service_client(inventory).running(service)
 
     class Handler(socketserver.BaseRequestHandler):
         def handle(self) -> None:
@@ -79,17 +79,17 @@ def _listen(handler: type[socketserver.BaseRequestHandler], port: int, *, or_any
 
 def _carry(realm: Realm, service: str, client: socket.socket) -> None:
     """The service is looked up for each connection, so a forward outlasts its restart or replacement."""
-    reach = realm.reach()
-    reach.running(service)
+    services = realm.service_client()
+    services.running(service)
     command = [
         "python3",
         "-IS",
         "-c",
         PIPE_PROGRAM,
-        reach.inventory.address(service),
+        services.inventory.address(service),
         str(SERVICES[service].port),
     ]
-    with realm.engine.spawn(reach.relay(service).name, command, stdin=True) as process:
+    with realm.engine.spawn(services.relay(service).name, command, stdin=True) as process:
         stream = process.stream
         threading.Thread(target=_pump, args=(client, stream.send, stream.end_input), daemon=True).start()
         with suppress(ConnectionError):

@@ -10,7 +10,7 @@ import subprocess
 from sind_monitoring.console import log
 from sind_monitoring.engine.client import Engine
 from sind_monitoring.realm.inventory import Inventory
-from sind_monitoring.realm.reach import mesh_interface
+from sind_monitoring.realm.service_client import mesh_interface
 
 _RESOLVED = ("org.freedesktop.resolve1", "/org/freedesktop/resolve1", "org.freedesktop.resolve1.Manager")
 _AF_INET = 2

@@ -11,8 +11,8 @@ from sind_monitoring.errors import InputError, SindError
 from sind_monitoring.realm import labels
 from sind_monitoring.realm.inventory import Inventory, made_by_us
 from sind_monitoring.realm.names import JOURNAL_MOUNT, STATE_MOUNT, Names
-from sind_monitoring.realm.reach import Reach
 from sind_monitoring.realm.run import Run, Watched
+from sind_monitoring.realm.service_client import ServiceClient
 from sind_monitoring.realm.state import RECORDS, ClusterRecord, DamagedStateError, State
 from sind_monitoring.services import StackKind
 
@@ -52,9 +52,9 @@ class Realm:
         selector = labels.of_realm(self.name)
         return bool(self.containers() or self.engine.networks(selector) or self.engine.volumes(selector))
 
-    def reach(self, inventory: Inventory | None = None) -> Reach:
+    def service_client(self, inventory: Inventory | None = None) -> ServiceClient:
         """HTTP to the stack's services, as they were when the inventory was taken."""
-        return Reach(self.engine, inventory or self.inventory())
+        return ServiceClient(self.engine, inventory or self.inventory())
 
     def state(self, inventory: Inventory | None = None) -> State:
         """The records, read without the lock through any container that has them, running or not."""

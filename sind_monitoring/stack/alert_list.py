@@ -16,8 +16,8 @@ from sind_monitoring.query.model import Metrics
 from sind_monitoring.query.prometheus import metrics
 from sind_monitoring.realm import retention
 from sind_monitoring.realm.inventory import Inventory
-from sind_monitoring.realm.reach import REPAIR, Reach
 from sind_monitoring.realm.realm import NotMonitoredError, Realm
+from sind_monitoring.realm.service_client import REPAIR, ServiceClient
 from sind_monitoring.render.environment import quoted
 from sind_monitoring.services import METRICS
 from sind_monitoring.stack import alert_history, alertmanager
@@ -54,7 +54,7 @@ def read(realm: Realm, cluster: str | None = None, since: float | None = None) -
     else:
         if cluster is not None:
             _check_cluster(source, inventory, cluster, seconds)
-        rules = _evaluated_rules(realm.reach(inventory))
+        rules = _evaluated_rules(realm.service_client(inventory))
         found = [one for one in _active(rules) if cluster in (None, one.cluster)]
         if since:
             now = time.time()
@@ -66,9 +66,9 @@ def read(realm: Realm, cluster: str | None = None, since: float | None = None) -
     return AlertList(SCHEMA_VERSION, realm.name, alert_history.ordered(found), doubts + undelivered)
 
 
-def loaded_rules(reach: Reach) -> list[Rule]:
+def loaded_rules(client: ServiceClient) -> list[Rule]:
     try:
-        groups = Checks(reach, 15).json("prometheus", "/api/v1/rules")["data"]["groups"]
+        groups = Checks(client, 15).json("prometheus", "/api/v1/rules")["data"]["groups"]
     except NotReadyError as error:
         raise SindError(f"cannot read the alerts: {error}", REPAIR) from error
     return [{**rule, "interval": group["interval"]} for group in groups for rule in group["rules"]]
@@ -83,14 +83,14 @@ def faults(rules: Sequence[Rule]) -> Iterator[str]:
             yield f"the rule {rule['name']} fails ({cause}); the alerts that need it are missing or stale"
 
 
-def _evaluated_rules(reach: Reach) -> list[Rule]:
+def _evaluated_rules(client: ServiceClient) -> list[Rule]:
     """A Prometheus that has just started knows of no alert until it has evaluated its rules."""
-    end, rules = time.monotonic() + FIRST_EVALUATION_SECONDS, loaded_rules(reach)
+    end, rules = time.monotonic() + FIRST_EVALUATION_SECONDS, loaded_rules(client)
     if any(_unevaluated(rules)):
         log.info("Waiting for the rules to be evaluated")
     while any(_unevaluated(rules)) and time.monotonic() < end:
         time.sleep(0.3)
-        rules = loaded_rules(reach)
+        rules = loaded_rules(client)
     return rules
 
 

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from sind_monitoring.errors import NotReadyError, SindError
-from sind_monitoring.realm.reach import Fields, Reach, Reply, UnreachableError
+from sind_monitoring.realm.service_client import Fields, Reply, ServiceClient, UnreachableError
 from sind_monitoring.services import SERVICES
 from sind_monitoring.stack.targets import GROUPS, Target
 from sind_monitoring.text import some
@@ -23,14 +23,14 @@ class ServiceError(SindError):
 
 
 class Checks:
-    def __init__(self, reach: Reach, timeout: float) -> None:
-        self.reach = reach
+    def __init__(self, client: ServiceClient, timeout: float) -> None:
+        self.client = client
         self.timeout = timeout
 
     def ask(self, service: str, path: str, params: Fields = ()) -> Reply:
         """A reply that is a success. The error for no reply at all has the UnreachableError as its cause."""
         try:
-            reply = self.reach.get(service, path, params, timeout=self.timeout)
+            reply = self.client.get(service, path, params, timeout=self.timeout)
         except UnreachableError as error:
             raise NotReadyError(error.cause) from error
         if not reply.ok:

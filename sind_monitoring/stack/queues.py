@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 from sind_monitoring.config.model import LOKI_PUSH, REMOTE_WRITE
 from sind_monitoring.errors import NotReadyError
-from sind_monitoring.realm.reach import REPAIR
 from sind_monitoring.realm.realm import Realm
+from sind_monitoring.realm.service_client import REPAIR
 from sind_monitoring.realm.state import State
 from sind_monitoring.services import StackKind, collectors
 from sind_monitoring.stack import forwarding
@@ -110,7 +110,7 @@ def faults(realm: Realm, checks: Checks, state: State) -> list[str]:
 
 def flush(realm: Realm, state: State, routes: Sequence[Route], seconds: float) -> list[str]:
     """Waits until what has been collected so far is sent. Returns a sentence for each loss."""
-    checks, begun = Checks(realm.reach(), 10), time.monotonic()
+    checks, begun = Checks(realm.service_client(), 10), time.monotonic()
     left, losses = list(routes), []
     try:
         first = before = look(checks, state.stack)

@@ -10,8 +10,8 @@ from sind_monitoring.console import log
 from sind_monitoring.engine.types import EngineError
 from sind_monitoring.errors import NotReadyError, SindError
 from sind_monitoring.realm.inventory import Node
-from sind_monitoring.realm.reach import UnreachableError
 from sind_monitoring.realm.realm import Realm
+from sind_monitoring.realm.service_client import UnreachableError
 from sind_monitoring.services import STACKS
 from sind_monitoring.stack import shipping
 from sind_monitoring.stack.checks import Checks, ServiceError
@@ -56,7 +56,7 @@ class Waiter:
         self._alive = alive
         self.realm = realm
         self.plan = plan
-        self.checks = Checks(realm.reach(), _REQUEST_SECONDS)
+        self.checks = Checks(realm.service_client(), _REQUEST_SECONDS)
         self._listed = time.monotonic()
         self._pending: dict[Step, NotReadyError | None] = {}
         self._started: dict[str, float] = {}
@@ -113,7 +113,7 @@ class Waiter:
 
     def _round(self) -> None:
         if time.monotonic() - self._listed > _LISTING_SECONDS:
-            self.checks.reach.inventory = self.realm.inventory()
+            self.checks.client.inventory = self.realm.inventory()
             self._listed = time.monotonic()
         for service in self._alive:
             self._require_alive(service)
@@ -137,10 +137,10 @@ class Waiter:
 
     def _require_alive(self, service: str) -> None:
         try:
-            self.checks.reach.running(service)
+            self.checks.client.running(service)
         except UnreachableError as error:
             step = next((step for step in self._pending if step.service == service), self.ready(service))
-            container = self.checks.reach.inventory.services.get(service)
+            container = self.checks.client.inventory.services.get(service)
             state = error.state
             if container and container.state == "exited":
                 state = f"exited with code {self.realm.engine.exit_code(container.id)}"
@@ -152,7 +152,7 @@ class Waiter:
         wanted = {
             node.container_id for cluster in self.plan.clusters for node in cluster.nodes if node.running
         }
-        nodes = self.checks.reach.inventory.nodes
+        nodes = self.checks.client.inventory.nodes
         return [node for node in nodes if node.container.id in wanted and node.container.running]
 
     def _exporter_sees_nodes(self) -> None:
@@ -182,7 +182,7 @@ class Waiter:
 
     def _revive_readers(self) -> None:
         """A reader can die while its node starts, which is after the stack was last looked at."""
-        if stalled := shipping.stalls(self.realm, self.checks.reach.inventory):
+        if stalled := shipping.stalls(self.realm, self.checks.client.inventory):
             self._restart_once("alloy", f"it stopped reading the journal of {some(stalled)}")
 
     def _datasource_answers(self, service: str, uid: str) -> None:
@@ -202,7 +202,7 @@ class Waiter:
             return
         self._restarted.add(service)
         log.info("restarting %s: %s", service, why)
-        container = self.checks.reach.inventory.services[service].id
+        container = self.checks.client.inventory.services[service].id
         self.realm.engine.stop(container, grace=3)
         self.realm.engine.start(container)
         self._listed = float("-inf")

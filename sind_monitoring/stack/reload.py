@@ -1,8 +1,8 @@
 """Makes running services take up changed live files."""
 
 from sind_monitoring.errors import NotReadyError
-from sind_monitoring.realm.reach import UnreachableError
 from sind_monitoring.realm.realm import Realm
+from sind_monitoring.realm.service_client import UnreachableError
 from sind_monitoring.stack import prometheus
 from sind_monitoring.stack.plan import StackPlan
 from sind_monitoring.stack.readiness import Step, Waiter
@@ -16,14 +16,14 @@ def reload(realm: Realm, plan: StackPlan, deadline: Deadline) -> None:
     if plan.kind != "full":
         return
     waiter = Waiter(realm, plan, alive=("alloy",))
-    reach = waiter.checks.reach
-    container = reach.inventory.services.get("alloy")
+    client = waiter.checks.client
+    container = client.inventory.services.get("alloy")
     if container is None or not container.running:
         return
 
     def ask() -> None:
         try:
-            reply = reach.post("alloy", "/-/reload", timeout=min(max(deadline.left, 1), _LONGEST_SECONDS))
+            reply = client.post("alloy", "/-/reload", timeout=min(max(deadline.left, 1), _LONGEST_SECONDS))
         except UnreachableError as error:
             raise NotReadyError(error.cause) from error
         if not reply.ok:
@@ -51,7 +51,7 @@ def reroute(realm: Realm, plan: StackPlan, deadline: Deadline) -> None:
     if not wanted and b"remote_write:" not in b"".join(engine.get_files(name, prometheus.CONFIG).values()):
         return
     waiter = Waiter(realm, plan, alive=("prometheus",))
-    container = waiter.checks.reach.inventory.services.get("prometheus")
+    container = waiter.checks.client.inventory.services.get("prometheus")
     if container:
         engine.put_files(name, prometheus.forwarding_files(plan))
     if not (container and container.running):

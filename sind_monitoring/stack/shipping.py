@@ -51,7 +51,7 @@ def refusal(realm: Realm, checks: Checks) -> str:
     time.sleep(_SECOND_LOOK_SECONDS)
     if _retried_batch(checks) != batch:
         return ""
-    return loki_cause(_output(realm, checks.reach.inventory.services.get("loki")))
+    return loki_cause(_output(realm, checks.client.inventory.services.get("loki")))
 
 
 def loki_cause(output: str) -> str:

@@ -9,8 +9,8 @@ from msgspec import Struct
 
 from sind_monitoring.errors import NotReadyError, SindError
 from sind_monitoring.realm.inventory import Inventory
-from sind_monitoring.realm.reach import REPAIR, NoRouteError, Reach, UnreachableError
 from sind_monitoring.realm.realm import Realm
+from sind_monitoring.realm.service_client import REPAIR, NoRouteError, ServiceClient, UnreachableError
 from sind_monitoring.realm.state import State
 from sind_monitoring.services import SERVICES, STACKS, StackKind, collectors
 from sind_monitoring.stack import alertmanager, queues, shipping
@@ -58,7 +58,7 @@ def stalled_readers(realm: Realm) -> list[str]:
 def status(realm: Realm) -> StackStatus:
     inventory = realm.inventory()
     kind = realm.require_stack(inventory)
-    checks = Checks(realm.reach(inventory), _REQUEST_SECONDS)
+    checks = Checks(realm.service_client(inventory), _REQUEST_SECONDS)
     questions: dict[str, Callable[[], object]] = {name: partial(checks.ready, name) for name in STACKS[kind]}
     if kind == "full":
         questions |= {
@@ -71,7 +71,7 @@ def status(realm: Realm) -> StackStatus:
 
     services, errors = [], []
     for name in STACKS[kind]:
-        state, error = _verdict(checks.reach, name, answers)
+        state, error = _verdict(checks.client, name, answers)
         ip = inventory.address(name)
         host = realm.names.service_host(name) if SERVICES[name].for_users else ip
         address = f"http://{host}:{SERVICES[name].port}" if host else ""
@@ -118,12 +118,12 @@ def _answers(questions: Mapping[str, Callable[[], object]]) -> dict[str, object]
     return dict(answers)
 
 
-def _verdict(reach: Reach, service: str, answers: Mapping[str, object]) -> tuple[str, str]:
+def _verdict(client: ServiceClient, service: str, answers: Mapping[str, object]) -> tuple[str, str]:
     """A service's status, and the error that explains it."""
     try:
-        reach.running(service)
+        client.running(service)
     except UnreachableError as error:
-        container = reach.inventory.services.get(service)
+        container = client.inventory.services.get(service)
         state = "missing" if container is None else "not ready" if container.running else container.state
         return state, str(error)
     if service not in answers:
@@ -133,7 +133,7 @@ def _verdict(reach: Reach, service: str, answers: Mapping[str, object]) -> tuple
         return "running", ""
     if not isinstance(answer, NotReadyError) or isinstance(answer.__cause__, NoRouteError):
         return "unchecked", str(answer.__cause__ or answer)
-    container_name = reach.inventory.names.service(service)
+    container_name = client.inventory.names.service(service)
     return "not ready", f"{answer}; if that lasts, see docker logs {container_name} and {REPAIR}"
 
 

@@ -13,7 +13,7 @@ from testcontainers.core.container import DockerContainer
 from sind_monitoring.boards import grafana, load, report
 from sind_monitoring.boards.sampling import Axis, Sampler, Scope
 from sind_monitoring.query.prometheus import PrometheusMetrics
-from sind_monitoring.realm.reach import Reply
+from sind_monitoring.realm.service_client import Reply
 from tests.doubles.fake_sources import FakeLogs
 from tests.support.grafana_json import interpolate
 from tests.support.node_exporter import ethtool_series
@@ -269,7 +269,7 @@ def write_cases():
 
 
 class Loopback:
-    """Has the `post` of Reach."""
+    """Has the `post` of ServiceClient."""
 
     def __init__(self, port):
         self.url = f"http://127.0.0.1:{port}"

@@ -144,7 +144,7 @@ def is_kept_from_everyone(sind, engine, name, readers):
     for reader in (*readers, f"{name}-controller"):
         assert engine.run(f"{sind.realm}-{reader}", ["cat", path]).stdout == b""
     shown = [
-        realm.reach().get("prometheus", "/api/v1/status/config").text,
+        realm.service_client().get("prometheus", "/api/v1/status/config").text,
         *(
             json.dumps(engine.api.inspect_container(one.id))
             for one in engine.containers({"sind.realm": sind.realm})
@@ -201,7 +201,7 @@ def test_the_lite_stack_forwards_one_cluster_through_an_outage(sind, store, page
     )
     outage_loses_nothing(sind, store, engine, "a")
     assert sind.container("prometheus")["State"]["StartedAt"] == collector
-    reach = Realm(engine, sind.realm).reach()
+    reach = Realm(engine, sind.realm).service_client()
     assert "store:9090" not in reach.get("prometheus", "/metrics").text
     assert "pager:9093" not in reach.get("prometheus", "/api/v1/status/config").text
     assert engine.get_files(f"{sind.realm}-dns", "/sind/state/credentials") == {}

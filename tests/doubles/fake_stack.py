@@ -7,8 +7,8 @@ from dataclasses import replace
 from sind_monitoring.config.model import ClusterSpec
 from sind_monitoring.engine.types import Container
 from sind_monitoring.realm import labels
-from sind_monitoring.realm.reach import Reach, Reply
 from sind_monitoring.realm.realm import Realm
+from sind_monitoring.realm.service_client import Reply, ServiceClient
 from sind_monitoring.realm.state import ClusterRecord, State
 from sind_monitoring.services import STACKS
 from sind_monitoring.stack.targets import GROUPS, targets
@@ -73,10 +73,10 @@ class FakeStack(Realm):
         }
         return State(self.plan.kind, clusters)
 
-    def reach(self, inventory=None):
+    def service_client(self, inventory=None):
         stack = self
 
-        class FakeReach(Reach):
+        class FakeReach(ServiceClient):
             def request(self, service, method, path, params=(), **_):
                 self.running(service)
                 fault = stack.faults.get((service, path))

@@ -21,7 +21,7 @@ def reach(full, engine):
     full.sh("echo 'error: on purpose' | systemd-cat; echo 'warning: on purpose' | systemd-cat")
     with submitted(full, "kept = hold(20)") as job:
         job.wait_until("ready")
-        yield Realm(engine, full.realm).reach()
+        yield Realm(engine, full.realm).service_client()
 
 
 def provisioned(reach, uid):

@@ -52,7 +52,7 @@ def errors(sind):
 
 
 def reach(engine, sind):
-    return Realm(engine, sind.realm).reach()
+    return Realm(engine, sind.realm).service_client()
 
 
 def serve_app(sind):

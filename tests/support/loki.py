@@ -15,7 +15,7 @@ import yaml
 
 from sind_monitoring.errors import NotReadyError
 from sind_monitoring.query.loki import LokiLogs
-from sind_monitoring.realm.reach import Reply, UnreachableError
+from sind_monitoring.realm.service_client import Reply, UnreachableError
 from sind_monitoring.stack import loki as service
 from sind_monitoring.waiting import Deadline
 
@@ -30,7 +30,7 @@ def program():
 
 
 class Loki:
-    """Has the `get` and `post` of `Reach`, so that the product's clients can be pointed at it."""
+    """Has the `get` and `post` of `ServiceClient`, so that the product's clients can be pointed at it."""
 
     def __init__(self, port):
         self.url = f"http://127.0.0.1:{port}"

@@ -27,8 +27,8 @@ from sind_monitoring.query.loki import LokiLogs
 from sind_monitoring.query.model import SECOND, Gap, LogFilter, LogLine, Logs
 from sind_monitoring.query.prometheus import PrometheusMetrics
 from sind_monitoring.realm.inventory import Inventory
-from sind_monitoring.realm.reach import Reach
 from sind_monitoring.realm.realm import Realm
+from sind_monitoring.realm.service_client import ServiceClient
 
 # A sample bears the time at which its scrape began, and Alloy holds it back for up to a second.
 ARRIVAL_SECONDS = 1.5
@@ -67,7 +67,7 @@ class _Export:
             self.save_logs()
         with ExitStack() as cleanup:
             found = self.subject
-            reach = self.realm.reach(found.inventory)
+            reach = self.realm.service_client(found.inventory)
             with self.part("metrics"):
                 source = samples.prometheus(self.realm, self.images, found.inventory, found.stack)
                 reach = cleanup.enter_context(source)
@@ -116,7 +116,7 @@ class _Export:
         for board in self.subject.dashboards(redactor):
             self.spool.add(f"{format.DASHBOARDS}{board.file_name}", [board.text.encode()])
 
-    def save_metrics(self, reach: Reach) -> None:
+    def save_metrics(self, reach: ServiceClient) -> None:
         scope, encode = self.subject.scope, msgspec.json.Encoder().encode_lines
         time.sleep(min(ARRIVAL_SECONDS, max(0, scope.end + ARRIVAL_SECONDS - time.time())))
         span = math.floor(scope.start * 1000), math.floor(scope.end * 1000)
@@ -128,7 +128,7 @@ class _Export:
     def save_logs(self) -> None:
         scope, inventory = self.subject.scope, self.subject.inventory
         wanted = LogFilter(scope.cluster, start=round(scope.start * SECOND))
-        loki = LokiLogs(self.realm.reach(inventory)) if self.subject.stack == "full" else None
+        loki = LokiLogs(self.realm.service_client(inventory)) if self.subject.stack == "full" else None
         with ExitStack() as cleanup:
             try:
                 journals = cleanup.enter_context(open_journals(self.realm, inventory))
@@ -186,7 +186,7 @@ class _Export:
             lambda: index, lambda number: self.spool.read(format.LOGS, *self.pieces[number][1:])
         )
 
-    def save_report(self, reach: Reach) -> None:
+    def save_report(self, reach: ServiceClient) -> None:
         """From what has been cleaned, because the page's own encoding would hide a secret from a search."""
         metrics = samples.RedactedMetrics(PrometheusMetrics(reach), self.redactor)
         own = self.subject.dashboards(self.redactor)

@@ -11,7 +11,7 @@ from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 
 from sind_monitoring.ci.archive.format import Series, Value
 from sind_monitoring.errors import SindError
-from sind_monitoring.realm.reach import Reach
+from sind_monitoring.realm.service_client import ServiceClient
 
 TIMEOUT_SECONDS = 120
 
@@ -38,7 +38,7 @@ _MESSAGES = {
 }
 
 
-def read(reach: Reach, cluster: str, start: int, end: int) -> Iterator[Series]:
+def read(reach: ServiceClient, cluster: str, start: int, end: int) -> Iterator[Series]:
     """The cluster's samples between two times in milliseconds, both included."""
     query = {"start": start, "end": end, "matchers": [{"name": "cluster", "value": cluster}]}
     answer = _post(reach, "read", _message("ReadRequest")(queries=[query]))
@@ -49,7 +49,7 @@ def read(reach: Reach, cluster: str, start: int, end: int) -> Iterator[Series]:
                 yield Series(labels, [one.time for one in samples], values([one.bits for one in samples]))
 
 
-def write(reach: Reach, batch: Iterable[Series]) -> None:
+def write(reach: ServiceClient, batch: Iterable[Series]) -> None:
     request = _message("Batch")()
     for series in batch:
         labels = [{"name": name, "value": value} for name, value in sorted(series.metric.items())]
@@ -72,7 +72,7 @@ def bits(given: list[Value]) -> list[int]:
     return [_BITS.get(one, pattern) for one, pattern in zip(given, patterns, strict=True)]
 
 
-def _post(reach: Reach, endpoint: str, message: Any) -> bytes:
+def _post(reach: ServiceClient, endpoint: str, message: Any) -> bytes:
     reply = reach.request(
         "prometheus",
         "POST",

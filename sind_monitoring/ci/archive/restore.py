@@ -65,7 +65,7 @@ def _in_use(realm: Realm) -> InputError:
 
 
 def _fill(session: Session, archive: Archive) -> Run:
-    manifest, reach = archive.manifest, session.realm.reach()
+    manifest, reach = archive.manifest, session.realm.service_client()
     pieces: list[stored.Piece] = []
     dashboards = []
     for part in contents.parts(archive):

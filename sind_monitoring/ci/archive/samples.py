@@ -15,8 +15,8 @@ from sind_monitoring.interrupts import defer_signals
 from sind_monitoring.query.model import MetricData, Metrics
 from sind_monitoring.realm import labels
 from sind_monitoring.realm.inventory import Inventory
-from sind_monitoring.realm.reach import NoRouteError, Reach, UnreachableError
 from sind_monitoring.realm.realm import Realm
+from sind_monitoring.realm.service_client import NoRouteError, ServiceClient, UnreachableError
 from sind_monitoring.waiting import Deadline
 
 # About as many samples as are held in memory at once.
@@ -72,9 +72,9 @@ class RedactedMetrics:
 
 
 @contextmanager
-def prometheus(realm: Realm, images: Images, inventory: Inventory, kind: str) -> Iterator[Reach]:
+def prometheus(realm: Realm, images: Images, inventory: Inventory, kind: str) -> Iterator[ServiceClient]:
     """The way to the realm's Prometheus, or else to one that has a copy of its volume."""
-    reach = realm.reach(inventory)
+    reach = realm.service_client(inventory)
     try:
         _check_ready(reach)
     except NotReadyError as error:
@@ -89,7 +89,9 @@ def prometheus(realm: Realm, images: Images, inventory: Inventory, kind: str) ->
             container = engine.create(spec)
         engine.start(container)
         started = next(one for one in engine.containers(spec.labels) if one.id == container)
-        reach = realm.reach(replace(inventory, services={**inventory.services, "prometheus": started}))
+        reach = realm.service_client(
+            replace(inventory, services={**inventory.services, "prometheus": started})
+        )
 
         def check() -> None:
             if engine.exit_code(container) is not None:
@@ -104,7 +106,7 @@ def prometheus(realm: Realm, images: Images, inventory: Inventory, kind: str) ->
                 engine.remove(container)
 
 
-def _check_ready(reach: Reach) -> None:
+def _check_ready(reach: ServiceClient) -> None:
     try:
         reply = reach.get("prometheus", "/-/ready", timeout=15)
     except NoRouteError:

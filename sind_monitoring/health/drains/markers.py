@@ -13,7 +13,7 @@ from sind_monitoring.engine.images.store import Images
 from sind_monitoring.health.drains.control import Control
 from sind_monitoring.interrupts import defer_signals
 from sind_monitoring.parallel import each
-from sind_monitoring.realm import outboxes
+from sind_monitoring.realm import node_dirs
 from sind_monitoring.realm.names import STATE_MOUNT
 from sind_monitoring.realm.state import Event
 
@@ -52,5 +52,5 @@ def unmark(control: Control, images: Images, names: Sequence[str]) -> None:
 
 
 def _path(control: Control, name: str) -> str:
-    within = posixpath.relpath(MAINTENANCE_FILE, outboxes.NODE_OUTBOX)
-    return f"{outboxes.folder(control.cluster, name)}/{within}"
+    within = posixpath.relpath(MAINTENANCE_FILE, node_dirs.NODE_DIR)
+    return f"{node_dirs.folder(control.cluster, name)}/{within}"

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from sind_monitoring.config.roles import ROLES
 from sind_monitoring.errors import SindError
-from sind_monitoring.realm.reach import REPAIR, Reach, UnreachableError
+from sind_monitoring.realm.service_client import REPAIR, ServiceClient, UnreachableError
 from sind_monitoring.realm.state import ClusterRecord
 from sind_monitoring.render.environment import quoted
 from sind_monitoring.services import Source, collectors
@@ -31,7 +31,7 @@ class Reports:
     trouble: str = ""
 
 
-def reports(reach: Reach, record: ClusterRecord, keys: Collection[Key]) -> Reports:
+def reports(reach: ServiceClient, record: ClusterRecord, keys: Collection[Key]) -> Reports:
     """A daemon without a probe is watched by the exporter, as a unit of its node."""
     monitoring = record.spec.monitoring
     interval = (monitoring.interval if monitoring else None) or DEFAULT_INTERVAL
@@ -63,7 +63,7 @@ def reports(reach: Reach, record: ClusterRecord, keys: Collection[Key]) -> Repor
     return found
 
 
-def _mark_dead_collectors(reach: Reach, found: Reports, keys: Collection[Key]) -> None:
+def _mark_dead_collectors(reach: ServiceClient, found: Reports, keys: Collection[Key]) -> None:
     """A container that is down need not be waited for."""
     probed = {key for key in keys if key[1] in PROBED}
     # The figures of units reach Prometheus by a scrape of the exporter.
@@ -92,7 +92,7 @@ def _about(labels: dict[str, str], keys: Collection[Key]) -> list[Key]:
     ]
 
 
-def _query(reach: Reach, promql: str) -> list[tuple[dict[str, str], list[tuple[float, float]]]]:
+def _query(reach: ServiceClient, promql: str) -> list[tuple[dict[str, str], list[tuple[float, float]]]]:
     reply = reach.post("prometheus", "/api/v1/query", {"query": promql}, timeout=REQUEST_SECONDS)
     try:
         return [

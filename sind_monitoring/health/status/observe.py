@@ -13,8 +13,8 @@ from sind_monitoring.health.status.model import Status
 from sind_monitoring.health.status.sighting import Sighting
 from sind_monitoring.parallel import Background
 from sind_monitoring.realm.inventory import Node
-from sind_monitoring.realm.reach import NoRouteError, Reach, UnreachableError
 from sind_monitoring.realm.realm import Realm
+from sind_monitoring.realm.service_client import NoRouteError, ServiceClient, UnreachableError
 from sind_monitoring.waiting import Deadline
 
 # A node's probes have limits of their own. These are for a node, or an engine, that gets no further.
@@ -26,7 +26,7 @@ RECHECK_SECONDS = 2
 def status(realm: Realm, cluster: str) -> Status:
     """Takes no lock and changes nothing. A fault of the cluster is part of the answer, not an error."""
     inventory = realm.inventory()
-    record, reach = realm.record(cluster, inventory), realm.reach(inventory)
+    record, reach = realm.record(cluster, inventory), realm.service_client(inventory)
     nodes = {node.name: node for node in inventory.cluster(cluster)}
     daemons = {node.name: verdict.services(record, node) for node in record.spec.nodes}
     keys = [(node, service) for node, services in daemons.items() for service in services]
@@ -66,7 +66,10 @@ def _look(realm: Realm, node: Node, script: str, services: Mapping[str, int]) ->
 
 
 def _cut_off(
-    reach: Reach, evidence: verdict.Evidence, failing: set[Key], ports: Mapping[str, Mapping[str, int]]
+    reach: ServiceClient,
+    evidence: verdict.Evidence,
+    failing: set[Key],
+    ports: Mapping[str, Mapping[str, int]],
 ) -> set[Key]:
     """Asks again where the collector and the node disagree, as the probe may be older than a recovery."""
 

@@ -84,7 +84,9 @@ def verify(
         both = BothLogs(journals, lines)
 
         def missing() -> list[Finding]:
-            lost = both.doubts(subject, lambda: dropped_lines(Checks(realm.reach(inventory), ALLOY_SECONDS)))
+            lost = both.doubts(
+                subject, lambda: dropped_lines(Checks(realm.service_client(inventory), ALLOY_SECONDS))
+            )
             return [*doubts, *lost, *_damage(subject, journals)]
 
         return judge(subject, source, both, rules, missing)
@@ -137,7 +139,7 @@ def _wait(
     due = list(scrapes.due(subject, rules, {node.name for node in running}))
     longest = max((one.interval for one in due), default=0)
     deadline = Deadline(longest + SPARE_SECONDS if wait is None else wait)
-    kind, reach = realm.require_stack(inventory), realm.reach(inventory)
+    kind, reach = realm.require_stack(inventory), realm.service_client(inventory)
     waits: dict[str, Callable[[], list[Finding]]] = {
         LOGS: lambda: arrival.logs_arrived(realm.engine, running, subject, lines, deadline),
         METRICS: lambda: arrival.metrics_arrived(due, subject, source, deadline),

@@ -14,7 +14,7 @@ from sind_monitoring.fleet.node_listing import BUSY
 from sind_monitoring.health.workers import wording
 from sind_monitoring.health.workers.model import Health, Incident, State, WorkerHealth
 from sind_monitoring.query.model import SECOND
-from sind_monitoring.realm import outboxes
+from sind_monitoring.realm import node_dirs
 from sind_monitoring.realm.inventory import Node
 from sind_monitoring.realm.realm import Realm
 from sind_monitoring.text import listed, timestamp
@@ -32,7 +32,7 @@ def health(realm: Realm, cluster: str, worker: str | None = None) -> Health:
             raise InputError(
                 f"{node.title} is not a managed worker, so it has no incidents", f"see sind status {cluster}"
             )
-    files = realm.files(outboxes.folder(cluster, NAME), inventory)
+    files = realm.files(node_dirs.folder(cluster, NAME), inventory)
     records = {path.removeprefix(f"{NAME}/"): content for path, content in files.items()}
     return assess(
         inventory.with_missing().cluster(cluster), records, _ask_slurm(realm, members), time.time(), worker

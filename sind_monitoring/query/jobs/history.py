@@ -111,7 +111,7 @@ class Jobs:
     def _sampled(self, start: float, end: float, numbers: Iterable[int] = ()) -> dict[int, Sampled]:
         if self.monitored:
             with suppress(SindError):  # A figure that only Prometheus has is then shown as not measured.
-                metrics = PrometheusMetrics(self.realm.reach(self.inventory))
+                metrics = PrometheusMetrics(self.realm.service_client(self.inventory))
                 return samples.sampled(metrics, self.cluster, start, end, numbers)
         return {}
 

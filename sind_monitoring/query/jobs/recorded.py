@@ -9,7 +9,7 @@ from sind_monitoring.engine import wire
 from sind_monitoring.engine.types import EngineError
 from sind_monitoring.exporter import history_lines
 from sind_monitoring.exporter.history_lines import CONTROLLERS, FOLDER, RUNS, STEPS, Run, Step
-from sind_monitoring.realm import outboxes
+from sind_monitoring.realm import node_dirs
 from sind_monitoring.realm.inventory import Inventory
 from sind_monitoring.realm.names import STATE_MOUNT
 from sind_monitoring.realm.realm import Realm
@@ -30,7 +30,7 @@ class Recorded:
 
 def fetch(realm: Realm, inventory: Inventory, cluster: str) -> dict[str, bytes]:
     """Works while the cluster and the stack are off, too, but then copies the nodes' other records along."""
-    engine, folder = realm.engine, f"{STATE_MOUNT}/{outboxes.folder(cluster)}"
+    engine, folder = realm.engine, f"{STATE_MOUNT}/{node_dirs.folder(cluster)}"
     holders = [inventory.services[name] for name in ("dns", "exporter") if name in inventory.services]
     for holder in holders:
         if holder.state == "running":

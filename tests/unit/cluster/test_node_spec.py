@@ -15,9 +15,9 @@ IMAGE = NodeImage("image", "image", "26.05.5", programs=frozenset({"setpriv"}))
 
 
 def body(host, spec=None, **hardware):
-    site = node_spec.Site(Names("r"), host, spec or ClusterSpec(), SlurmPorts())
+    context = node_spec.ClusterContext(Names("r"), host, spec or ClusterSpec(), SlurmPorts())
     node = NodeSpec("worker-0", "worker", Hardware(**hardware))
-    return wire.container_body(node_spec.container(site, node, IMAGE, "10.0.0.2", []))
+    return wire.container_body(node_spec.container(context, node, IMAGE, "10.0.0.2", []))
 
 
 def cluster(**keys):

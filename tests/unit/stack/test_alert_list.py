@@ -10,7 +10,7 @@ from click.testing import CliRunner
 from sind_monitoring.cli.common import App
 from sind_monitoring.cli.get_alerts import alerts as command
 from sind_monitoring.errors import InputError, SindError
-from sind_monitoring.realm.reach import Reply
+from sind_monitoring.realm.service_client import Reply
 from sind_monitoring.stack import alert_history, alert_list, alerts
 from sind_monitoring.stack.alert_texts import texts
 from tests.doubles.fake_sources import FakeAlerts

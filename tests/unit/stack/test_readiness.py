@@ -2,7 +2,7 @@ import time
 
 import pytest
 
-from sind_monitoring.realm.reach import Reply
+from sind_monitoring.realm.service_client import Reply
 from sind_monitoring.stack import readiness
 from sind_monitoring.stack.alloy import reader_label
 from sind_monitoring.stack.readiness import ServiceError, wait

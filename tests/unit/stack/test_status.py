@@ -5,7 +5,7 @@ import pytest
 
 from sind_monitoring.errors import NotReadyError
 from sind_monitoring.realm import labels
-from sind_monitoring.realm.reach import NoRouteError, Reply
+from sind_monitoring.realm.service_client import NoRouteError, Reply
 from sind_monitoring.stack import shipping
 from sind_monitoring.stack import status as module
 from sind_monitoring.stack.alloy import reader_label

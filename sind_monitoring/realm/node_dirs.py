@@ -12,7 +12,7 @@ from sind_monitoring.fleet.incident_folder import CREATED, DUE, INCIDENTS, MARKS
 from sind_monitoring.realm.names import STATE_MOUNT
 from sind_monitoring.realm.session import Session
 
-NODE_OUTBOX = "/var/lib/sind"
+NODE_DIR = "/var/lib/sind"
 
 # A worker that is made under a deleted one's name is a new machine.
 _PREPARE = f"""

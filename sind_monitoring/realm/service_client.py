@@ -84,7 +84,7 @@ def mesh_interface(engine: Engine, names: Names) -> int | None:
     return next((index for index, name in socket.if_nameindex() if name in bridges), None)
 
 
-class Reach:
+class ServiceClient:
     """Safe to share between threads. Any HTTP status is a Reply; only no answer at all raises."""
 
     def __init__(self, engine: Engine, inventory: Inventory) -> None:
