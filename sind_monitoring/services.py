@@ -12,6 +12,12 @@ Source = Literal["endpoints", "probes", "cgroups", "journals"]
 METRICS: tuple[Source, ...] = ("endpoints", "probes", "cgroups")
 LOGS: tuple[Source, ...] = ("journals",)
 
+# How long a realm keeps metrics, logs and deleted nodes' journals.
+RETENTION_HOURS = 7 * 24
+RETENTION_SECONDS = RETENTION_HOURS * 3600
+# Prometheus drops whole blocks, so a sample can outlast its time.
+OLDEST_SAMPLE_SECONDS = RETENTION_SECONDS + 24 * 3600
+
 
 @dataclass(frozen=True)
 class ServiceSpec:

@@ -8,10 +8,10 @@ from sind_monitoring.errors import InputError, SindError
 from sind_monitoring.query.logs import open_logs_or_fail_later
 from sind_monitoring.query.model import Metrics
 from sind_monitoring.query.prometheus import metrics
-from sind_monitoring.realm import retention
 from sind_monitoring.realm.inventory import Inventory
 from sind_monitoring.realm.realm import NotMonitoredError, Realm
 from sind_monitoring.realm.service_client import ServiceClient
+from sind_monitoring.services import OLDEST_SAMPLE_SECONDS
 from sind_monitoring.stack import alert_list
 
 # Nodes boot, and log, for a while before their first scrape.
@@ -53,7 +53,7 @@ def subject(
     inventory = inventory or realm.inventory()
     realm.require_stack(inventory)
     now = realm.now(inventory)
-    start = now - min(since, retention.OLDEST_SAMPLE_SECONDS)
+    start = now - min(since, OLDEST_SAMPLE_SECONDS)
     if run := realm.run(inventory, cluster):
         return Scope(run.realm, cluster, max(start, run.start), now), run.dashboards
     if cluster not in inventory.clusters and (

@@ -3,19 +3,19 @@
 import secrets
 import struct
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import PurePosixPath
 
 from sind_monitoring.cluster import addresses, machine, node_spec, slurm_files
 from sind_monitoring.cluster.node_spec import ClusterContext
-from sind_monitoring.config.model import NodeSpec
+from sind_monitoring.config.model import ClusterSpec, NodeSpec
+from sind_monitoring.config.roles import ROLES
 from sind_monitoring.engine.images.facts import NodeImage
 from sind_monitoring.engine.types import ContainerSpec, File, Mount
 from sind_monitoring.fleet import incident_folder
 from sind_monitoring.parallel import each, together
 from sind_monitoring.realm import claims, credentials, journals, labels, mesh, node_dirs
 from sind_monitoring.realm.session import Session
-from sind_monitoring.realm.subfolders import Subfolders
 
 NodeImages = Mapping[str, NodeImage]
 
@@ -70,26 +70,15 @@ def make_nodes(
     cluster = context.spec.name
     assigned, libraries = session.record(cluster).addresses, machine.Libraries(session)
     hosts = addresses.hosts_file(context.names, cluster, assigned)
-    own: dict[str, list[Mount]] = {node.name: [] for node in nodes}
     if context.spec.monitoring:
         journals.prepare(session, cluster, nodes)
-        journal = Subfolders(session.engine, session.realm.name, context.names.journal_volume)
-        for name, mounts in own.items():
-            mounts.append(journal.mount(f"{cluster}/{name}", journals.NODE_JOURNAL))
     if managed := [node.name for node in nodes if node.managed]:
         node_dirs.prepare(session, cluster, managed)
-        state = Subfolders(session.engine, session.realm.name, context.names.state_volume)
-        for name in managed:
-            own[name].append(state.mount(node_dirs.folder(cluster, name), node_dirs.NODE_DIR))
-        for node in nodes:
-            if node.managed and node.role in ("controller", "worker"):
-                own[node.name].append(
-                    state.mount(node_dirs.folder(cluster, incident_folder.NAME), incident_folder.MOUNT)
-                )
 
     def make(node: NodeSpec) -> None:
         image = images[node.hardware.image]
-        spec = node_spec.container(context, node, image, assigned[node.name], own[node.name])
+        mounts = list(_own_mounts(session, context.spec, node))
+        spec = node_spec.container(context, node, image, assigned[node.name], mounts)
         session.engine.create(spec)
         files = {**node_spec.files(context, node, image), **libraries.files(node), **hosts}
         session.engine.put_files(spec.name, files)
@@ -112,9 +101,21 @@ def remove_cluster(session: Session, cluster: str) -> bool:
     return bool(containers or networks or volumes)
 
 
+def _own_mounts(session: Session, spec: ClusterSpec, node: NodeSpec) -> Iterator[Mount]:
+    """The node's folders of the realm's two volumes."""
+    state, journal = session.names.state_volume, session.names.journal_volume
+    if spec.monitoring:
+        yield session.folder_mount(journal, f"{spec.name}/{node.name}", journals.NODE_JOURNAL)
+    if node.managed:
+        yield session.folder_mount(state, node_dirs.folder(spec.name, node.name), node_dirs.NODE_DIR)
+    if node.managed and ROLES[node.role].has_agent:
+        shared = node_dirs.folder(spec.name, incident_folder.NAME)
+        yield session.folder_mount(state, shared, incident_folder.MOUNT)
+
+
 def _volume_files(context: ClusterContext, images: NodeImages) -> dict[str, File]:
     spec = context.spec
-    users = images[spec.nodes[0].hardware.image].users
+    users = images[spec.controller.hardware.image].users
     slurm, munge = users.get("slurm", (0, 0)), users.get("munge", (0, 0))
     files = {
         "munge": File(None, 0o700, *munge),

@@ -9,9 +9,9 @@ from sind_monitoring.errors import SindError
 from sind_monitoring.query.logql import logql, streams
 from sind_monitoring.query.loki_follow import follow
 from sind_monitoring.query.model import SECOND, Gap, LogFilter, LogLine, LogSource
-from sind_monitoring.realm import retention
 from sind_monitoring.realm.service_client import REPAIR, ServiceClient, UnreachableError
 from sind_monitoring.render.environment import quoted
+from sind_monitoring.services import RETENTION_SECONDS
 
 # How far a line's time may lie ahead of this machine's clock.
 AHEAD = 600 * SECOND
@@ -123,7 +123,7 @@ class LokiLogs:
 def _span(filter: LogFilter) -> tuple[int, int]:
     now = time.time_ns()
     end = now + AHEAD if filter.end is None else min(filter.end, now + AHEAD)
-    return max(filter.start or 0, now - retention.SECONDS * SECOND), end
+    return max(filter.start or 0, now - RETENTION_SECONDS * SECOND), end
 
 
 def _names(labels: Mapping[str, str]) -> tuple[str, str, str, str, str]:

@@ -9,9 +9,9 @@ import time
 from collections.abc import Iterable
 
 from sind_monitoring.config.model import NodeSpec
-from sind_monitoring.realm import retention
 from sind_monitoring.realm.names import JOURNAL_MOUNT
 from sind_monitoring.realm.session import Session
+from sind_monitoring.services import RETENTION_SECONDS
 
 NODE_JOURNAL = "/var/log/journal"
 FORMAT_VERSION = 1
@@ -22,7 +22,7 @@ cd {JOURNAL_MOUNT}
 now=$1 cluster=$2
 shift 2
 for old in .archive/*; do
-    [ ! -d "$old" ] || [ "${{old##*/}}" -gt $((now - {retention.SECONDS})) ] || rm -rf "$old"
+    [ ! -d "$old" ] || [ "${{old##*/}}" -gt $((now - {RETENTION_SECONDS})) ] || rm -rf "$old"
 done
 archive() {{
     [ -d "$cluster/$1" ] || return 0

@@ -6,8 +6,9 @@ from collections.abc import Mapping
 import msgspec
 
 from sind_monitoring.engine import wire
-from sind_monitoring.engine.types import EngineError
+from sind_monitoring.engine.types import EngineError, Mount
 from sind_monitoring.errors import SindError
+from sind_monitoring.realm import labels
 from sind_monitoring.realm.names import STATE_MOUNT
 from sind_monitoring.realm.realm import Realm, require_record
 from sind_monitoring.realm.state import RECORDS, ClusterRecord, DamagedStateError, State
@@ -36,6 +37,7 @@ class Session:
         self.tools_image = tools_image
         self._container = container
         self._writing = threading.Lock()
+        self._mountpoints: dict[str, str] = {}
         self._stored = wire.unpack([self.shell(_READ)])
         self.state = State()
         try:
@@ -78,6 +80,16 @@ class Session:
         """The files in a folder of the tools image, by name."""
         files = self.engine.get_files(self._container, folder)
         return {path.partition("/")[2]: content for path, content in files.items()}
+
+    def folder_mount(self, volume: str, folder: str, target: str) -> Mount:
+        """Mounts one existing folder of a realm's volume, so that a node cannot see its neighbours'."""
+        if self.engine.host.volume_subpaths:
+            return Mount(volume, target, subpath=folder)
+        # An engine without subpaths would ignore them and mount the whole volume.
+        if volume not in self._mountpoints:
+            stamp = labels.stamp(self.realm.name)
+            self._mountpoints[volume] = self.engine.create_volume(volume, stamp).mountpoint
+        return Mount(f"{self._mountpoints[volume]}/{folder}", target, type="bind")
 
     def discard(self, folder: str) -> None:
         """Removes a folder of the state volume, outside `records` and `live`."""

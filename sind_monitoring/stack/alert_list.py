@@ -14,12 +14,11 @@ from sind_monitoring.errors import InputError, NotReadyError, SindError
 from sind_monitoring.query import collectors
 from sind_monitoring.query.model import Metrics
 from sind_monitoring.query.prometheus import metrics
-from sind_monitoring.realm import retention
 from sind_monitoring.realm.inventory import Inventory
 from sind_monitoring.realm.realm import NotMonitoredError, Realm
 from sind_monitoring.realm.service_client import REPAIR, ServiceClient
 from sind_monitoring.render.environment import quoted
-from sind_monitoring.services import METRICS
+from sind_monitoring.services import METRICS, OLDEST_SAMPLE_SECONDS
 from sind_monitoring.stack import alert_history, alertmanager
 from sind_monitoring.stack.alert_history import Alert
 from sind_monitoring.stack.checks import Checks
@@ -46,7 +45,7 @@ def read(realm: Realm, cluster: str | None = None, since: float | None = None) -
         raise InputError("the time to look back is under 1s", "give one such as 10m, or leave it out")
     inventory = realm.inventory()
     source = metrics(realm, inventory)
-    seconds = min(since or 0, retention.OLDEST_SAMPLE_SECONDS)
+    seconds = min(since or 0, OLDEST_SAMPLE_SECONDS)
     if run := realm.run(inventory, cluster):
         found = alert_history.between(source, cluster, max(run.start, run.end - seconds), run.end)
         doubts = [lack for lack in run.missing if "metrics" in lack]

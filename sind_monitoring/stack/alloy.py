@@ -13,10 +13,9 @@ from dataclasses import dataclass
 from sind_monitoring.config.model import LOKI_PUSH, MIB, REMOTE_WRITE
 from sind_monitoring.engine.types import ContainerSpec, File, Mount
 from sind_monitoring.query.levels import RELABEL_RULES
-from sind_monitoring.realm import retention
 from sind_monitoring.realm.names import JOURNAL_MOUNT
 from sind_monitoring.render.environment import render
-from sind_monitoring.services import SERVICES
+from sind_monitoring.services import RETENTION_HOURS, SERVICES
 from sind_monitoring.stack import forwarding
 from sind_monitoring.stack.plan import PlanNode, StackPlan
 from sind_monitoring.stack.service import LIVE, QUICK_DNS, Service, data_mount, state_mount
@@ -103,7 +102,7 @@ def live_files(plan: StackPlan) -> dict[str, str]:
         groups={group: [_entry(each) for each in wanted if each.group == group] for group in GROUPS},
         readers=[_reader(plan, cluster.name, node) for cluster in plan.clusters for node in cluster.nodes],
         # Loki refuses what is older than its retention.
-        max_age_hours=retention.HOURS - 1,
+        max_age_hours=RETENTION_HOURS - 1,
     )
     return {CLUSTERS_FILE: text}
 

@@ -2,9 +2,8 @@
 
 from sind_monitoring.config.model import MIB
 from sind_monitoring.engine.types import ContainerSpec
-from sind_monitoring.realm import retention
 from sind_monitoring.render.environment import render
-from sind_monitoring.services import SERVICES
+from sind_monitoring.services import RETENTION_HOURS, SERVICES
 from sind_monitoring.stack.plan import StackPlan
 from sind_monitoring.stack.service import Service, data_mount
 
@@ -13,7 +12,7 @@ _DATA = "/loki"
 
 
 def config(*, data: str = _DATA, port: int = SERVICES["loki"].port, grpc_port: int = 9095) -> str:
-    return render("loki/loki.yml", data=data, port=port, grpc_port=grpc_port, retention_hours=retention.HOURS)
+    return render("loki/loki.yml", data=data, port=port, grpc_port=grpc_port, retention_hours=RETENTION_HOURS)
 
 
 def service(plan: StackPlan) -> Service:

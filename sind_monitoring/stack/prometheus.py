@@ -6,10 +6,10 @@ from pathlib import Path
 
 from sind_monitoring.config.model import ALERTMANAGER, MIB, REMOTE_WRITE
 from sind_monitoring.engine.types import ContainerSpec
-from sind_monitoring.realm import credentials, retention
+from sind_monitoring.realm import credentials
 from sind_monitoring.realm.names import Names
 from sind_monitoring.render.environment import render
-from sind_monitoring.services import SERVICES
+from sind_monitoring.services import RETENTION_HOURS, SERVICES
 from sind_monitoring.stack import alertmanager, alerts, forwarding
 from sind_monitoring.stack.plan import StackPlan
 from sind_monitoring.stack.service import LIVE, QUICK_DNS, Service, data_mount, state_mount
@@ -19,7 +19,7 @@ CONFIG = "/etc/prometheus/prometheus.yml"
 _RULES = "/etc/prometheus/rules.yml"
 _AUTHORITIES = "/etc/prometheus/authorities.pem"
 _DATA = "/prometheus"
-_RETENTION = (f"--storage.tsdb.retention.time={retention.HOURS}h", "--storage.tsdb.retention.size=2GB")
+_RETENTION = (f"--storage.tsdb.retention.time={RETENTION_HOURS}h", "--storage.tsdb.retention.size=2GB")
 _KEEP_ALL = ("--storage.tsdb.retention.time=100y",)
 _TARGET_FILES = {group: f"prometheus/{group}.json" for group in GROUPS}
 

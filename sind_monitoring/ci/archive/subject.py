@@ -12,10 +12,11 @@ from sind_monitoring.ci.archive.format import Action, LogGap, Manifest, Member, 
 from sind_monitoring.ci.archive.redact import Redactor
 from sind_monitoring.config.model import UserDashboard
 from sind_monitoring.errors import InputError
-from sind_monitoring.realm import credentials, retention
+from sind_monitoring.realm import credentials
 from sind_monitoring.realm.inventory import Inventory
 from sind_monitoring.realm.realm import NotMonitoredError, Realm
 from sind_monitoring.realm.state import ClusterRecord, DamagedStateError, State
+from sind_monitoring.services import OLDEST_SAMPLE_SECONDS
 from sind_monitoring.text import printable
 
 
@@ -107,8 +108,8 @@ def find(realm: Realm, cluster: str) -> Subject:
     stack = realm.require_stack(inventory)
     end = round(time.time(), 3)  # Prometheus counts in milliseconds.
     if record or nodes:
-        start = min(record.created, end - 1) if record else end - retention.OLDEST_SAMPLE_SECONDS
+        start = min(record.created, end - 1) if record else end - OLDEST_SAMPLE_SECONDS
         scope = Scope(realm.name, cluster, start, end)
     else:
-        scope, _ = live.subject(realm, cluster, retention.OLDEST_SAMPLE_SECONDS, inventory)
+        scope, _ = live.subject(realm, cluster, OLDEST_SAMPLE_SECONDS, inventory)
     return Subject(realm, inventory, stack, scope, record)

@@ -11,7 +11,7 @@ from sind_monitoring.health.verify.requeues import Requeues
 from sind_monitoring.health.verify.subject import Subject
 from sind_monitoring.query.levels import at_least
 from sind_monitoring.query.model import SECOND, Logs
-from sind_monitoring.realm import retention
+from sind_monitoring.services import RETENTION_SECONDS
 
 JOURNALD = "systemd-journald.service"
 
@@ -79,7 +79,7 @@ def _gaps(subject: Subject, logs: Logs) -> Iterator[Finding]:
     def missing(node: str, until: float, summary: str, evidence: str) -> Finding:
         return Finding(LOGS, "unknown", node, subject.start, until, summary, (evidence,))
 
-    if (oldest := subject.end - retention.SECONDS) > subject.start:
+    if (oldest := subject.end - RETENTION_SECONDS) > subject.start:
         summary = "logs are kept for 7 days; judge a shorter time with --since"
         yield missing("", oldest, summary, f"lines from before {moment(oldest)} may have expired")
     for gap in logs.gaps(subject.lines()):
