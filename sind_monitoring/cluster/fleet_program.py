@@ -28,8 +28,9 @@ def files() -> dict[str, File]:
 @cache
 def _archive() -> bytes:
     sources = {"__main__.py": _MAIN.encode(), "sind_monitoring/__init__.py": b""}
-    for path, content in read_folder(bundled.PACKAGE / "fleet").items():
-        sources[f"sind_monitoring/fleet/{path}"] = content
+    for package in ("fleet", "records"):
+        for path, content in read_folder(bundled.PACKAGE / package).items():
+            sources[f"sind_monitoring/{package}/{path}"] = content
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
         for path, content in sorted(sources.items()):

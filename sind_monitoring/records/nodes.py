@@ -1,0 +1,152 @@
+"""A node as Slurm lists it, and the state of a worker that every command and dashboard goes by."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from typing import Literal, NamedTuple
+
+from sind_monitoring.records.drain_reason import DrainReason
+
+LIST_NODES = ("scontrol", "--all", "--oneliner", "show", "nodes")
+
+State = Literal[
+    "ready", "draining", "drained", "maintenance", "unresponsive", "down", "frozen", "off", "unknown"
+]
+
+_FIELD = re.compile(r"(?:^| )(NodeName|State|CPUTot|RealMemory|Weight|Partitions|SlurmdStartTime)=(\S+)")
+# Who gave the reason and when, and the fields that follow it.
+_SIGNATURE = re.compile(r" \[[^\s@\]]+@[^\]]+\](?: \w+=.*)?\s*$")
+
+
+class SlurmNode(NamedTuple):
+    """`fields` has scontrol's names. It is also how the check agent sends a node."""
+
+    fields: Mapping[str, str]
+
+    @property
+    def flags(self) -> frozenset[str]:
+        """The base state and the flags, such as MIXED and DRAIN."""
+        return frozenset(self.fields.get("State", "UNKNOWN").split("+"))
+
+    def has(self, *flags: str) -> bool:
+        """Whether it has any of these."""
+        return not self.flags.isdisjoint(flags)
+
+    @property
+    def reason(self) -> str:
+        return self.fields.get("Reason", "")
+
+    @property
+    def weight(self) -> int:
+        return int(self.fields.get("Weight", 1))
+
+    @property
+    def partitions(self) -> list[str]:
+        return self.fields["Partitions"].split(",") if "Partitions" in self.fields else []
+
+    @property
+    def busy(self) -> bool:
+        return self.has("ALLOCATED", "MIXED", "COMPLETING")
+
+    @property
+    def free(self) -> bool:
+        """Idle, and neither reserved nor planned for a job."""
+        return self.flags == {"IDLE"}
+
+    @property
+    def drained(self) -> bool:
+        """Also while it is still draining."""
+        return self.has("DRAIN")
+
+    @property
+    def failed(self) -> bool:
+        """Out of service for a fault. A drain is somebody's choice, and is none."""
+        return self.has("DOWN", "FAIL", "INVALID_REG")
+
+    @property
+    def in_service(self) -> bool:
+        return not (self.drained or self.failed)
+
+    @property
+    def responding(self) -> bool:
+        """Slurm expects no answer from a node that its power saving has switched off."""
+        return not self.has("NOT_RESPONDING") or self.has("POWERING_DOWN", "POWERED_DOWN", "POWERING_UP")
+
+    @property
+    def registered(self) -> bool:
+        """Whether slurmctld has heard from the node since it started, and still does."""
+        started = self.fields.get("SlurmdStartTime") not in ("None", "Unknown")
+        return started and not self.has("NOT_RESPONDING", "UNKNOWN")
+
+    @property
+    def drain_reason(self) -> DrainReason:
+        return DrainReason.parse(self.reason)
+
+    @property
+    def deadline(self) -> int | None:
+        """When its drain requeues the jobs, in epoch seconds."""
+        return self.drain_reason.deadline if self.drained else None
+
+    @property
+    def sinfo_state(self) -> str:
+        """The word of `sinfo --format %T`, without its suffix. The order is that of node_state_string()."""
+        has, allocated = self.has, self.has("ALLOCATED", "MIXED")
+        words = (
+            ("inval", has("INVALID_REG")),
+            ("maint", has("MAINTENANCE") and not (allocated or has("DRAIN", "DOWN"))),
+            ("reboot", has("REBOOT_REQUESTED", "REBOOT_ISSUED") and not allocated),
+            ("draining" if self.busy else "drained", has("DRAIN")),
+            ("failing" if self.busy else "fail", has("FAIL")),
+            ("down", has("DOWN")),
+            ("allocated", has("ALLOCATED")),
+            ("completing", has("COMPLETING")),
+            ("mixed", has("MIXED")),
+            ("future", has("FUTURE")),
+            ("unknown", not has("IDLE")),
+            ("idle", has("NOT_RESPONDING", "POWER_DOWN", "POWERING_DOWN", "POWERED_DOWN", "POWERING_UP")),
+            ("reserved", has("RESERVED")),
+            ("blocked", has("BLOCKED")),
+            ("planned", has("PLANNED")),
+        )
+        return next((word for word, applies in words if applies), "idle")
+
+
+def parse_nodes(listing: str) -> dict[str, SlurmNode]:
+    """Reads the output of LIST_NODES. Free text comes last in a line, so the first field of a name counts."""
+    nodes = {}
+    for line in listing.split("\n"):
+        head, _, reason = line.partition(" Reason=")
+        fields = dict(reversed(_FIELD.findall(head)))
+        if "NodeName" in fields and "State" in fields:
+            nodes[fields["NodeName"]] = SlurmNode({**fields, "Reason": _SIGNATURE.sub("", reason)})
+    return nodes
+
+
+def partitions(nodes: Mapping[str, SlurmNode]) -> dict[str, list[str]]:
+    """The members of each partition."""
+    members: dict[str, list[str]] = {}
+    for name, node in nodes.items():
+        for partition in node.partitions:
+            members.setdefault(partition, []).append(name)
+    return members
+
+
+def worker_state(
+    node: SlurmNode | None, container: str = "running", *, maintenance: bool = False, outage: bool = False
+) -> State:
+    """`node` is None if Slurm did not tell, and `container` is Docker's word for its state.
+
+    An open `outage` counts as down, as Slurm takes minutes to notice a slurmd that has crashed.
+    """
+    node = node or SlurmNode({})
+    states: tuple[tuple[State, bool], ...] = (
+        ("maintenance", maintenance),
+        ("frozen", container == "paused"),
+        ("off", container != "running"),
+        ("down", outage or node.failed),
+        ("unresponsive", not node.responding),
+        ("draining" if node.busy else "drained", node.drained),
+        ("ready", node.has("IDLE", "MIXED", "ALLOCATED")),
+    )
+    return next((state for state, applies in states if applies), "unknown")

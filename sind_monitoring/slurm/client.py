@@ -1,0 +1,107 @@
+"""Runs Slurm's commands so that they reach the controller in control."""
+
+import re
+from collections.abc import Sequence
+
+from sind_monitoring.config.model import BACKUP_CONTROLLER
+from sind_monitoring.config.roles import Role
+from sind_monitoring.engine.types import EngineError, Outcome
+from sind_monitoring.errors import NotReadyError, SindError
+from sind_monitoring.realm.inventory import Node
+from sind_monitoring.realm.realm import Realm
+from sind_monitoring.records.jobs import LIST_JOBS, QueuedJob, parse_jobs
+from sind_monitoring.records.nodes import LIST_NODES, SlurmNode, parse_nodes
+
+# Slurm's commands wait for a takeover for 1.5 times SlurmctldTimeout, which is 20 s with a backup.
+SECONDS = 60
+
+_TIMED_OUT = 124
+_ENVIRONMENT = {"SLURM_TIME_FORMAT": "%s", "SLURM_BITSTR_LEN": "0"}
+_NO_ANSWER = re.compile(rb"Unable to contact slurm controller|Socket timed out|in standby mode")
+# Slurm's commands ask the primary first. They wait 2 s for one that is off, and never get past a frozen one.
+# So on the backup they get a slurm.conf in which the primary has the backup's address.
+_WITHOUT_PRIMARY = f"""
+folder=$(mktemp -d /dev/shm/sind-slurm.XXXXXX) || exit
+trap 'rm -rf "$folder"' EXIT
+ln -s /etc/slurm/* "$folder"
+sed -i 's/^SlurmctldHost=controller$/&({BACKUP_CONTROLLER})/' "$folder/slurm.conf"
+SLURM_CONF=$folder/slurm.conf "$@"
+"""
+
+
+class SlurmSilentError(NotReadyError):
+    """No daemon of Slurm's answered. `Deadline.poll` tries again after it."""
+
+
+class Slurm:
+    """One cluster's Slurm. Each call looks for a controller afresh, so a long operation outlasts a takeover.
+
+    `seconds` limits each try. `controller` is for a caller that knows which one is in control.
+    """
+
+    def __init__(
+        self, realm: Realm, cluster: str, *, seconds: float = SECONDS, controller: Node | None = None
+    ) -> None:
+        self.realm = realm
+        self.cluster = cluster
+        self._seconds = seconds
+        self._controller = controller
+
+    def running(self, role: Role = "controller") -> list[Node]:
+        """The nodes of this role that are neither off nor frozen, the primary controller first."""
+        members = self.realm.inventory().cluster(self.cluster)
+        return [node for node in members if node.role == role and node.container.running]
+
+    def run(self, *command: str, role: Role = "controller") -> Outcome:
+        """Runs a command as root on the first node of `role` that gets an answer, which may be a refusal."""
+        silence = SlurmSilentError(
+            f'no {role} of "{self.cluster}" is running', f"start one with sind power on {role}.{self.cluster}"
+        )
+        for node in [self._controller] if self._controller else self.running(role):
+            try:
+                outcome = self._run_on(node, command)
+            except EngineError as error:  # it has just stopped
+                cause = str(error)
+            else:
+                if outcome.code == _TIMED_OUT:
+                    cause = f"no answer within {self._seconds:g}s"
+                elif outcome.code and _NO_ANSWER.search(outcome.stderr + outcome.stdout):
+                    cause = outcome.complaint
+                else:
+                    return outcome
+            silence = SlurmSilentError(f"{command[0]} failed on {node.title}: {cause}", self._remedy)
+        raise silence
+
+    def ask(self, *command: str) -> str:
+        """The output of a command that must succeed."""
+        outcome = self.run(*command)
+        if outcome.code:
+            raise SindError(
+                f'{command[0]} failed in cluster "{self.cluster}": {outcome.complaint}', self._remedy
+            )
+        return outcome.text
+
+    def nodes(self) -> dict[str, SlurmNode]:
+        return parse_nodes(self.ask(*LIST_NODES))
+
+    def jobs(self, *filters: str) -> list[QueuedJob]:
+        """`filters` are options of squeue."""
+        return parse_jobs(self.ask(*LIST_JOBS, *filters))
+
+    def set_state(self, nodes: Sequence[str], state: str, reason: str | None = None) -> None:
+        # scontrol takes one pair of quotes off, and would take the text's own.
+        why = () if reason is None else (f'reason="{reason}"',)
+        if nodes:
+            self.ask("scontrol", "update", f"nodename={','.join(nodes)}", f"state={state}", *why)
+
+    @property
+    def _remedy(self) -> str:
+        return f"see sind status {self.cluster}"
+
+    def _run_on(self, node: Node, command: Sequence[str]) -> Outcome:
+        limited = ["timeout", f"{self._seconds:g}", *command]
+        if node.name == BACKUP_CONTROLLER:
+            limited = ["sh", "-c", _WITHOUT_PRIMARY, "sh", *limited]
+        return self.realm.engine.run(
+            node.container.id, limited, user="0", environment=_ENVIRONMENT, timeout=self._seconds + 30
+        )
