@@ -153,7 +153,7 @@ class Change:
 
     def _connect(self, plan: StackPlan, inventory: Inventory) -> None:
         clusters = [cluster.name for cluster in plan.clusters]
-        joined = {name: one.addresses for name, one in inventory.services.items() if name != mesh.DNS}
+        joined = {name: service.addresses for name, service in inventory.services.items() if name != mesh.DNS}
         each(lambda name: mesh.join_clusters(self.session, name, joined[name], clusters), joined)
 
 

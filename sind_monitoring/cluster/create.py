@@ -99,11 +99,11 @@ def _refuse_existing(inventory: Inventory, name: str) -> None:
         )
 
 
-def _choose_stack(realm: Realm, images: Images, inventory: Inventory, wanted: StackChoice) -> StackKind:
+def _choose_stack(realm: Realm, images: Images, inventory: Inventory, choice: StackChoice) -> StackKind:
     existing = realm.stack(inventory)
     if existing is None:
-        return images.choose_stack(wanted)
-    kind = preflight.joined_stack(realm, existing, wanted)
+        return images.choose_stack(choice)
+    kind = preflight.joined_stack(realm, existing, choice)
     images.services(kind)
     return kind
 

@@ -15,7 +15,7 @@ def delete_cluster(
 
     `flush` is how many seconds it waits for what has yet to be forwarded.
     """
-    found = False
+    existed = False
     if realm.exists():
         with shrinking(realm, images, salvage=name is None) as change:
             session = change.session
@@ -30,13 +30,13 @@ def delete_cluster(
                     )
                     return
                 clusters = {run.cluster.name}
-            found = name in clusters or name in session.state.clusters
+            existed = name in clusters or name in session.state.clusters
             if name is None or clusters <= {name}:
                 mesh.remove_realm(session)
             else:
-                found = provision.remove_cluster(session, name) or found
+                existed = provision.remove_cluster(session, name) or existed
                 journals.archive(session, name)
                 change.drop(name)
                 change.sync_targets()
-    if name is not None and not found:
+    if name is not None and not existed:
         log.warning('no cluster "%s" in realm "%s"; nothing to delete', name, realm.name)

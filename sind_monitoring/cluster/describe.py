@@ -130,10 +130,11 @@ def _network(realm: Realm, inventory: Inventory, name: str) -> Json:
 
 
 def _network_fields(prefix: str, name: str, networks: Mapping[str, Network]) -> Json:
-    found = networks.get(name)
-    details = {key: getattr(found, key, "") for key in ("driver", "subnet", "gateway")}
+    network = networks.get(name)
+    details = {key: getattr(network, key, "") for key in ("driver", "subnet", "gateway")}
     return {
-        f"{prefix}_{key}": value for key, value in {"ok": found is not None, "name": name, **details}.items()
+        f"{prefix}_{key}": value
+        for key, value in {"ok": network is not None, "name": name, **details}.items()
     }
 
 

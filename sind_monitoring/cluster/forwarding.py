@@ -19,7 +19,7 @@ def credentials(spec: ClusterSpec) -> dict[str, str]:
         return {}
     from sind_monitoring.config.keys.forwarding import credential
 
-    return {key: credential(key, one, os.environ) for key, one in destinations.items() if one.variable}
+    return {key: credential(key, store, os.environ) for key, store in destinations.items() if store.variable}
 
 
 def check_stack(spec: ClusterSpec, kind: StackKind | None) -> None:
@@ -33,7 +33,7 @@ def check_stack(spec: ClusterSpec, kind: StackKind | None) -> None:
 def flush(session: Session, cluster: str | None, seconds: float) -> None:
     """Before one cluster or all are deleted. It only warns, since deleting needs nothing to be healthy."""
     realm, state = session.realm, session.state
-    if routes := [one for one in queues.recorded_routes(state) if cluster in (None, one.cluster)]:
+    if routes := [route for route in queues.recorded_routes(state) if cluster in (None, route.cluster)]:
         log.info("Forwarding what is left")
         for loss in queues.flush(realm, state, routes, seconds):
             log.warning("%s", loss)

@@ -61,10 +61,10 @@ def with_storage(spec: ClusterSpec, data: str | None, host: Host) -> ClusterSpec
 
 def node_images(images: Images, spec: ClusterSpec, nodes: Sequence[NodeSpec]) -> dict[str, NodeImage]:
     """Fetches the images of `nodes`, and refuses one that cannot run them."""
-    found = {name: images.node(name) for name in dict.fromkeys(node.hardware.image for node in nodes)}
-    prerequisites.check_images(nodes, found, monitoring=spec.monitoring is not None)
-    prerequisites.check_users(spec.users, found)
-    return found
+    by_name = {name: images.node(name) for name in dict.fromkeys(node.hardware.image for node in nodes)}
+    prerequisites.check_images(nodes, by_name, monitoring=spec.monitoring is not None)
+    prerequisites.check_users(spec.users, by_name)
+    return by_name
 
 
 def refuse_archive(realm: Realm, stack: StackKind | None) -> None:
@@ -74,18 +74,18 @@ def refuse_archive(realm: Realm, stack: StackKind | None) -> None:
         )
 
 
-def joined_stack(realm: Realm, existing: StackKind, wanted: StackChoice) -> StackKind:
-    if wanted not in ("auto", existing):
+def joined_stack(realm: Realm, existing: StackKind, choice: StackChoice) -> StackKind:
+    if choice not in ("auto", existing):
         raise InputError(
             f'realm "{realm.name}" has a {existing} stack',
-            f"drop --stack to join it, or change it with sind upgrade monitoring --stack {wanted}",
+            f"drop --stack to join it, or change it with sind upgrade monitoring --stack {choice}",
         )
     return existing
 
 
 def warn_of_limits(realm: Realm, new_nodes: int, stack: StackKind | None) -> None:
     """Counts every realm's nodes, as they all share the host."""
-    running = [one.labels for one in realm.engine.containers(labels.OWNER) if one.running]
+    running = [container.labels for container in realm.engine.containers(labels.OWNER) if container.running]
     nodes = [given for given in running if labels.NODE in given]
     monitored = sum(given[labels.MONITORING] == "true" for given in nodes) + (new_nodes if stack else 0)
     others = sum(labels.SERVICE in given and given[labels.REALM] != realm.name for given in running)

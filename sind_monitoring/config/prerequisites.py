@@ -96,24 +96,26 @@ def check_monitoring(spec: ClusterSpec) -> None:
 
 
 def _check_settings(settings: Mapping[str, Setting]) -> None:
-    if (found := settings.get("metricstype")) and found.value != METRICS_TYPE:
-        _refuse(found, "is not the plugin that monitoring reads", f"remove it, as sind sets {METRICS_TYPE}")
-    if (found := settings.get("communicationparameters")) and "disable_http" in found.value.lower():
-        _refuse(found, "turns off the HTTP endpoints that monitoring reads", "remove disable_http")
+    if (setting := settings.get("metricstype")) and setting.value != METRICS_TYPE:
+        _refuse(setting, "is not the plugin that monitoring reads", f"remove it, as sind sets {METRICS_TYPE}")
+    if (setting := settings.get("communicationparameters")) and "disable_http" in setting.value.lower():
+        _refuse(setting, "turns off the HTTP endpoints that monitoring reads", "remove disable_http")
     for key, parsers in (("httpparsertype", _HTTP_PARSERS), ("urlparsertype", _URL_PARSERS)):
-        if (found := settings.get(key)) and found.value not in parsers:
+        if (setting := settings.get(key)) and setting.value not in parsers:
             _refuse(
-                found, "leaves Slurm without HTTP, which monitoring needs", f"remove it, or use {parsers[0]}"
+                setting,
+                "leaves Slurm without HTTP, which monitoring needs",
+                f"remove it, or use {parsers[0]}",
             )
-    if found := settings.get("metricsauthusers"):
-        _refuse(found, "makes the metrics ask for a token, which monitoring does not have", "remove it")
-    if (found := settings.get("privatedata")) and _PRIVATE.search(found.value):
+    if setting := settings.get("metricsauthusers"):
+        _refuse(setting, "makes the metrics ask for a token, which monitoring does not have", "remove it")
+    if (setting := settings.get("privatedata")) and _PRIVATE.search(setting.value):
         parameters = settings.get("metricsparameters")
         if not parameters:
-            _refuse(found, "makes the metrics ask for a token", "add MetricsParameters=ignore_private_data")
+            _refuse(setting, "makes the metrics ask for a token", "add MetricsParameters=ignore_private_data")
         if "ignore_private_data" not in parameters.value.lower().split(","):
             _refuse(
-                found,
+                setting,
                 "makes the metrics ask for a token",
                 f"add ignore_private_data to the MetricsParameters of {parameters.where}",
             )

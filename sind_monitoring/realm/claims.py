@@ -17,13 +17,13 @@ def check(
     volumes: Collection[str] = (),
 ) -> None:
     """Each name must be free, or already belong to this cluster (without one, to the realm as a whole)."""
-    for kind, wanted, listing in (
+    for kind, names, listing in (
         ("container", containers, engine.containers),
         ("network", networks, engine.networks),
         ("volume", volumes, engine.volumes),
     ):
-        for existing in listing() if wanted else ():
-            if existing.name in wanted:
+        for existing in listing() if names else ():
+            if existing.name in names:
                 check_owner(kind, existing.name, existing.labels, realm, cluster)
 
 

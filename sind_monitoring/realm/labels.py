@@ -37,12 +37,12 @@ def stamp(realm: str, cluster: str | None = None) -> dict[str, str]:
     return {**(of_cluster(realm, cluster) if cluster else of_realm(realm)), FORMAT: str(FORMAT_VERSION)}
 
 
-def carries(labels: Mapping[str, str], wanted: Mapping[str, str]) -> bool:
-    return wanted.items() <= labels.items()
+def carries(labels: Mapping[str, str], selector: Mapping[str, str]) -> bool:
+    return selector.items() <= labels.items()
 
 
-def check_format(what: str, found: str, known: int = FORMAT_VERSION) -> None:
-    if not found.isdecimal() or int(found) > known:
+def check_format(what: str, version: str, known: int = FORMAT_VERSION) -> None:
+    if not version.isdecimal() or int(version) > known:
         raise SindError(
-            f"{what} is in format {found}, and this sind reads up to {known}", "upgrade sind-monitoring"
+            f"{what} is in format {version}, and this sind reads up to {known}", "upgrade sind-monitoring"
         )

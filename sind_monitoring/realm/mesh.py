@@ -83,10 +83,12 @@ def remove_realm(session: Session) -> None:
     engine, names = session.engine, session.names
     selector = labels.of_realm(names.realm)
     with defer_signals():
-        engine.remove_all([one for one in session.realm.containers() if one.name != names.lock])
+        engine.remove_all(
+            [container for container in session.realm.containers() if container.name != names.lock]
+        )
         own = {names.state_volume, names.journal_volume}
         together(
-            lambda: each(engine.remove_volume, {one.name for one in engine.volumes(selector)} - own),
+            lambda: each(engine.remove_volume, {volume.name for volume in engine.volumes(selector)} - own),
             lambda: each(lambda network: remove_network(session, network.name), engine.networks(selector)),
         )
         # A waiting create may keep the two volumes, and must find them empty.
@@ -97,7 +99,7 @@ def remove_realm(session: Session) -> None:
 def remove_network(session: Session, network: str) -> None:
     """Takes the realm's services off a network first. A user's container on it makes this fail."""
     engine = session.engine
-    members = [one for one in session.realm.containers() if network in one.addresses]
+    members = [container for container in session.realm.containers() if network in container.addresses]
     each(lambda member: engine.leave(member.id, network), members)
     try:
         engine.remove_network(network)
@@ -113,8 +115,8 @@ def remove_network(session: Session, network: str) -> None:
 def refuse_guests(session: Session, network: str, next_step: str) -> None:
     """Fails if a container that is not the realm's runs on the network."""
     ours = {container.id for container in session.realm.containers()}
-    members = [one for one in session.engine.containers() if one.addresses.get(network)]
-    if guests := [one.name for one in members if one.id not in ours]:
+    members = [container for container in session.engine.containers() if container.addresses.get(network)]
+    if guests := [container.name for container in members if container.id not in ours]:
         raise InputError(
             f"network {network} is in use by {', '.join(guests)}", f"disconnect that, and {next_step}"
         )

@@ -46,7 +46,7 @@ class Realm:
     def containers(self, cluster: str | None = None) -> list[Container]:
         """Those of the realm, or of one cluster. Sidecars and the lock are among them."""
         selector = labels.of_cluster(self.name, cluster) if cluster else labels.of_realm(self.name)
-        return [one for one in self.engine.containers(selector) if made_by_us(one)]
+        return [container for container in self.engine.containers(selector) if made_by_us(container)]
 
     def exists(self) -> bool:
         selector = labels.of_realm(self.name)

@@ -64,11 +64,11 @@ def ordered(alerts: Iterable[Alert]) -> list[Alert]:
     """What lasts comes first, then what is critical, then the newest."""
     return sorted(
         alerts,
-        key=lambda one: (
-            _STATES.index(one.state),
-            one.severity != "critical",
-            -one.since,
-            sorted(one.labels.items()),
+        key=lambda entry: (
+            _STATES.index(entry.state),
+            entry.severity != "critical",
+            -entry.since,
+            sorted(entry.labels.items()),
         ),
     )
 
@@ -77,7 +77,7 @@ def between(metrics: Metrics, cluster: str | None, start: float, end: float) -> 
     """Those that fired in that time, and those that are pending at its end."""
     end = round(end, 3)
     latest = metrics.instant(f"ALERTS_FOR_STATE{{{_place(cluster)}}}", end)["result"]
-    unended = {(_labels(one["metric"]), float(one["value"][1])) for one in latest}
+    unended = {(_labels(series["metric"]), float(series["value"][1])) for series in latest}
     spells = _spells(metrics, cluster, min(start, end - _FRESH_SECONDS), end)
     active = [
         alert(dict(sorted(labels)), "firing" if spell.fired else "pending", since)
@@ -95,7 +95,7 @@ def resolved(
 
 
 def _over(spells: _Spells, start: float, active: Iterable[Alert]) -> Iterator[Alert]:
-    lasting = {(_labels(one.labels), one.since) for one in active}
+    lasting = {(_labels(entry.labels), entry.since) for entry in active}
     for (labels, since), spell in spells.items():
         if spell.fired and spell.last >= start and (labels, since) not in lasting:
             # A sample bears the moment that the rule looked at, which may be a little earlier.
@@ -124,11 +124,13 @@ def _samples(
             metrics.instant(f"{selector}[{seconds}s]", round(end, 3))["result"]
             for selector in (f"ALERTS_FOR_STATE{{{place}}}", f'ALERTS{{{place}, alertstate="firing"}}')
         )
-        fired = {_labels(one["metric"]): {moment for moment, _ in one["values"]} for one in firing}
-        for one in active:
-            labels = _labels(one["metric"])
+        fired = {_labels(series["metric"]): {moment for moment, _ in series["values"]} for series in firing}
+        for series in active:
+            labels = _labels(series["metric"])
             moments = fired.get(labels, ())
-            yield from ((labels, float(since), moment, moment in moments) for moment, since in one["values"])
+            yield from (
+                (labels, float(since), moment, moment in moments) for moment, since in series["values"]
+            )
         end -= seconds
 
 

@@ -47,22 +47,22 @@ def read(realm: Realm, cluster: str | None = None, since: float | None = None) -
     source = metrics(realm, inventory)
     seconds = min(since or 0, OLDEST_SAMPLE_SECONDS)
     if run := realm.run(inventory, cluster):
-        found = alert_history.between(source, cluster, max(run.start, run.end - seconds), run.end)
-        doubts = [lack for lack in run.missing if "metrics" in lack]
+        alerts = alert_history.between(source, cluster, max(run.start, run.end - seconds), run.end)
+        gaps = [lack for lack in run.missing if "metrics" in lack]
         undelivered = []
     else:
         if cluster is not None:
             _check_cluster(source, inventory, cluster, seconds)
         rules = _evaluated_rules(realm.service_client(inventory))
-        found = [one for one in _active(rules) if cluster in (None, one.cluster)]
+        alerts = [alert for alert in _active(rules) if cluster in (None, alert.cluster)]
         if since:
             now = time.time()
-            found += alert_history.resolved(source, cluster, now - seconds, now, found)
-        doubts = [*faults(rules), *_unevaluated(rules), *collectors.down(inventory, METRICS)]
+            alerts += alert_history.resolved(source, cluster, now - seconds, now, alerts)
+        gaps = [*faults(rules), *_unevaluated(rules), *collectors.down(inventory, METRICS)]
         undelivered = alertmanager.faults(realm, realm.state(inventory))
-    if doubts and not found:
-        raise SindError(f"cannot tell whether there are alerts: {doubts[0]}", details="\n".join(doubts[1:]))
-    return AlertList(SCHEMA_VERSION, realm.name, alert_history.ordered(found), doubts + undelivered)
+    if gaps and not alerts:
+        raise SindError(f"cannot tell whether there are alerts: {gaps[0]}", details="\n".join(gaps[1:]))
+    return AlertList(SCHEMA_VERSION, realm.name, alert_history.ordered(alerts), gaps + undelivered)
 
 
 def loaded_rules(client: ServiceClient) -> list[Rule]:
@@ -102,11 +102,11 @@ def _unevaluated(rules: Sequence[Rule]) -> Iterator[str]:
 
 
 def _active(rules: Sequence[Rule]) -> Iterator[Alert]:
-    for one in (one for rule in rules for one in rule.get("alerts", ())):
+    for alert in (alert for rule in rules for alert in rule.get("alerts", ())):
         # Whole seconds, as the history has them.
-        since = float(math.floor(datetime.fromisoformat(one["activeAt"]).timestamp()))
-        said = {key: text for key, text in one["annotations"].items() if key in ("summary", "advice")}
-        yield replace(alert_history.alert(one["labels"], one["state"], since), **said)
+        since = float(math.floor(datetime.fromisoformat(alert["activeAt"]).timestamp()))
+        said = {key: text for key, text in alert["annotations"].items() if key in ("summary", "advice")}
+        yield replace(alert_history.alert(alert["labels"], alert["state"], since), **said)
 
 
 def _check_cluster(source: Metrics, inventory: Inventory, cluster: str, seconds: float) -> None:

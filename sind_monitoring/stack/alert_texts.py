@@ -29,9 +29,9 @@ def _fill(template: str, labels: Mapping[str, str]) -> str:
 def _rules() -> dict[str, list[dict[str, Any]]]:
     import yaml
 
-    found: dict[str, list[dict[str, Any]]] = {}
+    by_name: dict[str, list[dict[str, Any]]] = {}
     for group in yaml.safe_load(alerts.rule_file())["groups"]:
         for rule in group["rules"]:
             if "alert" in rule:
-                found.setdefault(rule["alert"], []).append(rule)
-    return found
+                by_name.setdefault(rule["alert"], []).append(rule)
+    return by_name

@@ -91,7 +91,7 @@ def service(plan: StackPlan) -> Service:
 
 
 def live_files(plan: StackPlan) -> dict[str, str]:
-    wanted = targets(plan)
+    listed = targets(plan)
     text = render(
         "alloy/clusters.alloy",
         names=plan.names,
@@ -99,7 +99,7 @@ def live_files(plan: StackPlan) -> dict[str, str]:
         queue=forwarding.QUEUE,
         writes=forwarding.routes(plan, REMOTE_WRITE),
         pushes={route.cluster: route for route in forwarding.routes(plan, LOKI_PUSH)},
-        groups={group: [_entry(each) for each in wanted if each.group == group] for group in GROUPS},
+        groups={group: [_entry(target) for target in listed if target.group == group] for group in GROUPS},
         readers=[_reader(plan, cluster.name, node) for cluster in plan.clusters for node in cluster.nodes],
         # Loki refuses what is older than its retention.
         max_age_hours=RETENTION_HOURS - 1,

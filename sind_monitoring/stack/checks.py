@@ -69,21 +69,21 @@ class Checks:
         if health.get("status") != "OK":
             raise NotReadyError(f"grafana says of {uid}: {health.get('message')}")
 
-    def prometheus_lists(self, wanted: Iterable[Target]) -> None:
+    def prometheus_lists(self, targets: Iterable[Target]) -> None:
         active = self.json("prometheus", "/api/v1/targets", {"state": "active"})["data"]["activeTargets"]
         listed = {frozenset(target["labels"].items()) for target in active}
-        if missing := [target for target in wanted if frozenset(target.labels.items()) not in listed]:
+        if missing := [target for target in targets if frozenset(target.labels.items()) not in listed]:
             raise NotReadyError(f"prometheus does not list {some(target.address for target in missing)}")
 
-    def alloy_lists(self, wanted: Iterable[Target]) -> None:
+    def alloy_lists(self, targets: Iterable[Target]) -> None:
         """Counting is enough: the targets are in the config, and a reload returns once that is applied."""
         samples = self.alloy_metrics("prometheus_scrape_targets_gauge")
         listed = {labels.get("component_id"): value for _, labels, value in samples}
-        counts = Counter(target.group for target in wanted)
+        counts = Counter(target.group for target in targets)
         for group in GROUPS:
             scraper = f"prometheus.scrape.{group}"
-            if (found := listed.get(scraper, 0)) != counts[group]:
-                raise NotReadyError(f"{scraper} has {found:g} targets, not {counts[group]}")
+            if (count := listed.get(scraper, 0)) != counts[group]:
+                raise NotReadyError(f"{scraper} has {count:g} targets, not {counts[group]}")
 
     def prometheus_has_samples(self) -> None:
         if not self.json("prometheus", "/api/v1/query", {"query": "count(up)"})["data"]["result"]:

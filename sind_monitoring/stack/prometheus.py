@@ -61,10 +61,10 @@ def loaded_route_names(config: str) -> set[str]:
     """From the text that Prometheus's API gives of its config."""
     import yaml
 
-    found = yaml.safe_load(config)
-    managers = found.get("alerting", {}).get("alertmanagers", ())
+    loaded = yaml.safe_load(config)
+    managers = loaded.get("alerting", {}).get("alertmanagers", ())
     return {
-        *(entry["name"] for entry in found.get("remote_write", ())),
+        *(entry["name"] for entry in loaded.get("remote_write", ())),
         *map(alertmanager.route_name, managers),
     }
 
@@ -104,9 +104,9 @@ def live_files(plan: StackPlan) -> dict[str, str]:
     """The lite stack's targets, in the format of file-based discovery."""
     if plan.kind != "lite":
         return {}
-    wanted = targets(plan)
+    listed = targets(plan)
     return {
-        path: json.dumps([_entry(plan.names, each) for each in wanted if each.group == group], indent=2)
+        path: json.dumps([_entry(plan.names, target) for target in listed if target.group == group], indent=2)
         + "\n"
         for group, path in _TARGET_FILES.items()
     }

@@ -90,7 +90,7 @@ def _queue(counts: Counter[str], collected: float) -> Queue:
 
 def faults(realm: Realm, checks: Checks, state: State) -> list[str]:
     """What `sind get monitoring` tells of forwarding."""
-    routes, found = recorded_routes(state), []
+    routes, errors = recorded_routes(state), []
     queues = look(checks, state.stack) if routes else {}
     for route in routes:
         queue, monitoring = queues.get(route.name), state.clusters[route.cluster].spec.monitoring
@@ -98,14 +98,14 @@ def faults(realm: Realm, checks: Checks, state: State) -> list[str]:
         if queue is None:
             # A writer of lines has no metrics before its first line.
             if route.key == REMOTE_WRITE:
-                found.append(f"{route.title} is not running; {REPAIR}")
+                errors.append(f"{route.title} is not running; {REPAIR}")
             continue
         late = route.key == LOKI_PUSH or queue.collected - queue.sent > interval + _LATE_SECONDS
         if queue.waiting > 0 and queue.retries and late:
-            found.append(f"{route.title} is behind{_cause(realm, state, route)}; it keeps trying")
+            errors.append(f"{route.title} is behind{_cause(realm, state, route)}; it keeps trying")
         if queue.refused:
-            found.append(_refusal(realm, state, route, queue))
-    return found
+            errors.append(_refusal(realm, state, route, queue))
+    return errors
 
 
 def flush(realm: Realm, state: State, routes: Sequence[Route], seconds: float) -> list[str]:

@@ -69,23 +69,26 @@ class Waiter:
 
     def readiness(self) -> list[Step]:
         """Causes stand before their effects, because a timeout names the first step that is left."""
-        checks, wanted = self.checks, targets(self.plan)
+        checks, planned = self.checks, targets(self.plan)
         steps = [self.ready(service) for service in STACKS[self.plan.kind]]
         if self.plan.kind == "archive":
             return steps
         steps.append(Step("exporter", "sees each node", self._exporter_sees_nodes))
         if self.plan.kind == "lite":
-            return [*steps, Step("prometheus", "lists the targets", partial(checks.prometheus_lists, wanted))]
+            return [
+                *steps,
+                Step("prometheus", "lists the targets", partial(checks.prometheus_lists, planned)),
+            ]
         steps += [
             Step("alloy", "healthy components", checks.alloy_is_healthy),
-            Step("alloy", "lists the targets", partial(checks.alloy_lists, wanted)),
+            Step("alloy", "lists the targets", partial(checks.alloy_lists, planned)),
             Step("loki", "a line from each node", self._loki_has_lines, witness="alloy"),
             *(
                 Step("grafana", f"datasource {uid}", partial(self._datasource_answers, service, uid))
                 for service, uid in DATASOURCE_UIDS.items()
             ),
         ]
-        if wanted:
+        if planned:
             steps.append(Step("prometheus", "a first sample", checks.prometheus_has_samples, witness="alloy"))
         return steps
 
@@ -149,11 +152,11 @@ class Waiter:
 
     def _running_nodes(self) -> list[Node]:
         """A node that stops meanwhile, as a job can make it, is no longer waited for."""
-        wanted = {
+        planned = {
             node.container_id for cluster in self.plan.clusters for node in cluster.nodes if node.running
         }
         nodes = self.checks.client.inventory.nodes
-        return [node for node in nodes if node.container.id in wanted and node.container.running]
+        return [node for node in nodes if node.container.id in planned and node.container.running]
 
     def _exporter_sees_nodes(self) -> None:
         self.checks.exporter_sees({node.container.id: node.title for node in self._running_nodes()})

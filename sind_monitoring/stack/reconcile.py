@@ -47,20 +47,26 @@ class Reconciler:
 
     def apply(self, plan: StackPlan, inventory: Inventory, *, upgrade: bool, only: str = "") -> None:
         """Makes all services, or `only` one, run on the mesh. With `upgrade` one that differs is replaced."""
-        wanted = [one for one in services(plan) if only in ("", one.name)]
+        planned = [service for service in services(plan) if only in ("", service.name)]
         names = plan.names
         claims.check(
             self._engine,
             names.realm,
-            containers=[names.service(one.name) for one in wanted if one.name not in inventory.services],
-            volumes=[names.service_volume(one.name) for one in wanted if _keeps_data(names, one)],
+            containers=[
+                names.service(service.name) for service in planned if service.name not in inventory.services
+            ],
+            volumes=[
+                names.service_volume(service.name) for service in planned if _keeps_data(names, service)
+            ],
         )
         surplus = [
-            one for name, one in inventory.services.items() if name not in (*STACKS[plan.kind], mesh.DNS)
+            container
+            for name, container in inventory.services.items()
+            if name not in (*STACKS[plan.kind], mesh.DNS)
         ]
         each(self._retire, surplus)
         each(
-            lambda service: self._apply(plan, service, inventory.services.get(service.name), upgrade), wanted
+            lambda service: self._apply(plan, service, inventory.services.get(service.name), upgrade), planned
         )
 
     def restart(self, service: str) -> None:
@@ -74,7 +80,9 @@ class Reconciler:
         self._containers, self._volumes, self._set_aside = [], [], []
 
     def undo(self) -> None:
-        self._engine.remove_all(one for one in self._session.realm.containers() if one.id in self._containers)
+        self._engine.remove_all(
+            made for made in self._session.realm.containers() if made.id in self._containers
+        )
         each(self._engine.remove_volume, self._volumes)
         for container in self._set_aside:
             if not self._engine.containers(name=container.name):
@@ -123,7 +131,9 @@ class Reconciler:
     def _make(self, plan: StackPlan, service: Service, spec: ContainerSpec) -> None:
         names = plan.names
         volume = names.service_volume(service.name)
-        if _keeps_data(names, service) and volume not in (one.name for one in self._engine.volumes()):
+        if _keeps_data(names, service) and volume not in (
+            existing.name for existing in self._engine.volumes()
+        ):
             self._volumes.append(volume)
         log.debug("Starting %s from %s", spec.name, spec.image)
         container = self._engine.create(spec)
@@ -131,7 +141,9 @@ class Reconciler:
         if service.files:
             self._engine.put_files(spec.name, service.files)
         # Or its first probes of the clusters that are there already would fail.
-        mesh.join_clusters(self._session, service.name, [names.mesh], [one.name for one in plan.clusters])
+        mesh.join_clusters(
+            self._session, service.name, [names.mesh], [cluster.name for cluster in plan.clusters]
+        )
         self._engine.start(spec.name)
 
     def _retire(self, container: Container) -> None:

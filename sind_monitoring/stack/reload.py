@@ -46,9 +46,9 @@ def reroute(realm: Realm, plan: StackPlan, deadline: Deadline) -> None:
     if plan.kind == "archive":
         return
     engine, name = realm.engine, realm.names.service("prometheus")
-    wanted = prometheus.route_names(plan)
+    routes = prometheus.route_names(plan)
     # The config that a container is made with lacks this key, and every later one has it.
-    if not wanted and b"remote_write:" not in b"".join(engine.get_files(name, prometheus.CONFIG).values()):
+    if not routes and b"remote_write:" not in b"".join(engine.get_files(name, prometheus.CONFIG).values()):
         return
     waiter = Waiter(realm, plan, alive=("prometheus",))
     container = waiter.checks.client.inventory.services.get("prometheus")
@@ -59,7 +59,7 @@ def reroute(realm: Realm, plan: StackPlan, deadline: Deadline) -> None:
 
     def differs() -> bool:
         config = waiter.checks.json("prometheus", "/api/v1/status/config")["data"]["yaml"]
-        return prometheus.loaded_route_names(config) != wanted
+        return prometheus.loaded_route_names(config) != routes
 
     def signal() -> None:
         if differs():

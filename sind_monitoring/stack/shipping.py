@@ -32,14 +32,14 @@ def stalls(realm: Realm, inventory: Inventory) -> dict[str, str]:
     """Why Alloy has stopped reading, by node. It takes no answer from Alloy, only its output."""
     output = _output(realm, inventory.services.get("alloy"))
     ended = {match[2]: f"{match[1]}: {match[3] or match[4]}" for match in _READER_ENDED.finditer(output)}
-    found = {
+    causes = {
         node.title: ended[label]
         for node in inventory.nodes
         if (label := reader_label(node.cluster, node.name, node.container.id)) in ended
     }
     if _NO_INOTIFY in output:
-        found["a node"] = "the host has no inotify instance left, so raise fs.inotify.max_user_instances"
-    return found
+        causes["a node"] = "the host has no inotify instance left, so raise fs.inotify.max_user_instances"
+    return causes
 
 
 def refusal(realm: Realm, checks: Checks) -> str:

@@ -86,7 +86,8 @@ def status(realm: Realm) -> StackStatus:
     errors += faults if isinstance(faults := answers.get("forwarding"), list) else ()
     errors += run.missing if (run := realm.run(inventory)) else ()
     clusters = [
-        ClusterStatus(one.name, len(one.nodes), one.slurm_version) for one in realm.monitored(inventory)
+        ClusterStatus(cluster.name, len(cluster.nodes), cluster.slurm_version)
+        for cluster in realm.monitored(inventory)
     ]
     return StackStatus(SCHEMA_VERSION, realm.name, kind, services, clusters, errors)
 

@@ -139,9 +139,9 @@ def _hardware(parent: Field, keys: dict[str, Field], base: Hardware) -> Hardware
 
     if keys["cpus"].given:
         arguments["cpus"] = keys["cpus"].integer(1, MAX_CPUS)
-    for key, (name, wanted) in _TEXTS.items():
+    for key, (name, expected) in _TEXTS.items():
         if keys[key].given:
-            arguments[name] = keys[key].word(wanted)
+            arguments[name] = keys[key].word(expected)
             checked(keys[key], **{name: arguments[name]})
     for key, (name, example) in _LISTS.items():
         arguments[name] = []
