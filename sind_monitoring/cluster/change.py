@@ -1,6 +1,5 @@
 """The frame of every change to a realm: take the lock, change nodes, settle, and undo it all on failure."""
 
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -18,14 +17,11 @@ from sind_monitoring.realm.lock import locked
 from sind_monitoring.realm.realm import Realm
 from sind_monitoring.realm.session import Session
 from sind_monitoring.services import STACKS, StackKind
-from sind_monitoring.stack import readiness, reconcile
+from sind_monitoring.stack import discovery, readiness, reconcile
 from sind_monitoring.stack.plan import StackPlan
 from sind_monitoring.stack.reload import reload, reroute
 from sind_monitoring.stack.status import stalled_readers
 from sind_monitoring.waiting import Deadline
-
-# Prometheus and Alloy take up a new list of targets only every five seconds.
-_LINGERING_SECONDS = 7
 
 
 class Change:
@@ -51,13 +47,13 @@ class Change:
         self.undo_steps.append(lambda: setattr(self.session.state, "stack", before))
         self.session.state.stack = kind
 
-    def give_head_start(self) -> None:
-        """Starts a new Prometheus alone, since it takes up targets only every five seconds from its start."""
+    def start_early(self, service: str) -> None:
+        """Starts one service of the stack ahead of the others, unless it exists already."""
         inventory = self.realm.inventory()
-        if "prometheus" not in inventory.services and (plan := self._plan(inventory, only_ready=True)):
+        if service not in inventory.services and (plan := self._plan(inventory, only_ready=True)):
             mesh.ensure_network(self.session)
             reconcile.publish(self.session, plan)
-            self.stack.apply(plan, inventory, upgrade=False, only="prometheus")
+            self.stack.apply(plan, inventory, upgrade=False, only=service)
 
     def start_services(self, *, stack: bool, upgrade: bool = False) -> None:
         """Makes the mesh and, with `stack`, the stack run. It does not wait, so nodes can boot meanwhile."""
@@ -110,9 +106,7 @@ class Change:
             except SindError as error:
                 log.warning("the stack still has its old list of nodes: %s", error)
         if self._dropped:
-            state, now = self.session.state, time.time()
-            recent = {name: at for name, at in state.dropped.items() if now - at < _LINGERING_SECONDS}
-            state.dropped = recent | dict.fromkeys(self._dropped, now)
+            discovery.note_dropped(self.session.state, self._dropped)
             self.session.save()
 
     def drop(self, cluster: str) -> None:
@@ -120,13 +114,6 @@ class Change:
         record = self.session.state.clusters.pop(cluster, None)
         if record and record.ready and record.spec.monitoring:
             self._dropped.append(cluster)
-
-    def wait_for_old_scrapes(self, cluster: str) -> None:
-        """Returns once no scrape that is meant for an earlier cluster of this name can still fail."""
-        since = time.time() - self.session.state.dropped.get(cluster, 0)
-        if (left := _LINGERING_SECONDS - max(since, 0)) > 0:
-            log.info('Waiting until the stack has let go of the last cluster "%s"', cluster)
-            time.sleep(left)
 
     def roll_back(self) -> None:
         self.deadline = Deadline(self.deadline.seconds)

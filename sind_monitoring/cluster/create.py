@@ -19,6 +19,7 @@ from sind_monitoring.realm.realm import Realm
 from sind_monitoring.realm.service_client import NoRouteError, TimedOutError, UnreachableError
 from sind_monitoring.realm.state import ClusterRecord
 from sind_monitoring.services import StackKind
+from sind_monitoring.stack import discovery
 
 DEFAULT_WAIT = 300.0
 
@@ -63,14 +64,13 @@ def create_cluster(realm: Realm, images: Images, spec: ClusterSpec, options: Opt
             change.drop(spec.name)
             change.sync_targets()
         if kind:
-            change.wait_for_old_scrapes(spec.name)
-        credentials.store(session, spec.name, secrets)
-        if kind:
+            discovery.wait_for_old_scrapes(session.state, spec.name)
             change.use_stack(kind)
+        credentials.store(session, spec.name, secrets)
         session.state.clusters[spec.name] = ClusterRecord(spec, ports, time.time())
         session.save()
-        if kind == "lite" and _boots_quickly(context):
-            change.give_head_start()
+        if kind and (service := discovery.early_service(kind, spec, context.host)):
+            change.start_early(service)
         together(
             lambda: change.start_services(stack=kind is not None, upgrade=True),
             lambda: _start_cluster(change, context, node_images),
@@ -80,11 +80,6 @@ def create_cluster(realm: Realm, images: Images, spec: ClusterSpec, options: Opt
         change.settle(
             stack=kind is not None, meanwhile=(lambda: _check_metrics(change, context)) if kind else None
         )
-
-
-def _boots_quickly(context: ClusterContext) -> bool:
-    """Within five seconds, most likely. A slower cluster would only be held up by Prometheus's head start."""
-    return len(context.spec.nodes) <= context.host.cpus + 1 and not context.spec.managed_nodes("db")
 
 
 def _with(kind: StackKind | None) -> str:
