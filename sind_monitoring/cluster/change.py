@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from sind_monitoring.cluster import planning, postmortem
+from sind_monitoring.cluster.context import ClusterContext
 from sind_monitoring.cluster.daemons import Daemons
-from sind_monitoring.cluster.node_spec import ClusterContext
 from sind_monitoring.console import log
 from sind_monitoring.engine.images.store import Images
 from sind_monitoring.errors import SindError

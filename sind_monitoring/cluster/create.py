@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from sind_monitoring.cluster import addresses, forwarding, preflight, provision, slurm
 from sind_monitoring.cluster.change import Change, changing
-from sind_monitoring.cluster.node_spec import ClusterContext
+from sind_monitoring.cluster.context import ClusterContext
 from sind_monitoring.cluster.preflight import StackChoice
 from sind_monitoring.cluster.provision import NodeImages
 from sind_monitoring.config.model import ClusterSpec

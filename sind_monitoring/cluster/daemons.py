@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from sind_monitoring.cluster.node_spec import ClusterContext
+from sind_monitoring.cluster.context import ClusterContext
 from sind_monitoring.config.model import NodeSpec
 from sind_monitoring.engine.client import Engine
 from sind_monitoring.engine.types import EngineError, Outcome

@@ -4,8 +4,7 @@ import os
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from sind_monitoring.cluster.node_spec import HOME_FOLDER, MUNGE_FOLDER
-from sind_monitoring.cluster.slurm_files import FOLDER, STATE_FOLDER
+from sind_monitoring.cluster.context import CONFIG_FOLDER, HOME_FOLDER, MUNGE_FOLDER, STATE_FOLDER
 from sind_monitoring.config.roles import ROLES
 from sind_monitoring.engine.types import EngineError, Mount, Network
 from sind_monitoring.errors import SindError
@@ -28,7 +27,7 @@ _STATUS = {
     "created": "stopped",
     MISSING: MISSING,
 }
-_MOUNT_ORDER = {FOLDER: 0, MUNGE_FOLDER: 1, HOME_FOLDER: 3, STATE_FOLDER: 4, NODE_JOURNAL: 5}
+_MOUNT_ORDER = {CONFIG_FOLDER: 0, MUNGE_FOLDER: 1, HOME_FOLDER: 3, STATE_FOLDER: 4, NODE_JOURNAL: 5}
 
 
 def clusters(inventory: Inventory) -> list[Json]:

@@ -4,11 +4,9 @@ The second also gives each job its `$SIND_METRICS_DIR`.
 Neither is a Prolog or an Epilog, which would cost a process for each job and drain the node when it fails.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING
 
+from sind_monitoring.cluster.daemons import Daemons
 from sind_monitoring.config import slurmconf
 from sind_monitoring.config.model import ClusterSpec, NodeSpec
 from sind_monitoring.console import log
@@ -18,9 +16,6 @@ from sind_monitoring.exporter import history_lines, job_folders
 from sind_monitoring.parallel import each
 from sind_monitoring.realm.node_dirs import NODE_DIR
 from sind_monitoring.render.environment import render
-
-if TYPE_CHECKING:
-    from sind_monitoring.cluster.daemons import Daemons
 
 FOLDER = f"{NODE_DIR}/{history_lines.FOLDER}"
 METRICS = f"{NODE_DIR}/{job_folders.FOLDER}"

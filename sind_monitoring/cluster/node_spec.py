@@ -1,7 +1,6 @@
 """A node as a container: its settings, and the files that go into it. Nothing here needs Docker."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
 from sind_monitoring.cluster import (
     fleet_program,
@@ -13,50 +12,14 @@ from sind_monitoring.cluster import (
     validation,
     watchdog,
 )
+from sind_monitoring.cluster.context import STATE_FOLDER, ClusterContext
 from sind_monitoring.config import slurmconf
-from sind_monitoring.config.model import BACKUP_CONTROLLER, ClusterSpec, DataStorage, NodeSpec, SlurmPorts
+from sind_monitoring.config.model import BACKUP_CONTROLLER, ClusterSpec, NodeSpec
 from sind_monitoring.config.roles import ROLES
 from sind_monitoring.engine.images.facts import NodeImage
-from sind_monitoring.engine.types import ContainerSpec, File, Host, Mount
+from sind_monitoring.engine.types import ContainerSpec, File, Mount
 from sind_monitoring.realm import labels
-from sind_monitoring.realm.names import Names
 from sind_monitoring.render.environment import render
-
-MUNGE_FOLDER = "/etc/munge"
-HOME_FOLDER = "/home"
-
-
-@dataclass(frozen=True)
-class ClusterContext:
-    """What all nodes of a cluster have in common."""
-
-    names: Names
-    host: Host
-    spec: ClusterSpec
-    ports: SlurmPorts
-
-    @property
-    def storage(self) -> DataStorage:
-        return self.spec.storage or DataStorage()
-
-    @property
-    def paired(self) -> bool:
-        return any(node.name == BACKUP_CONTROLLER for node in self.spec.nodes)
-
-    def volume(self, purpose: str) -> str:
-        return self.names.volume(self.spec.name, purpose)
-
-    @property
-    def volumes(self) -> dict[str, str]:
-        """Each volume's purpose, and where the nodes mount it."""
-        volumes = {"config": slurm_files.FOLDER, "munge": MUNGE_FOLDER}
-        if self.storage.host_path is None:
-            volumes["data"] = self.storage.mount_path
-        if self.spec.users and self.storage.mount_path != HOME_FOLDER:
-            volumes["home"] = HOME_FOLDER
-        if self.paired:
-            volumes["spool"] = slurm_files.STATE_FOLDER  # a backup takes over from what the primary saved
-        return volumes
 
 
 def container(
@@ -123,7 +86,7 @@ def files(context: ClusterContext, node: NodeSpec, image: NodeImage | None) -> d
     result |= job_hooks.node_files(context.spec, node, image)
     result |= incident_hooks.files(context.spec, node, image)
     result |= validation.files(context.spec, node, context.host)
-    if node.role in ("controller", "worker"):
+    if ROLES[node.role].has_agent:
         result |= fleet_program.files()
     if node.role == "worker":
         result[slurm_files.SPOOL_FOLDER] = File(None, 0o755)
@@ -135,7 +98,7 @@ def files(context: ClusterContext, node: NodeSpec, image: NodeImage | None) -> d
             accounting=bool(context.spec.managed_nodes("db")),
         )
     elif node.role == "controller" and image:
-        result[slurm_files.STATE_FOLDER] = File(None, 0o755, *image.users["slurm"])
+        result[STATE_FOLDER] = File(None, 0o755, *image.users["slurm"])
     return result
 
 
@@ -160,7 +123,7 @@ def _mounts(context: ClusterContext, node: NodeSpec) -> list[Mount]:
             path,
             read_only=read_only.get(purpose, False),
             # Homes that the image has stay visible. Two containers cannot copy them at once.
-            fill_from_image=purpose == "home" and node == context.spec.nodes[0],
+            fill_from_image=purpose == "home" and node == context.spec.controller,
             labels=labels.stamp(context.names.realm, context.spec.name),
         )
         for purpose, path in context.volumes.items()

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import PurePosixPath
 
 from sind_monitoring.cluster import addresses, machine, node_spec, slurm_files
-from sind_monitoring.cluster.node_spec import ClusterContext
+from sind_monitoring.cluster.context import ClusterContext
 from sind_monitoring.config.model import ClusterSpec, NodeSpec
 from sind_monitoring.config.roles import ROLES
 from sind_monitoring.engine.images.facts import NodeImage

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 
 from sind_monitoring.cluster import job_hooks, slurm_files
+from sind_monitoring.cluster.context import CONFIG_FOLDER
 from sind_monitoring.cluster.daemons import Daemons, last_words
 from sind_monitoring.config.model import BACKUP_CONTROLLER, ClusterSpec, NodeSpec
 from sind_monitoring.config.roles import ROLES
@@ -93,9 +94,9 @@ def _is_silent(fields: dict[str, str] | None) -> bool:
 def write_nodes(daemons: Daemons, controller: NodeSpec, spec: ClusterSpec) -> None:
     """Works while the controller is off too. The workers keep their weights."""
     container, name = daemons.container(controller), slurm_files.NODES_FILE
-    old = daemons.engine.get_files(container, f"{slurm_files.FOLDER}/{name}").get(name, b"")
+    old = daemons.engine.get_files(container, f"{CONFIG_FOLDER}/{name}").get(name, b"")
     text = weights.carried_over(old.decode(errors="replace"), slurm_files.nodes_file(spec))
-    daemons.engine.put_files(container, {name: text}, slurm_files.FOLDER)
+    daemons.engine.put_files(container, {name: text}, CONFIG_FOLDER)
 
 
 def reconfigure(daemons: Daemons, controller: NodeSpec) -> None:
@@ -121,7 +122,7 @@ def _backup_added_last(daemons: Daemons, primary: NodeSpec, backup: NodeSpec) ->
 
     So the cluster first comes up with one, and is reconfigured when that has no message left to deliver.
     """
-    line, conf = f"SlurmctldHost={backup.name}", f"{slurm_files.FOLDER}/slurm.conf"
+    line, conf = f"SlurmctldHost={backup.name}", f"{CONFIG_FOLDER}/slurm.conf"
     daemons.must(primary, "edit slurm.conf", ["sed", "-i", f"s/^{line}$/#sind &/", conf])
     yield
     wait_for_workers(daemons, primary, daemons.context.spec.managed_nodes("worker"))

@@ -4,16 +4,15 @@ import re
 from collections.abc import Mapping
 
 from sind_monitoring.cluster import job_hooks
+from sind_monitoring.cluster.context import CONFIG_FOLDER, STATE_FOLDER
 from sind_monitoring.config import slurmconf
 from sind_monitoring.config.model import MIB, ClusterSpec, Section, SlurmPorts
 from sind_monitoring.engine.images.facts import NodeImage
 from sind_monitoring.engine.types import Host
 from sind_monitoring.render.environment import render
 
-FOLDER = "/etc/slurm"
 NODES_FILE = "sind-nodes.conf"
 JWT_KEY = "jwt_hs256.key"
-STATE_FOLDER = "/var/spool/slurmctld"
 SPOOL_FOLDER = "/var/spool/slurmd"
 DATABASE = "slurm_acct_db"
 # The files that only Slurm's own user may read.
@@ -80,7 +79,7 @@ def _main(spec: ClusterSpec, ports: SlurmPorts, host: Host, images: list[NodeIma
         "StateSaveLocation": STATE_FOLDER,
         "SlurmdSpoolDir": SPOOL_FOLDER,
         "SlurmctldPidFile": "/run/slurmctld/slurmctld.pid",
-        "PlugStackConfig": f"{FOLDER}/plugstack.conf",
+        "PlugStackConfig": f"{CONFIG_FOLDER}/plugstack.conf",
         "ReturnToService": 2,
         "MailProg": "/bin/true",
         # A worker has the CPUs and memory that the cluster file gives it, whatever the host has.
@@ -117,7 +116,7 @@ def _main(spec: ClusterSpec, ports: SlurmPorts, host: Host, images: list[NodeIma
 def _jwt(spec: ClusterSpec) -> Settings:
     if not spec.managed_nodes("api"):
         return {}
-    return {"AuthAltTypes": "auth/jwt", "AuthAltParameters": f"jwt_key={FOLDER}/{JWT_KEY}"}
+    return {"AuthAltTypes": "auth/jwt", "AuthAltParameters": f"jwt_key={CONFIG_FOLDER}/{JWT_KEY}"}
 
 
 def _cgroup(host: Host, images: list[NodeImage]) -> Settings:
@@ -165,14 +164,14 @@ def _file(
         defaults={key: value for key, value in defaults.items() if key.lower() not in own},
         extra=section
         if isinstance(section, str)
-        else "\n".join(f"include {FOLDER}/{path}" for path in fragments),
+        else "\n".join(f"include {CONFIG_FOLDER}/{path}" for path in fragments),
     )
     return {f"{name}.conf": text, **fragments}
 
 
 def _plugstack(section: Section, ours: str) -> dict[str, str]:
     """The glob also takes up a file that a test drops in later."""
-    extra = f"{ours}include {FOLDER}/plugstack.conf.d/*.conf\n{section if isinstance(section, str) else ''}"
+    extra = f"{ours}include {CONFIG_FOLDER}/plugstack.conf.d/*.conf\n{section if isinstance(section, str) else ''}"
     return {
         "plugstack.conf": render("slurm/section.conf", defaults={}, extra=extra),
         **_fragments("plugstack", section),

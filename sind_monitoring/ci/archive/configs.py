@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from sind_monitoring.ci.archive import redact
-from sind_monitoring.cluster import slurm_files
+from sind_monitoring.cluster.context import CONFIG_FOLDER
 from sind_monitoring.config.model import ClusterSpec
 from sind_monitoring.engine.types import Mount
 from sind_monitoring.realm import labels
@@ -16,7 +16,7 @@ MOST_FILES = 1000
 _LARGEST_KEY = 16 * 1024
 
 _KEY_NAME = re.compile(r"(\.(key|jwks|pem|p12|keytab)|jwks\.json)(\W|\Z)", re.IGNORECASE)
-_KEY_SETTING = re.compile(rf"(?:jwt_key|jwks|key_file)={slurm_files.FOLDER}/([^\s,\"]+)", re.IGNORECASE)
+_KEY_SETTING = re.compile(rf"(?:jwt_key|jwks|key_file)={CONFIG_FOLDER}/([^\s,\"]+)", re.IGNORECASE)
 
 
 @dataclass

@@ -3,6 +3,7 @@ from pathlib import Path
 import pytest
 
 from sind_monitoring.cluster import node_spec, preflight
+from sind_monitoring.cluster.context import ClusterContext
 from sind_monitoring.config.load import parse
 from sind_monitoring.config.model import ClusterSpec, DataStorage, Hardware, NodeSpec, SlurmPorts
 from sind_monitoring.engine import wire
@@ -15,7 +16,7 @@ IMAGE = NodeImage("image", "image", "26.05.5", programs=frozenset({"setpriv"}))
 
 
 def body(host, spec=None, **hardware):
-    context = node_spec.ClusterContext(Names("r"), host, spec or ClusterSpec(), SlurmPorts())
+    context = ClusterContext(Names("r"), host, spec or ClusterSpec(), SlurmPorts())
     node = NodeSpec("worker-0", "worker", Hardware(**hardware))
     return wire.container_body(node_spec.container(context, node, IMAGE, "10.0.0.2", []))
 

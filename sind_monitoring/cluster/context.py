@@ -1,0 +1,43 @@
+"""What all nodes of a cluster have in common: its settings, its host and the volumes that they share."""
+
+from dataclasses import dataclass
+
+from sind_monitoring.config.model import BACKUP_CONTROLLER, ClusterSpec, DataStorage, SlurmPorts
+from sind_monitoring.engine.types import Host
+from sind_monitoring.realm.names import Names
+
+CONFIG_FOLDER = "/etc/slurm"
+MUNGE_FOLDER = "/etc/munge"
+HOME_FOLDER = "/home"
+STATE_FOLDER = "/var/spool/slurmctld"
+
+
+@dataclass(frozen=True)
+class ClusterContext:
+    names: Names
+    host: Host
+    spec: ClusterSpec
+    ports: SlurmPorts
+
+    @property
+    def storage(self) -> DataStorage:
+        return self.spec.storage or DataStorage()
+
+    @property
+    def paired(self) -> bool:
+        return any(node.name == BACKUP_CONTROLLER for node in self.spec.nodes)
+
+    def volume(self, purpose: str) -> str:
+        return self.names.volume(self.spec.name, purpose)
+
+    @property
+    def volumes(self) -> dict[str, str]:
+        """Each volume's purpose, and where the nodes mount it."""
+        volumes = {"config": CONFIG_FOLDER, "munge": MUNGE_FOLDER}
+        if self.storage.host_path is None:
+            volumes["data"] = self.storage.mount_path
+        if self.spec.users and self.storage.mount_path != HOME_FOLDER:
+            volumes["home"] = HOME_FOLDER
+        if self.paired:
+            volumes["spool"] = STATE_FOLDER  # a backup takes over from what the primary saved
+        return volumes
