@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
+from sind_monitoring.config.roles import ROLES
 from sind_monitoring.engine.client import Engine
 from sind_monitoring.engine.images.store import Images
 from sind_monitoring.engine.process import Process
@@ -48,14 +49,11 @@ def require_running(node: Node) -> Node:
 def login_node(inventory: Inventory, cluster: str) -> Node:
     """The submitter, else a controller, preferring one that runs."""
 
-    def rank(node: Node) -> tuple[bool, ...]:
-        return (
-            node.role not in ("submitter", "controller"),
-            not node.container.running,
-            node.role != "submitter",
-        )
+    def rank(node: Node) -> tuple[bool, bool, int]:
+        login_rank = ROLES[node.role].login_rank
+        return login_rank > 0, node.container.running, login_rank
 
-    return min(inventory.cluster(cluster), key=rank)
+    return max(inventory.cluster(cluster), key=rank)
 
 
 def target(realm: Realm, cluster: str, node: str | None = None, user: str | None = None) -> Target:

@@ -115,12 +115,14 @@ def _start_cluster(change: Change, context: ClusterContext, images: NodeImages) 
     each(lambda node: session.engine.start(daemons.container(node)), spec.nodes, deadline=change.deadline)
     slurm.bring_up(daemons, spec.nodes, first_boot=True)
     if spec.managed:
-        slurm.wait_for_workers(daemons, spec.nodes[0], spec.managed_nodes("worker"))
+        slurm.wait_for_workers(daemons, spec.controller, spec.managed_nodes("worker"))
 
 
 def _check_metrics(change: Change, context: ClusterContext) -> None:
     """Catches a setting that the prerequisites could not see, such as one in a file that is included."""
-    address = f"{context.names.fqdn(context.spec.name, 'controller')}:{context.ports.slurmctld}"
+    address = (
+        f"{context.names.fqdn(context.spec.name, context.spec.controller.name)}:{context.ports.slurmctld}"
+    )
     client = change.realm.service_client()
     remedy = "check slurm.main and what it includes against the requirements of monitoring"
 

@@ -140,7 +140,7 @@ def _bring_up(change: Change, cluster: str, names: set[str]) -> None:
     if policy and policy.value != "2" and names - kept_running:  # with 2, Slurm does not look for a reboot
         time.sleep(NOTICED_OUTAGE_SECONDS)
     # The daemons start by themselves, and slurmctld needs slurmdbd.
-    for nodes in ([n for n in chosen if n.role == "db"], [n for n in chosen if n.role != "db"]):
+    for nodes in slurm.split_before(chosen, "controller"):
         each(switch_on, nodes)
         slurm.bring_up(daemons, nodes, first_boot=False)
 

@@ -3,12 +3,13 @@
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
+from itertools import groupby
 
 from sind_monitoring.cluster import job_hooks, slurm_files
 from sind_monitoring.cluster.context import CONFIG_FOLDER
 from sind_monitoring.cluster.daemons import Daemons, last_words
 from sind_monitoring.config.model import BACKUP_CONTROLLER, ClusterSpec, NodeSpec
-from sind_monitoring.config.roles import ROLES
+from sind_monitoring.config.roles import ROLES, Role
 from sind_monitoring.console import log
 from sind_monitoring.errors import NotReadyError, SindError
 from sind_monitoring.fleet import weights
@@ -23,25 +24,33 @@ def bring_up(daemons: Daemons, nodes: Sequence[NodeSpec], *, first_boot: bool) -
     """Starts the daemons of `nodes`, whose containers run. The rest of the cluster is left as it is."""
     spec, deadline = daemons.context.spec, daemons.deadline
     managed = [node for node in nodes if node.managed]
+    backup = next((node for node in managed if first_boot and node.name == BACKUP_CONTROLLER), None)
+    early, late = split_before([node for node in managed if node != backup], "worker")
 
     def start(chosen: Sequence[NodeSpec]) -> None:
-        each(lambda node: _start_node(daemons, node, first_boot), chosen, deadline=deadline)
+        for _, wave in groupby(sorted(chosen, key=_start_order), _start_order):
+            each(lambda node: _start_node(daemons, node, first_boot), wave, deadline=deadline)
 
-    for node in managed:
-        if node.role == "db":
-            _start_database(daemons, node, spec if first_boot else None)
-    controllers = [node for node in managed if node.role == "controller"]
-    paired = first_boot and len(controllers) > 1
-    with _backup_added_last(daemons, *controllers) if paired else nullcontext():
+    with _backup_added_last(daemons, spec.controller, backup) if backup else nullcontext():
         together(
-            lambda: start(controllers[:1] if paired else controllers),
+            lambda: start(early),
             lambda: job_hooks.install(daemons, managed if first_boot else ()),
             deadline=deadline,
         )
-        start([node for node in managed if node.role not in ("db", "controller")])
+        start(late)
     if first_boot and (spec.users or spec.monitoring):
         unmanaged = [node for node in nodes if not node.managed]
         each(lambda node: daemons.start(node, (), first_boot=True), unmanaged, deadline=deadline)
+
+
+def split_before(nodes: Sequence[NodeSpec], role: Role) -> tuple[list[NodeSpec], list[NodeSpec]]:
+    """The nodes that start before those of `role`, and the rest."""
+    early = [node for node in nodes if _start_order(node) < ROLES[role].start_order]
+    return early, [node for node in nodes if node not in early]
+
+
+def _start_order(node: NodeSpec) -> int:
+    return ROLES[node.role].start_order
 
 
 def wait_for_workers(daemons: Daemons, controller: NodeSpec, workers: Sequence[NodeSpec]) -> None:
@@ -109,11 +118,19 @@ def reconfigure(daemons: Daemons, controller: NodeSpec) -> None:
 
 
 def _start_node(daemons: Daemons, node: NodeSpec, first_boot: bool) -> None:
-    daemons.start(node, ROLES[node.role].units, first_boot=first_boot)
-    if node.name == BACKUP_CONTROLLER:
-        daemons.wait_for(node, "slurmctld", _listening(daemons.context.ports.slurmctld))
-    elif node.role == "api":
-        daemons.wait_for(node, "slurmrestd", _listening(daemons.context.ports.slurmrestd))
+    role, spec = ROLES[node.role], daemons.context.spec
+    new_database = first_boot and node.role == "db"
+    if new_database:
+        daemons.start(node, role.units[:-1], first_boot=True)
+        script = slurm_files.database_script(spec).encode()
+        daemons.must(node, "make Slurm's database", ["mariadb", "--binary-mode"], script)
+    daemons.start(node, role.units, first_boot=first_boot and not new_database)
+    # Slurm tells when the primary controller and the workers are up. For the others, the port must.
+    if role.daemon and role.port and node.name != spec.controller.name and node.role != "worker":
+        daemons.wait_for(node, role.daemon, _listening(daemons.context.ports.of(role.daemon)))
+    if new_database and spec.users:
+        commands = _accounts(spec).encode()
+        daemons.must(node, "add the users to Slurm's accounts", ["sacctmgr", "--immediate"], commands)
 
 
 @contextmanager
@@ -129,24 +146,6 @@ def _backup_added_last(daemons: Daemons, primary: NodeSpec, backup: NodeSpec) ->
     daemons.must(primary, "edit slurm.conf", ["sed", "-i", f"s/^#sind {line}$/{line}/", conf])
     _start_node(daemons, backup, first_boot=True)
     reconfigure(daemons, primary)
-
-
-def _start_database(daemons: Daemons, node: NodeSpec, new: ClusterSpec | None) -> None:
-    """`new` is the cluster to register, on a database that has never run."""
-    daemons.start(node, ("munge", "mariadb"), first_boot=new is not None)
-    if new:
-        daemons.must(
-            node,
-            "make Slurm's database",
-            ["mariadb", "--binary-mode"],
-            slurm_files.database_script(new).encode(),
-        )
-    daemons.start(node, ("slurmdbd",))
-    daemons.wait_for(node, "slurmdbd", _listening(daemons.context.ports.slurmdbd))
-    if new and new.users:
-        daemons.must(
-            node, "add the users to Slurm's accounts", ["sacctmgr", "--immediate"], _accounts(new).encode()
-        )
 
 
 def _accounts(spec: ClusterSpec) -> str:

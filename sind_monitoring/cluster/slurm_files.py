@@ -171,7 +171,8 @@ def _file(
 
 def _plugstack(section: Section, ours: str) -> dict[str, str]:
     """The glob also takes up a file that a test drops in later."""
-    extra = f"{ours}include {CONFIG_FOLDER}/plugstack.conf.d/*.conf\n{section if isinstance(section, str) else ''}"
+    own = section if isinstance(section, str) else ""
+    extra = f"{ours}include {CONFIG_FOLDER}/plugstack.conf.d/*.conf\n{own}"
     return {
         "plugstack.conf": render("slurm/section.conf", defaults={}, extra=extra),
         **_fragments("plugstack", section),

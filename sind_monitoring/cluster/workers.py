@@ -210,12 +210,12 @@ def _default_hardware(spec: ClusterSpec) -> Hardware:
     ours = parse_short_tag(spec.defaults.image)
     if not (ours and ours[0] == "node"):
         return spec.defaults
-    return msgspec.structs.replace(spec.defaults, image=spec.nodes[0].hardware.image)
+    return msgspec.structs.replace(spec.defaults, image=spec.controller.hardware.image)
 
 
 def _images(images: Images, spec: ClusterSpec, worker: NodeSpec, controller: Node) -> provision.NodeImages:
     """An image of ours means the controller's build of it, as a worker's Slurm must not be the newer one."""
-    wanted, first = worker.hardware.image, spec.nodes[0]
+    wanted, first = worker.hardware.image, spec.controller
     ours = controller.container.image if parse_short_tag(first.hardware.image) else first.hardware.image
     found = {first.hardware.image: images.node(ours if images.present(ours) else first.hardware.image)}
     if wanted not in found:
