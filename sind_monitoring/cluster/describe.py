@@ -79,12 +79,7 @@ def munge_key(realm: Realm, name: str) -> bytes:
 
 
 def _heading(name: str, members: list[Node]) -> Json:
-    return {
-        "name": name,
-        "slurm_version": members[0].slurm_version,
-        "status": _status(members),
-        "missing": [member.name for member in members if member.container.state == MISSING],
-    }
+    return {"name": name, "slurm_version": members[0].slurm_version, "status": _status(members)}
 
 
 def _status(members: Iterable[Node]) -> str:

@@ -6,10 +6,10 @@ import signal
 
 import pytest
 
-from sind_monitoring.engine.images.definitions import Definition, definition
 from sind_monitoring.engine.types import ContainerSpec
 from sind_monitoring.realm import labels
 from tests.support import old_slurm
+from tests.support.images import derived
 from tests.support.sind import eventually
 
 CREATE = ("create", "cluster", "--monitoring", "--stack", "lite")
@@ -52,12 +52,13 @@ def test_a_timeout_names_what_was_not_ready(sind):
 
 
 def test_a_node_whose_systemd_exits_fails_the_create_and_names_the_sysctl(sind, images):
-    dockerfile = b'ARG PARENT\nFROM ${PARENT}\nCMD ["sh", "-c", "exit 255"]\n'
-    broken = Definition("test-no-boot", {"Dockerfile": dockerfile}, definition("node"))
-    images.built(broken)
-    error = refusal(
-        sind, {"nodes": ["controller", {"role": "worker", "image": broken.reference}]}, "--wait", "24h"
+    broken = derived(
+        images,
+        "node",
+        r"RUN rm /sbin/init && printf '#!/bin/sh\nexit 255\n' > /sbin/init",
+        "RUN chmod +x /sbin/init",
     )
+    error = refusal(sind, {"nodes": ["controller", {"role": "worker", "image": broken}]}, "--wait", "24h")
     assert error.startswith("node worker-0 stopped with exit code 255")
     assert "fs.inotify.max_user_instances" in error
     assert sind.resources() == []

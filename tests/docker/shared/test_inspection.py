@@ -40,6 +40,7 @@ def test_a_cluster_shows_its_stack_and_its_journal(shared):
         ("/etc/slurm", f"{realm}-default-config", "volume", True),
         ("/etc/munge", f"{realm}-default-munge", "volume", True),
         ("/data", str(shared.folder), "hostPath", True),
+        ("/home", f"{realm}-default-home", "volume", True),
         ("/var/log/journal", f"{realm}-journal", "volume", True),
     ]
     sections = {part.split("\n")[0]: part for part in shared.run("get", "cluster").stdout.split("\n\n")}
@@ -71,7 +72,14 @@ def test_networks_volumes_and_the_munge_key(shared):
         return [one["name"].removeprefix(f"{shared.realm}-") for one in shared.json("get", kind)]
 
     assert short_names("networks") == ["default-net", "mesh"]
-    assert short_names("volumes") == ["default-config", "default-munge", "journal", "prometheus", "state"]
+    assert short_names("volumes") == [
+        "default-config",
+        "default-home",
+        "default-munge",
+        "journal",
+        "prometheus",
+        "state",
+    ]
     key = shared.run("exec", "--", "cat", "/etc/munge/munge.key", input=b"").stdout
     assert base64.b64decode(shared.json("get", "munge-key")["key"]) == key
     assert base64.b64decode(shared.run("get", "munge-key").stdout) == key
