@@ -127,7 +127,7 @@ def test_mariadb_has_its_settings_and_small_pages(cluster):
 
 
 def test_nothing_so_far_has_logged_an_error(cluster):
-    assert cluster.run("get", "logs", "--level", "err").stdout == ""
+    assert cluster.errors() == []
 
 
 def test_slurm_finds_a_worker_that_is_off(cluster):
@@ -136,7 +136,7 @@ def test_slurm_finds_a_worker_that_is_off(cluster):
     cluster.sh("scontrol reconfigure")
     assert at_home(cluster, "srun -w worker-1 getent hosts worker-0").split()[1] == "worker-0"
     cluster.run("power", "on", "worker-0")
-    assert cluster.logs("--grep", "resolve", "--level", "err") == []
+    assert cluster.errors("--grep", "resolve") == []
 
 
 def test_a_power_cycle_requeues_or_fails_the_workers_jobs_and_keeps_its_drain(cluster):

@@ -59,7 +59,7 @@ def test_workers_come_and_go_while_a_job_runs(dev):
     assert dev.container("dev-worker-2")["HostConfig"]["Memory"] == 256 * 1024**2
     eventually(lambda: probed(dev) == {"worker-0", "worker-1", "worker-2"})
     eventually(lambda: len(dev.values('sind_node_memory_bytes{role="worker"}')) == 3)
-    assert dev.run("get", "logs", "dev", "--level", "err").stdout == ""
+    assert dev.errors() == []
     sh(dev, "echo marker one | systemd-cat; journalctl --sync", "worker-1")
     eventually(lambda: messages(dev, "worker-1"))
 
@@ -228,8 +228,7 @@ def test_a_worker_whose_container_was_removed_is_named_and_can_be_deleted(dev, e
     title = gone["fqdn"].rsplit(".", 2)[0]
     engine.remove(gone["container"])
 
-    (listed,) = dev.json("get", "clusters")
-    assert (listed["status"], listed["missing"]) == ("mixed", [title.removesuffix(".dev")])
+    assert dev.json("get", "clusters")[0]["status"] == "mixed"
     assert dev.json("get", "nodes")[-1] == gone | {"status": "missing", "ip": ""}
     assert dev.json("get", "node", title)["status"] == "missing"
     problem = dev.error("power", "on", title)

@@ -84,8 +84,7 @@ def test_only_the_controller_in_control_is_up(cluster):
 
 def test_no_node_has_logged_an_error(cluster):
     cancelled = "CANCELLED AT"  # what slurmstepd says of a job that a user cancels
-    errors = cluster.run("get", "logs", "--level", "err").stdout.splitlines()
-    assert not [line for line in errors if cancelled not in line], "\n".join(errors)
+    assert [message for message in cluster.errors() if cancelled not in message] == []
 
 
 def test_the_backup_takes_over_with_the_queue_and_the_present_workers_and_gives_it_back(cluster):

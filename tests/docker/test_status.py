@@ -86,7 +86,7 @@ def test_drains_and_pending_reasons_are_shown_and_exported_once(cluster):
 
 def test_looking_leaves_no_trace(cluster):
     eventually(lambda: cluster.values('count(up{job="sind-states"} == 1)') == [2])
-    assert cluster.logs("--level", "err") == []
+    assert cluster.errors() == []
     assert "sind-states@" not in cluster.sh("journalctl --output with-unit")
 
 

@@ -79,7 +79,7 @@ def test_no_journal_holds_an_error(unified):
     """Before the tests below: Slurm logs one for each job that they cancel."""
     unified.sh("srun true; sbatch --wait --wrap 'srun true'")
     assert {line["node"] for line in unified.logs()} == {"controller", "worker-0"}
-    assert [line["message"] for line in unified.logs("--level", "err")] == []
+    assert unified.errors() == []
 
 
 def test_a_job_has_a_cgroup_with_all_its_figures(unified):

@@ -110,7 +110,7 @@ def test_neither_a_deleted_namesake_nor_a_neighbour_counts(roles, engine):
     roles.sh("echo 'error: of the first' | systemd-cat && journalctl --sync", cluster="twin")
     roles.run("delete", "cluster", "twin")
     roles.create(twin)
-    assert [line["message"] for line in roles.logs("twin", "--level", "err")] == ["error: of the first"]
+    assert roles.errors("twin") == ["error: of the first"]
     verdict = verify(roles, "twin", "--since", "1h")
     assert verdict["findings"] == []
     # Prometheus went on probing the first for up to five seconds.

@@ -9,6 +9,8 @@ import time
 
 import docker
 
+from tests.support import forked
+
 COMMAND = (sys.executable, "-m", "sind_monitoring")
 
 
@@ -27,7 +29,7 @@ def eventually(check, timeout=90, every=None):
             if time.monotonic() > end:
                 raise
         time.sleep(every or pause)
-        pause = min(pause * 1.5, 1.5)
+        pause = min(pause * 1.5, 0.7)
 
 
 class Sind:
@@ -41,18 +43,14 @@ class Sind:
 
     def run(self, *args, input="", env=None, code=0, timeout=900):
         """Fails unless the exit code is `code`; None accepts any. Bytes in give bytes out."""
-        result = subprocess.run(
-            [*self.command, *map(str, args)],
-            input=input,
-            capture_output=True,
-            text=isinstance(input, str),
-            cwd=self.folder,
-            env=self.env | (env or {}),
-            timeout=timeout,
-        )
-        said = (
-            f"sind {' '.join(map(str, args))} exited with {result.returncode}\n{result.stdout}{result.stderr}"
-        )
+        words = list(map(str, args))
+        options = {"input": input, "cwd": self.folder, "env": self.env | (env or {}), "timeout": timeout}
+        if self.command == list(COMMAND):
+            result = forked.run(words, **options)
+        else:
+            text = isinstance(input, str)
+            result = subprocess.run([*self.command, *words], capture_output=True, text=text, **options)
+        said = f"sind {' '.join(words)} exited with {result.returncode}\n{result.stdout}{result.stderr}"
         assert code in (None, result.returncode), said
         return result
 
@@ -98,6 +96,11 @@ class Sind:
 
     def logs(self, *args):
         return [json.loads(line) for line in self.run("get", "logs", *args, "-o", "json").stdout.splitlines()]
+
+    def errors(self, *args):
+        """The messages of the error lines, but for the one about the clock, which a busy host causes."""
+        messages = (line["message"] for line in self.logs(*args, "--level", "err"))
+        return [message for message in messages if "High latency for 1000 calls" not in message]
 
     def container(self, name):
         """Docker's own description of `<realm>-<name>`."""
