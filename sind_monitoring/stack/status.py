@@ -19,8 +19,9 @@ from sind_monitoring.text import some
 
 SCHEMA_VERSION = 1
 
-_REQUEST_SECONDS = 1.5
-_ALL_SECONDS = 2.0
+# A sound service on a busy host can take seconds, and must not be called faulty for that.
+_REQUEST_SECONDS = 8.0
+_ALL_SECONDS = 10.0
 
 
 class ServiceStatus(Struct, frozen=True):

@@ -37,14 +37,7 @@ def arrived(sind, text):
 
 
 def status(sind, **options):
-    """The JSON of `get monitoring`. On a busy host it gives up on slow services, so it is asked again."""
-
-    def complete():
-        found = sind.json("get", "monitoring", **options)
-        assert not [error for error in found["errors"] if " within " in error or "timed out" in error]
-        return found
-
-    return eventually(complete)
+    return sind.json("get", "monitoring", **options)
 
 
 def errors(sind):
