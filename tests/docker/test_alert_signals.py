@@ -1,7 +1,4 @@
-"""The network series and the rules on a real cluster: idle, under a steady load, and with a bad link.
-
-The tests share the cluster's history of alerts, so they run in this order.
-"""
+"""The network series and the rules on a real cluster: idle, under a steady load, and with a bad link."""
 
 import shutil
 
@@ -84,8 +81,9 @@ def test_a_steady_load_fires_nothing(sind, load):
 
 
 def test_inbound_loss_names_the_worker_although_its_peers_retransmit(sind, load):
+    before = fired(sind)
     with losing(sind, "worker-1", "inbound", 5):
-        assert eventually(lambda: fired(sind), 180) == {("SindPacketLoss", "worker-1", "inbound")}
+        assert eventually(lambda: fired(sind) - before, 180) == {("SindPacketLoss", "worker-1", "inbound")}
     assert set(by_node(sind, "max_over_time(sind:node_tcp_losing:ratio[1h])")) >= {"worker-0", "worker-2"}
     gaps = by_node(sind, "sind_node_tcp_out_of_order_segments_total")
     assert max(gaps, key=gaps.get) == "worker-1"

@@ -1,4 +1,4 @@
-"""The report's figures against Slurm's commands and known traffic. Each test leaves things more awkward."""
+"""The report's figures against Slurm's commands and known traffic."""
 
 from collections import Counter
 
@@ -340,6 +340,8 @@ def test_a_power_action_is_marked(sind):
 
 
 def test_a_deleted_cluster_can_still_be_reported_on(sind):
+    eventually(lambda: sind.values('max_over_time(slurm_jobs_running{cluster="other"}[1h])') == [1])
+    eventually(lambda: sind.values('slurm_sdiag_jobs_submitted{cluster="other"} >= 3'))
     sind.run("delete", "cluster", "other")
     found = Figures(sind.json("report", "other"))
     assert found.stat("Jobs in this period") == {"submitted": 3, "started": 1}

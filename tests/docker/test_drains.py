@@ -1,4 +1,4 @@
-"""Drains, maintenance and rollouts on one cluster with running jobs, in the order of this file."""
+"""Drains, maintenance and rollouts on one cluster with running jobs."""
 
 import shlex
 import signal
@@ -113,9 +113,11 @@ def test_a_deadline_outlives_the_command_and_a_reboot_and_cancels_nothing(cluste
     finish(cluster, movable, fixed, by_srun)
     interactive.communicate(timeout=90)
     assert (interactive.returncode, runs(cluster, fixed)) == (0, ["worker-0"])
+    cluster.sh("scontrol update nodename=worker-[0-1] state=resume")
 
 
 def test_a_worker_that_fails_the_check_stays_drained(cluster, api):
+    api.drain("worker-[0-1]")
     # A lack of space is no failure while anything of a job is left.
     remains = "squeue --noheader; pgrep -f '^slurmstepd: [[]' || true"
     eventually(lambda: not cluster.sh(remains, node="worker-0"), every=0.2)
@@ -199,8 +201,17 @@ def test_ctrl_c_gives_back_a_worker_that_was_only_drained_and_ends_a_running_com
     cluster.run("undrain", "worker-0")
 
 
-def test_none_of_this_fails_the_verdict(api):
-    verdict = api.verify(allow="High latency for 1000 calls")
+def test_neither_a_deadline_nor_maintenance_nor_a_rollout_fails_the_verdict(cluster, api):
+    job = submit(cluster, "--nodes=1")
+    api.drain(runs(cluster, job)[0], deadline="0")
+    eventually(lambda: len(runs(cluster, job)) == 2, every=0.2)
+    finish(cluster, job)
+    api.undrain(ALL)
+    api.maintenance("worker-2", "on")
+    cluster.sh("systemctl restart slurmd", node="worker-2")
+    api.maintenance("worker-2", "off")
+    api.rollout("worker-0", "systemctl restart slurmd")
+    verdict = api.verify()
     assert verdict.passed, str(verdict)
     reasons = {finding.reason for finding in verdict.findings}
     assert {"sind drain --deadline", "sind maintenance worker-2", "sind rollout worker-0"} <= reasons

@@ -1,4 +1,4 @@
-"""Incidents and lemons on one cluster with a running job, in the order of this file."""
+"""Incidents and lemons on one cluster."""
 
 import pytest
 
@@ -53,7 +53,15 @@ def test_a_new_cluster_has_no_incident_and_no_timer(sind, api):
     assert "sind-review" not in api.exec("systemctl list-timers").stdout
 
 
-def test_a_crash_is_an_incident_until_the_daemon_is_back(api):
+def test_incidents_make_a_lemon_whose_weight_and_story_last(sind, api, engine):
+    """A worker's incidents cannot be taken back, so each step stands on the one before."""
+    a_crash_is_an_incident_until_the_daemon_is_back(api)
+    the_third_makes_a_lemon_which_gets_only_what_fits_nowhere_else(sind, api)
+    the_weight_and_a_running_job_outlast_every_reading_of_the_files(sind, api)
+    a_death_and_a_down_state_are_incidents_but_the_users_own_acts_are_not(sind, api, engine)
+
+
+def a_crash_is_an_incident_until_the_daemon_is_back(api):
     api.exec(CRASH.format("slurmd"), node="worker-0")
     assert (story(api, "worker-0"), api.health().states["down"]) == (["slurmd open"], 1)
     api.query('sind_node_incidents_open{node="worker-0"} == 1', wait=90)
@@ -61,7 +69,7 @@ def test_a_crash_is_an_incident_until_the_daemon_is_back(api):
     assert (story(api, "worker-0"), api.health().lemons) == (["slurmd", "munge"], ())
 
 
-def test_the_third_makes_a_lemon_which_gets_only_what_fits_nowhere_else(sind, api):
+def the_third_makes_a_lemon_which_gets_only_what_fits_nowhere_else(sind, api):
     api.exec("scontrol update nodename=worker-2 weight=500")
     assert placed(api, 2) == ["worker-0", "worker-1"]
     wait_until_idle(api)
@@ -84,7 +92,7 @@ def test_the_third_makes_a_lemon_which_gets_only_what_fits_nowhere_else(sind, ap
     assert [one.labels["node"] for one in api.query("sind_node_lemon == 1", wait=90)] == ["worker-0"]
 
 
-def test_the_weight_and_a_running_job_outlast_every_reading_of_the_files(sind, api):
+def the_weight_and_a_running_job_outlast_every_reading_of_the_files(sind, api):
     job = api.exec("sbatch --parsable -w worker-0 -o /dev/null --wrap 'sleep 900'").stdout.strip()
     shown = f"squeue --noheader --job {job} --Format State,RestartCnt"
     eventually(lambda: api.exec(shown).stdout.split() == ["RUNNING", "0"])
@@ -100,7 +108,7 @@ def test_the_weight_and_a_running_job_outlast_every_reading_of_the_files(sind, a
     assert api.logs(grep="different slurm.conf") == []
 
 
-def test_a_death_and_a_down_state_are_incidents_but_the_users_own_acts_are_not(sind, api, engine):
+def a_death_and_a_down_state_are_incidents_but_the_users_own_acts_are_not(sind, api, engine):
     wait_until_idle(api)
     api.exec("scontrol update nodename=worker-1 state=drain reason=firmware")
     api.exec(

@@ -248,10 +248,11 @@ def test_logs_follow(dev):
 
 
 def test_power_on_brings_back_a_realm_that_a_reboot_of_the_host_stopped(dev, engine):
+    dev.run("create", "worker", "dev")
     running = sh(dev, "sbatch --parsable --no-requeue -w worker-0 --wrap 'sleep 900'")
     eventually(lambda: "RUNNING" in sh(dev, f"squeue -h -j {running} -o %T"))
     # slurmctld saves its state at a reconfigure, and otherwise up to 5 s late. A kill loses the rest.
-    sh(dev, "scontrol reconfigure; srun -w worker-1 -J before-the-reboot true")
+    sh(dev, "scontrol reconfigure; srun -J before-the-reboot true")
     # It also tells slurmdbd of a job in the background.
     eventually(lambda: "before-the-reboot|COMPLETED" in sh(dev, "sacct -X -P -o jobname,state"))
     (samples,) = dev.values('count_over_time(up{job="slurm-jobs"}[1h])')

@@ -1,4 +1,4 @@
-"""A cluster with every role. The tests run in order, and the last ones disturb it."""
+"""A cluster with every role. The last test disturbs it."""
 
 import json
 

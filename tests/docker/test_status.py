@@ -1,4 +1,4 @@
-"""One cluster goes through every fault, in the order of this file."""
+"""Each kind of fault, on one cluster."""
 
 import pytest
 
@@ -22,6 +22,11 @@ def cluster(module_realm):
     sind = module_realm()
     sind.create(CLUSTER, "--stack", "lite")
     return sind
+
+
+@pytest.fixture(scope="module")
+def held_jobs(cluster):
+    cluster.sh("sbatch --hold --array=1-3 --wrap true")
 
 
 def status(sind):
@@ -74,8 +79,8 @@ def test_a_healthy_cluster(cluster):
     assert cluster.error("status", "nope").startswith('no cluster "nope"')
 
 
-def test_drains_and_pending_reasons_are_shown_and_exported_once(cluster):
-    cluster.sh(f"scontrol update node=worker-0 state=drain reason='{REASON}'; sbatch -H -a 1-3 --wrap true")
+def test_drains_and_pending_reasons_are_shown_and_exported_once(cluster, held_jobs):
+    cluster.sh(f"scontrol update node=worker-0 state=drain reason='{REASON}'")
     found, _ = healthy(cluster)
     assert (found["nodes"][-1]["slurm_state"], found["nodes"][-1]["reason"]) == ("drained", REASON)
     assert [(group["reason"], group["jobs"]) for group in found["pending"]] == [("JobHeldUser", 3)]
@@ -122,7 +127,7 @@ def test_a_crashed_slurmd(cluster):
 def test_a_slurmd_with_a_bad_config(cluster):
     cluster.sh(
         "(cat /etc/slurm/slurm.conf; echo Bogus=1) > /tmp/bad.conf; "
-        "echo 'SLURMD_OPTIONS=-f /tmp/bad.conf' > /etc/default/slurmd; ! systemctl start slurmd",
+        "echo 'SLURMD_OPTIONS=-f /tmp/bad.conf' > /etc/default/slurmd; ! systemctl restart slurmd",
         node="worker-0",
     )
     _, row = reaches(cluster, "worker-0", "slurmd", "failed", "unrecognized key: Bogus")
@@ -138,7 +143,7 @@ def test_mariadb_down_behind_a_listening_slurmdbd(cluster):
     reaches(cluster, "db", "slurmdbd", "running")
 
 
-def test_a_takeover_and_then_a_frozen_primary(cluster):
+def test_a_takeover_and_then_a_frozen_primary(cluster, held_jobs):
     cluster.sh("scontrol takeover", node="controller-backup")
     reaches(cluster, "controller", "slurmctld", "stopped")
     cluster.run("power", "freeze", "controller")
@@ -155,6 +160,7 @@ def test_a_takeover_and_then_a_frozen_primary(cluster):
 
 
 def test_a_dead_collector_makes_rows_stale_and_not_failed(cluster, engine):
+    eventually(lambda: status(cluster)[1]["db", "slurmdbd"]["last_seen"])
     engine.kill(f"{cluster.realm}-blackbox")
     _, row = reaches(cluster, "db", "slurmdbd", "running")
     assert row["stale"]

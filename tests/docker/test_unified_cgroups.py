@@ -113,7 +113,8 @@ def test_a_cgroup_named_by_sluid_has_the_jobs_id(unified):
     with submitted(unified, "held = hold(100)", "--mem=200") as job:
         job.wait_until("ready")
         assert "job_" not in unified.sh("ls /sys/fs/cgroup/system.slice/*slurmstepd.scope", node=job.node)
-        eventually(lambda: 100 * MIB < job.value("sind_job_memory_bytes") < 130 * MIB)
+        eventually(lambda: job.value("sind_job_memory_bytes") > 100 * MIB)
+        assert job.value("sind_job_memory_bytes") < 130 * MIB
 
 
 def test_a_frozen_node_says_so(unified):

@@ -1,4 +1,4 @@
-"""Replacing, repairing and switching a realm's stack. The tests run in order."""
+"""Replacing, repairing and switching a realm's stack."""
 
 import re
 import shutil

@@ -1,4 +1,4 @@
-"""`sind validate` and periodic checks on one cluster without monitoring, in the order of this file."""
+"""`sind validate` and periodic checks on one cluster without monitoring."""
 
 import json
 import shlex
@@ -239,7 +239,7 @@ def test_the_timer_checks_only_idle_workers_in_service_and_follows_new_ones(sind
     by_hand = cluster.validate(nodes="worker-[1-2]")
     assert (by_hand.outcome, statuses(by_hand)) == ("pass", {"worker-1": "passed", "worker-2": "skipped"})
     for node in WORKERS:
-        on(cluster, node, "rm /run/checked; touch /run/broken")
+        on(cluster, node, "rm -f /run/checked; touch /run/broken")
     on(cluster, "controller", "systemctl start sind-validate.timer")
 
     sind.run("create", "worker")

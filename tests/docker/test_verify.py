@@ -1,4 +1,4 @@
-"""One cluster of every role, which the tests damage more and more."""
+"""One cluster of every role."""
 
 import json
 from xml.etree import ElementTree

@@ -1,4 +1,4 @@
-"""The watchdog on one cluster without monitoring, in the order of this file."""
+"""The watchdog on one cluster without monitoring."""
 
 import json
 
@@ -35,20 +35,16 @@ def reaches(sind, node="worker-0", service="slurmd", **wanted):
     return eventually(check, timeout=120)
 
 
-def test_a_crash_is_mended_and_stays_in_sight(cluster):
+def test_a_crash_and_a_hang_are_mended_after_growing_delays_until_the_limit(cluster):
     signal(cluster, "SEGV")
     found, row = reaches(cluster, state="running", restarts=1, exit_signal=11, stale=False)
     assert (found["monitored"], bool(row["last_seen"])) == (False, True)
     assert "restarted 1 time, last after it was killed by SIGSEGV" in found["errors"][-1]
 
-
-def test_a_hung_daemon_is_restarted(cluster):
     signal(cluster, "STOP")
     found, _ = reaches(cluster, state="running", restarts=2, exit_signal=9)
     assert "hung and was killed by the watchdog" in found["errors"][-1]
 
-
-def test_it_gives_up_at_the_limit_after_growing_delays(cluster):
     signal(cluster, "ABRT")
     _, row = reaches(cluster, state="failed", gave_up=True, restarts=2, exit_signal=6)
     assert "the watchdog gave up after 2 restarts" in row["fail_reason"]
@@ -86,7 +82,7 @@ def test_a_node_in_maintenance_is_left_alone(cluster):
 
 def test_a_restart_that_is_due_when_maintenance_begins_does_not_happen(cluster):
     cluster.sh(
-        f"rm {MAINTENANCE_FILE}; cd /etc/systemd/system/slurmd.service.d; "
+        f"rm -f {MAINTENANCE_FILE}; cd /etc/systemd/system/slurmd.service.d; "
         f"printf '[Service]\\nExecStopPost=+touch {MAINTENANCE_FILE}\\n' > z-after-the-watchdog.conf; "
         "systemctl daemon-reload; systemctl start slurmd",
         node="worker-0",
@@ -98,7 +94,8 @@ def test_a_restart_that_is_due_when_maintenance_begins_does_not_happen(cluster):
 
 def test_a_standby_is_not_hung_and_healthy_nodes_hear_nothing_of_the_watchdog(cluster):
     reaches(cluster, "controller-backup", "slurmctld", state="running", http_ready=False, restarts=0)
-    assert cluster.sh("cut -d ' ' -f 2 /run/sind-watchdog/slurmctld", node="controller-backup") == "yes"
+    answers = "cut -d ' ' -f 2 /run/sind-watchdog/slurmctld || true"
+    eventually(lambda: cluster.sh(answers, node="controller-backup") == "yes")
     assert cluster.sh("journalctl --quiet --unit sind-watchdog.service", node="controller-backup") == ""
 
 

@@ -66,7 +66,8 @@ def test_a_nodes_limits_and_start_are_dockers(shared):
 def test_a_nodes_units_do_not_add_up_to_more_than_the_node(shared):
     place = '{cluster="default", node="submitter"}'
     ratio = f"sum(sind_unit_memory_bytes{place}) / sum(sind_node_memory_charged_bytes{place})"
-    eventually(lambda: [value for value in shared.values(ratio) if value <= 1])
+    (highest,) = eventually(lambda: shared.values(f"max_over_time(({ratio})[10m:1s])"))
+    assert highest <= 1
 
 
 def test_a_jobs_memory_is_counted_once_however_often_it_forks(shared):
