@@ -38,8 +38,8 @@ from sind_monitoring.engine.images.store import Images
 from sind_monitoring.errors import InputError, SindError
 from sind_monitoring.fleet.checks.model import Suite, Validation
 from sind_monitoring.health import checks
-from sind_monitoring.health.drains import leaving, returning, rollout
-from sind_monitoring.health.verify import arrival, live
+from sind_monitoring.health.drains import drain, rollout, undrain
+from sind_monitoring.health.verify import live, wait_for_data
 from sind_monitoring.health.verify.model import Verdict
 from sind_monitoring.health.verify.rules import load as load_rules
 from sind_monitoring.health.workers import survey
@@ -172,24 +172,24 @@ class Cluster:
     def drain(self, nodes: str, *, deadline: Duration | None = None, reason: str | None = None) -> list[str]:
         """As `sind drain`. Returns the ids of the jobs there that cannot be requeued."""
         seconds = optional_seconds(deadline)
-        fixed = leaving.drain(self._realm, self._titles(nodes), deadline=seconds, reason=reason)
+        fixed = drain.drain(self._realm, self._titles(nodes), deadline=seconds, reason=reason)
         return [job.id for job in fixed]
 
     def undrain(self, nodes: str) -> None:
         """As `sind undrain`. It raises if a worker fails the quick check, and that one stays drained."""
         with _noted():
-            returning.undrain(self._realm, self._titles(nodes))
+            undrain.undrain(self._realm, self._titles(nodes))
 
     def maintenance(self, nodes: str, switch: Switch, *, reason: str | None = None) -> None:
         """As `sind maintenance`."""
         check_choice("switch", switch, Switch)
         if switch == "on":
-            leaving.begin_maintenance(self._realm, self._images(), self._titles(nodes), reason=reason)
+            drain.begin_maintenance(self._realm, self._images(), self._titles(nodes), reason=reason)
             return
         if reason is not None:
             raise InputError('a reason goes only with "on"', "leave it out")
         with _noted():
-            returning.end_maintenance(self._realm, self._images(), self._titles(nodes))
+            undrain.end_maintenance(self._realm, self._images(), self._titles(nodes))
 
     def rollout(
         self,
@@ -258,9 +258,11 @@ class Cluster:
         with open_logs(realm, inventory) as source:
             search.check_sources(source, inventory, wanted)
             asked = [one for one in inventory.cluster(self.name) if one.name in (wanted.nodes or [one.name])]
-            for name, cause in arrival.silent(realm.engine, asked, source, start, Deadline(60)).items():
+            for name, cause in wait_for_data.silent(realm.engine, asked, source, start, Deadline(60)).items():
                 raise SindError(f"the lines of {name} may be incomplete: {cause}", "see sind get monitoring")
-            return [line for line in source.lines(wanted) if not line.message.startswith(arrival.MARKER)]
+            return [
+                line for line in source.lines(wanted) if not line.message.startswith(wait_for_data.MARKER)
+            ]
 
     def verify(
         self,

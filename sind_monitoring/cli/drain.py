@@ -30,9 +30,9 @@ def drain(app: App, nodes: tuple[str, ...], deadline: float | None, reason: str 
     The controller keeps the deadline after this command has exited, and a second drain replaces it.
     A job that cannot be requeued is named now, and is never cancelled.
     """
-    from sind_monitoring.health.drains import leaving
+    from sind_monitoring.health.drains.drain import drain as run
 
-    leaving.drain(app.realm(), ",".join(nodes), deadline=deadline, reason=reason)
+    run(app.realm(), ",".join(nodes), deadline=deadline, reason=reason)
 
 
 @click.command(epilog=NOTATION)
@@ -40,9 +40,9 @@ def drain(app: App, nodes: tuple[str, ...], deadline: float | None, reason: str 
 @pass_app
 def undrain(app: App, nodes: tuple[str, ...]) -> None:
     """Cancel the workers' deadline, run the quick check, and put those that pass back in service."""
-    from sind_monitoring.health.drains import returning
+    from sind_monitoring.health.drains.undrain import undrain as run
 
-    returning.undrain(app.realm(), ",".join(nodes))
+    run(app.realm(), ",".join(nodes))
 
 
 @click.command(epilog=NOTATION)
@@ -55,14 +55,15 @@ def maintenance(app: App, nodes: tuple[str, ...], switch: str, reason: str | Non
 
     Jobs that run are not stopped. With off, the workers that pass the quick check go back in service.
     """
-    from sind_monitoring.health.drains import leaving, returning
+    from sind_monitoring.health.drains.drain import begin_maintenance
+    from sind_monitoring.health.drains.undrain import end_maintenance
 
     if switch == "on":
-        leaving.begin_maintenance(app.realm(), app.images(), ",".join(nodes), reason=reason)
+        begin_maintenance(app.realm(), app.images(), ",".join(nodes), reason=reason)
     elif reason is not None:
         raise click.UsageError("--reason goes only with on", click.get_current_context())
     else:
-        returning.end_maintenance(app.realm(), app.images(), ",".join(nodes))
+        end_maintenance(app.realm(), app.images(), ",".join(nodes))
 
 
 @click.command(cls=TakesCommand, epilog=NOTATION)

@@ -7,12 +7,12 @@ from sind_monitoring.cluster.probes import SCRIPT_FOLDER, UNIT_FOLDER
 from sind_monitoring.config.model import ClusterSpec, NodeSpec
 from sind_monitoring.engine.images.facts import NodeImage
 from sind_monitoring.engine.types import File
-from sind_monitoring.fleet import incident_folder
-from sind_monitoring.fleet.incident_folder import DAEMONS, FROZEN, MARKS
 from sind_monitoring.realm import node_dirs
 from sind_monitoring.realm.inventory import Node
 from sind_monitoring.realm.names import STATE_MOUNT
 from sind_monitoring.realm.session import Session
+from sind_monitoring.records import incident_folder
+from sind_monitoring.records.incident_folder import DAEMONS, FROZEN, MARKS
 
 SCRIPT = f"{SCRIPT_FOLDER}/incidents"
 # On a controller: reviews the workers and waits for that, unless the cluster has never needed it.

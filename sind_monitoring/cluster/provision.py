@@ -12,10 +12,10 @@ from sind_monitoring.config.model import ClusterSpec, NodeSpec
 from sind_monitoring.config.roles import ROLES
 from sind_monitoring.engine.images.facts import NodeImage
 from sind_monitoring.engine.types import ContainerSpec, File, Mount
-from sind_monitoring.fleet import incident_folder
 from sind_monitoring.parallel import each, together
 from sind_monitoring.realm import claims, credentials, journals, labels, mesh, node_dirs
 from sind_monitoring.realm.session import Session
+from sind_monitoring.records import incident_folder
 
 NodeImages = Mapping[str, NodeImage]
 

@@ -8,9 +8,9 @@ from functools import lru_cache
 from sind_monitoring.exporter import files
 from sind_monitoring.exporter.history import Sample
 from sind_monitoring.exporter.listing import Cluster
-from sind_monitoring.fleet import incident_folder, incident_log, incident_story, lemons
-from sind_monitoring.fleet.incident_folder import Review
-from sind_monitoring.fleet.incident_story import Incident
+from sind_monitoring.records import incident_folder, incident_log, incident_story, lemons
+from sind_monitoring.records.incident_folder import Review
+from sind_monitoring.records.incident_story import Incident
 
 FAMILIES = {
     "sind_node_maintenance": "1 while the node is in maintenance.",

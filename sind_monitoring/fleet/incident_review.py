@@ -8,11 +8,12 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from sind_monitoring.fleet import incident_folder, incident_log, incident_slurm, incidents, lemons, weights
-from sind_monitoring.fleet.incident_folder import DAEMONS, FROZEN, INCIDENTS, MARKS, MOUNT, REVIEW, Review
+from sind_monitoring.fleet import incident_slurm, incidents, weights
 from sind_monitoring.fleet.incident_slurm import NoAnswer, SlurmNode, scontrol
-from sind_monitoring.fleet.incident_story import DOWN, NODE, OUTAGES
-from sind_monitoring.fleet.incident_story import incidents as story
+from sind_monitoring.records import incident_folder, incident_log, lemons
+from sind_monitoring.records.incident_folder import DAEMONS, FROZEN, INCIDENTS, MARKS, MOUNT, REVIEW, Review
+from sind_monitoring.records.incident_story import DOWN, NODE, OUTAGES
+from sind_monitoring.records.incident_story import incidents as story
 
 NODES_FILE = "/etc/slurm/sind-nodes.conf"
 TRIES = 3

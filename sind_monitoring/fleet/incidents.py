@@ -19,10 +19,10 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 
-from sind_monitoring.fleet import incident_log
-from sind_monitoring.fleet.incident_folder import DUE, INCIDENTS, MOUNT
-from sind_monitoring.fleet.incident_log import Note
-from sind_monitoring.fleet.incident_story import MUNGE, NODE, SLURMD, is_news
+from sind_monitoring.records import incident_log
+from sind_monitoring.records.incident_folder import DUE, INCIDENTS, MOUNT
+from sind_monitoring.records.incident_log import Note
+from sind_monitoring.records.incident_story import MUNGE, NODE, SLURMD, is_news
 
 __all__ = ["FOLDER", "MUNGE", "NODE", "SLURMD", "fault", "locked", "recovered"]
 

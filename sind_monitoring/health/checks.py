@@ -14,7 +14,7 @@ from sind_monitoring.errors import InputError
 from sind_monitoring.fleet import node_listing
 from sind_monitoring.fleet.checks import slurm
 from sind_monitoring.fleet.checks.model import CheckedNode, Suite, Validation
-from sind_monitoring.fleet.checks.remote import Lost, Unfit
+from sind_monitoring.fleet.checks.remote import AgentUnreachable, Unsupported
 from sind_monitoring.fleet.checks.suites import Director
 from sind_monitoring.realm.inventory import Node
 from sind_monitoring.realm.realm import Realm
@@ -94,13 +94,13 @@ class _ExecLine:
 
     def __init__(self, engine: Engine, node: Node) -> None:
         if not node.container.running:
-            raise Lost("is frozen" if node.container.state == "paused" else "is off")
+            raise AgentUnreachable("is frozen" if node.container.state == "paused" else "is off")
         try:
             self._process = engine.spawn(
                 node.container.id, ["sh", "-c", 'exec "$@"', "sh", *AGENT], stdin=True
             )
         except EngineError as error:
-            raise Lost(str(error)) from error
+            raise AgentUnreachable(str(error)) from error
         self._frames = self._process.stream.frames()
 
     def exchange(self, request: bytes, seconds: float) -> bytes:
@@ -113,13 +113,13 @@ class _ExecLine:
                 if answer.startswith(b"{") and answer.endswith(b"\n"):
                     return answer
         except (EngineError, OSError, ValueError) as error:
-            raise Lost("does not answer") from error
+            raise AgentUnreachable("does not answer") from error
         said = Outcome(0, answer, errors).complaint if answer or errors else "it was stopped"
         if "python3" in said and "not found" in said:
-            raise Unfit("its image has no python3")
+            raise Unsupported("its image has no python3")
         if "No module named" in said or "can't open file" in said:
-            raise Unfit("was made by another version of sind, or its Python lacks a standard module")
-        raise Lost(f"the check's process ended: {said}")
+            raise Unsupported("was made by another version of sind, or its Python lacks a standard module")
+        raise AgentUnreachable(f"the check's process ended: {said}")
 
     def close(self) -> None:
         self._process.stream.close()

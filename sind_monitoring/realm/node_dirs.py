@@ -8,9 +8,9 @@ and workers of the cluster share, for their incidents.
 import posixpath
 from collections.abc import Iterable
 
-from sind_monitoring.fleet.incident_folder import CREATED, DUE, INCIDENTS, MARKS, NAME
 from sind_monitoring.realm.names import STATE_MOUNT
 from sind_monitoring.realm.session import Session
+from sind_monitoring.records.incident_folder import CREATED, DUE, INCIDENTS, MARKS, NAME
 
 NODE_DIR = "/var/lib/sind"
 

@@ -9,8 +9,9 @@ import pytest
 from sind_monitoring.api import Cluster, InputError
 from sind_monitoring.cluster import fleet_program
 from sind_monitoring.engine.images.facts import MPI_IMAGE
-from sind_monitoring.fleet import incident_log, incident_story, incidents
+from sind_monitoring.fleet import incidents
 from sind_monitoring.fleet.checks import places
+from sind_monitoring.records import incident_log, incident_story
 from tests.support.packet_loss import losing
 from tests.support.sind import eventually
 

@@ -17,10 +17,11 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
-from sind_monitoring.fleet import incident_folder, incidents
+from sind_monitoring.fleet import incidents
 from sind_monitoring.fleet.checks import allreduce, link, load, places, quick, slurm
 from sind_monitoring.fleet.checks.model import Check, Pair
-from sind_monitoring.fleet.checks.work import IN_MAINTENANCE, Child, GaveWay, Work, printable, program
+from sind_monitoring.fleet.checks.work import IN_MAINTENANCE, Child, Preempted, Work, printable, program
+from sind_monitoring.records import incident_folder
 
 LOCK = "/run/sind-checks.lock"
 STEP_SECONDS = 120
@@ -152,7 +153,7 @@ class Agent:
                 return False
 
             if not (taken() or self._work.wait(taken, STEP_SECONDS)):
-                raise GaveWay("gave way to another validation")
+                raise Preempted("gave way to another validation")
             yield
 
 
@@ -168,7 +169,7 @@ def _run_script(path: str, **variables: str) -> None:
 def _answer(agent: Agent, work: Work, request: dict[str, Any]) -> dict[str, Any]:
     try:
         reply = {"answer": getattr(agent, request.pop("step"))(**request)}
-    except GaveWay as reason:
+    except Preempted as reason:
         reply = {"abandoned": str(reason)}
     except (slurm.Refused, OSError) as problem:
         reply = {"error": str(problem)}

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 
 from sind_monitoring.fleet.checks import pairs
 from sind_monitoring.fleet.checks.model import Check, Pair
-from sind_monitoring.fleet.checks.remote import Lost, Remote, each
-from sind_monitoring.fleet.checks.work import GaveWay
+from sind_monitoring.fleet.checks.remote import AgentUnreachable, Remote, each
+from sind_monitoring.fleet.checks.work import Preempted
 
 # A pair is bad only if it is so this many times in a row.
 TRIES = 3
@@ -91,13 +91,13 @@ def _reduce(group: Sequence[Remote]) -> Check:
             for node in group:
                 node.ask("hello")
                 if node.gave_way:
-                    raise GaveWay
+                    raise Preempted
             if answer:
                 return Check(**answer)
-    except GaveWay:
+    except Preempted:
         wanted = next(node for node in group if node.gave_way)
         return Check("allreduce", "abandoned", f"{wanted.name} {wanted.gave_way}")
-    except Lost as problem:
+    except AgentUnreachable as problem:
         return Check("allreduce", "failed", f"could not be run: {problem}")
     finally:
         each(lambda node: node.attempt("allreduce", "rest"), group)

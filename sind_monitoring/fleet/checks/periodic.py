@@ -14,7 +14,7 @@ from typing import cast
 
 from sind_monitoring.fleet.checks import places, slurm
 from sind_monitoring.fleet.checks.model import Suite, Validation
-from sind_monitoring.fleet.checks.remote import Unfit
+from sind_monitoring.fleet.checks.remote import Unsupported
 from sind_monitoring.fleet.checks.suites import HELLO_SECONDS, Director
 
 MEETING = Path(places.MEETING)
@@ -30,7 +30,7 @@ class SocketLine:
             self._socket.connect(str(MEETING / f"{node}.socket"))
         except OSError:
             self._socket.close()
-            raise Unfit("is off") from None
+            raise Unsupported("is off") from None
         self._answers = self._socket.makefile("rb")
 
     def exchange(self, request: bytes, seconds: float) -> bytes:
@@ -39,7 +39,7 @@ class SocketLine:
             self._socket.sendall(request)
             if (answer := self._answers.readline()).endswith(b"\n"):
                 return answer
-        raise Unfit("does not answer")
+        raise Unsupported("does not answer")
 
     def close(self) -> None:
         with self._socket, suppress(OSError):

@@ -1,6 +1,6 @@
 """Where a node keeps what the checks need."""
 
-from sind_monitoring.fleet.incident_folder import MOUNT
+from sind_monitoring.records.incident_folder import MOUNT
 
 # Of the lines between an agent and its director, and of a worker's settings.
 VERSION = 1

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Protocol, TypeVar
 
 from sind_monitoring.fleet.checks.model import Check
-from sind_monitoring.fleet.checks.work import GaveWay
+from sind_monitoring.fleet.checks.work import Preempted
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -19,17 +19,17 @@ ANSWER_SECONDS = 400
 AT_ONCE = 4
 
 
-class Lost(Exception):
+class AgentUnreachable(Exception):
     """The agent cannot be reached, or could not do a step."""
 
 
-class Unfit(Lost):
+class Unsupported(AgentUnreachable):
     """The node cannot run an agent, through no fault of its own."""
 
 
 class Line(Protocol):
     def exchange(self, request: bytes, seconds: float) -> bytes:
-        """Sends one line and returns one, or raises Lost."""
+        """Sends one line and returns one, or raises AgentUnreachable."""
 
     def close(self) -> None:
         """Also ends an exchange that another thread waits in."""
@@ -44,7 +44,7 @@ class Remote:
         self.gave_way = ""
         self.checks: dict[str, Check] = {}
         self._turn = threading.Lock()
-        self._lost: Lost | None = None
+        self._lost: AgentUnreachable | None = None
 
     def ask(self, step: str, *, patience: float = ANSWER_SECONDS, **arguments: object) -> Any:
         with self._turn:
@@ -53,23 +53,23 @@ class Remote:
             try:
                 request = json.dumps({"step": step, **arguments}).encode() + b"\n"
                 reply = json.loads(self.line.exchange(request, patience))
-            except Lost as problem:
+            except AgentUnreachable as problem:
                 self._lost = problem
                 raise
         self.gave_way = reply["gave_way"]
         if "abandoned" in reply:
-            raise GaveWay(reply["abandoned"])
+            raise Preempted(reply["abandoned"])
         if "error" in reply:
-            raise Lost(reply["error"])
+            raise AgentUnreachable(reply["error"])
         return reply["answer"]
 
     def attempt(self, check: str, step: str, **arguments: Any) -> Any:
         """Returns None for a step that was not done, and gives `check` the reason."""
         try:
             return self.ask(step, **arguments)
-        except (GaveWay, Unfit) as reason:
+        except (Preempted, Unsupported) as reason:
             self.note(Check(check, "abandoned", str(reason)))
-        except Lost as problem:
+        except AgentUnreachable as problem:
             self.note(Check(check, "failed", f"could not be run: {problem}"))
         return None
 

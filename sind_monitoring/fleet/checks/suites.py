@@ -10,7 +10,14 @@ from typing import Any
 
 from sind_monitoring.fleet.checks import network, places, slurm
 from sind_monitoring.fleet.checks.model import Check, CheckedNode, Pair, Status, Suite
-from sind_monitoring.fleet.checks.remote import ANSWER_SECONDS, Line, Lost, Remote, Unfit, each
+from sind_monitoring.fleet.checks.remote import (
+    ANSWER_SECONDS,
+    AgentUnreachable,
+    Line,
+    Remote,
+    Unsupported,
+    each,
+)
 from sind_monitoring.fleet.checks.work import IN_MAINTENANCE
 
 HELLO_SECONDS = 60
@@ -69,7 +76,7 @@ class Director:
         self._lines.callback(node.line.close)
         hello = node.ask("hello", patience=HELLO_SECONDS, gave_way=gave_way)
         if hello["version"] != places.VERSION:
-            raise Unfit("was made by another version of sind")
+            raise Unsupported("was made by another version of sind")
         self._scripts[name] = hello["scripts"]
         return node
 
@@ -80,9 +87,9 @@ class Director:
             try:
                 node = self._open(name)
                 return node, node.ask("states")
-            except Unfit:
+            except Unsupported:
                 continue
-            except Lost as problem:
+            except AgentUnreachable as problem:
                 problems[name] = [Check("slurmctld", "failed", str(problem))]
         self._results.update(problems)
         return node, {}
@@ -91,14 +98,14 @@ class Director:
         state = states.get(name, {})
         try:
             if slurm.in_maintenance(state):
-                raise Unfit(IN_MAINTENANCE)
+                raise Unsupported(IN_MAINTENANCE)
             if self.only_free and not slurm.is_free(state):
-                raise Unfit("is not idle and in service")
+                raise Unsupported("is not idle and in service")
             node = self._open(name, _wanted(state))
             if node.gave_way == IN_MAINTENANCE:
-                raise Unfit(IN_MAINTENANCE)
-        except Lost as problem:
-            status: Status = "skipped" if isinstance(problem, Unfit) else "failed"
+                raise Unsupported(IN_MAINTENANCE)
+        except AgentUnreachable as problem:
+            status: Status = "skipped" if isinstance(problem, Unsupported) else "failed"
             self._results[name] = [Check("node", status, str(problem))]
             return None
         return node
@@ -136,16 +143,16 @@ class Director:
         checks = self._results[worker.name] = list(worker.checks.values())
         try:
             worker.ask("record", checks=list(map(asdict, checks)))
-        except Unfit:
+        except Unsupported:
             pass  # It has been switched off or deleted.
-        except Lost as problem:
+        except AgentUnreachable as problem:
             log.warning("cannot note the checks of %s among its incidents: %s", worker.name, problem)
         if worker.gave_way == IN_MAINTENANCE:
             self._results[worker.name] = [Check("node", "skipped", IN_MAINTENANCE)]
 
 
 def _optional(node: Remote, step: str) -> Any:
-    with suppress(Lost):
+    with suppress(AgentUnreachable):
         return node.ask(step)
     return None
 

@@ -21,7 +21,7 @@ KEPT_OUTPUT = 16 * 1024
 IN_MAINTENANCE = "is in maintenance"
 
 
-class GaveWay(Exception):
+class Preempted(Exception):
     """The node is wanted for something else."""
 
 
@@ -105,7 +105,7 @@ class Work:
 
     def start(self, function: Callable[[], object]) -> Child:
         if self.look():
-            raise GaveWay(self.gave_way)
+            raise Preempted(self.gave_way)
         self._children.append(Child(function))
         return self._children[-1]
 
@@ -125,7 +125,7 @@ class Work:
             if self.pause():
                 raise SystemExit
             if self.gave_way:
-                raise GaveWay(self.gave_way)
+                raise Preempted(self.gave_way)
             if done() or late:
                 return bool(done())
 

@@ -10,7 +10,7 @@ from sind_monitoring.console import activity, log
 from sind_monitoring.engine.images.store import Images
 from sind_monitoring.errors import InputError, SindError
 from sind_monitoring.fleet.holds import MAINTENANCE, ROLLOUT, Hold, Worker
-from sind_monitoring.health.drains import commands, leaving, markers, returning
+from sind_monitoring.health.drains import commands, drain, markers, undrain
 from sind_monitoring.health.drains.commands import Listener
 from sind_monitoring.health.drains.control import Control, choose
 from sind_monitoring.interrupts import defer_signals
@@ -39,7 +39,7 @@ def rollout(realm: Realm, images: Images, expression: str, plan: Plan, listen: L
     """
     if plan.batch < 1:
         raise InputError(f"a batch of {plan.batch} holds no worker", "give 1 or more")
-    leaving.check_reason(plan.reason)
+    drain.check_reason(plan.reason)
     (control, names), *others = choose(realm, expression).items()
     if others:
         raise InputError(f'"{expression}" names workers of several clusters', "roll out to one at a time")
@@ -76,7 +76,7 @@ class _Rollout:
         for name in names:
             access.require_running(inventory.node(control.cluster, name))
         workers = control.workers(names)
-        returning.refuse_maintenance(control, workers)
+        undrain.refuse_maintenance(control, workers)
         for name, worker in workers.items():
             if not (worker.in_service or worker.hold.kind == ROLLOUT):
                 title = control.titles([name])
@@ -89,11 +89,11 @@ class _Rollout:
     def take(self, batch: Sequence[str]) -> None:
         self._empty(batch)
         faults = self._run(batch)
-        faults |= returning.admit(self._control, [name for name in batch if name not in faults], self._back)
+        faults |= undrain.admit(self._control, [name for name in batch if name not in faults], self._back)
         if faults:
             raise SindError(
                 f"the rollout stopped at {self._control.titles(faults)}",
-                details=returning.evidence(self._control, faults),
+                details=undrain.evidence(self._control, faults),
             )
 
     def state(self) -> list[str]:
@@ -119,7 +119,7 @@ class _Rollout:
         before = self.require_free(batch)
         try:
             self._drained.update(batch)
-            leaving.start(control, before, ROLLOUT, plan.deadline, plan.reason or "")
+            drain.start(control, before, ROLLOUT, plan.deadline, plan.reason or "")
             self._await_jobs(batch)
         except BaseException:
             with defer_signals():
@@ -147,10 +147,10 @@ class _Rollout:
                     return
                 if not limit.left:
                     raise SindError(
-                        f"{control.titles(batch)} still had {leaving.named(jobs)} after {limit.seconds:g}s",
+                        f"{control.titles(batch)} still had {drain.named(jobs)} after {limit.seconds:g}s",
                         "raise --wait, or give a --deadline",
                     )
-                news(leaving.named(jobs))
+                news(drain.named(jobs))
                 time.sleep(min(pause, limit.left))
                 pause = min(pause * 1.3, LONGEST_PAUSE)
 
@@ -169,8 +169,8 @@ class _Rollout:
             with defer_signals():
                 for name, (_, hold) in control.workers(batch).items():
                     if hold.kind == MAINTENANCE and not hold.text.startswith(during.text):
-                        faults[name] = returning.TAKEN
-                ours = [name for name in batch if faults.get(name) != returning.TAKEN]
+                        faults[name] = undrain.TAKEN
+                ours = [name for name in batch if faults.get(name) != undrain.TAKEN]
                 markers.unmark(control, self._images, ours)
                 notes = {name: "; ".join(filter(None, (text, faults.get(name)))) for name in ours}
                 control.hold({name: Hold(ROLLOUT, None, note) for name, note in notes.items()})

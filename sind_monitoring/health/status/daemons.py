@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from sind_monitoring.cluster.probes import PROBE_SECONDS
 from sind_monitoring.config.model import Watchdog
 from sind_monitoring.health.status.model import Daemon, DaemonState
-from sind_monitoring.health.status.sighting import WORKING, Ending, Sighting, Unit
+from sind_monitoring.health.status.probe_output import WORKING, Ending, ProbeOutput, Unit
 from sind_monitoring.realm.inventory import MISSING, missing_container
 from sind_monitoring.text import counted, visible
 
@@ -44,7 +44,7 @@ class Place:
 
 
 def judge(
-    place: Place, service: str, port: int, container: str, seen: Sighting, watchdog: Watchdog | None
+    place: Place, service: str, port: int, container: str, seen: ProbeOutput, watchdog: Watchdog | None
 ) -> Daemon:
     """`container` is the node's state in Docker, or `missing`."""
     row = Daemon(place.node, service, port or None, "running", False if service in HTTP else None)
@@ -78,7 +78,7 @@ def own_words(lines: str) -> str:
     return visible(" / ".join(dict.fromkeys(found)))
 
 
-def _of_node(place: Place, service: str, container: str, seen: Sighting) -> tuple[DaemonState, str] | None:
+def _of_node(place: Place, service: str, container: str, seen: ProbeOutput) -> tuple[DaemonState, str] | None:
     node, title = place.node, place.title
     if container == MISSING:
         return "stopped", str(missing_container(place.cluster, node))
@@ -118,7 +118,7 @@ def _ailment(place: Place, row: Daemon, unit: Unit) -> str:
     return ""
 
 
-def _missing_support(place: Place, service: str, seen: Sighting) -> str:
+def _missing_support(place: Place, service: str, seen: ProbeOutput) -> str:
     """A daemon that answers its probe can still be of no use."""
     needs = {"munge": "cannot authenticate anyone"} if service.startswith("slurm") else {}
     if service == "slurmdbd":

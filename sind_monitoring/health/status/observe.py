@@ -7,10 +7,10 @@ from functools import partial
 from sind_monitoring.cluster import probes
 from sind_monitoring.engine.connection import POOL_SIZE
 from sind_monitoring.errors import SindError
-from sind_monitoring.health.status import collector, sighting, verdict
+from sind_monitoring.health.status import collector, probe_output, verdict
 from sind_monitoring.health.status.collector import Key, Reports
 from sind_monitoring.health.status.model import Status
-from sind_monitoring.health.status.sighting import Sighting
+from sind_monitoring.health.status.probe_output import ProbeOutput
 from sind_monitoring.parallel import Background
 from sind_monitoring.realm.inventory import Node
 from sind_monitoring.realm.realm import Realm
@@ -43,10 +43,10 @@ def status(realm: Realm, cluster: str) -> Status:
     }
     end = Deadline(limit)
     answers = Background(looks, workers=POOL_SIZE - 1).results(end)
-    sightings = {
-        name: answers.get(name) or Sighting(trouble=f"no answer within {limit:.0f}s") for name in looks
+    probe_outputs = {
+        name: answers.get(name) or ProbeOutput(trouble=f"no answer within {limit:.0f}s") for name in looks
     }
-    evidence = verdict.Evidence(realm.names, record, nodes, sightings, time.time())
+    evidence = verdict.Evidence(realm.names, record, nodes, probe_outputs, time.time())
     if record.spec.monitoring:
         late = Reports(stale=set(keys), trouble="prometheus does not answer; see sind get monitoring")
         evidence.reports = collected.results(end).get("", late)
@@ -54,13 +54,13 @@ def status(realm: Realm, cluster: str) -> Status:
     return verdict.conclude(evidence)
 
 
-def _look(realm: Realm, node: Node, script: str, services: Mapping[str, int]) -> Sighting:
+def _look(realm: Realm, node: Node, script: str, services: Mapping[str, int]) -> ProbeOutput:
     command = ["bash", "-c", script, "sind-status", *(f"{name}:{port}" for name, port in services.items())]
     try:
         outcome = realm.engine.run(node.container.name, command, user="0", timeout=LOOK_SECONDS)
     except SindError as error:
-        return Sighting(trouble=str(error))
-    found = sighting.parse(outcome.text)
+        return ProbeOutput(trouble=str(error))
+    found = probe_output.parse(outcome.text)
     found.trouble = outcome.complaint if outcome.code else ""
     return found
 
@@ -81,12 +81,12 @@ def _cut_off(
             return not isinstance(error, NoRouteError)
         return False
 
-    doubts = {
+    rechecks = {
         (node, service): partial(unreachable, node, service)
         for node, service in failing
         if (unit := evidence.seen(node).units.get(service))
         and unit.answer in ("ready", "live")
         and evidence.nodes[node].ip
     }
-    answers = Background(doubts, workers=POOL_SIZE - 1).results(Deadline(3 * RECHECK_SECONDS))
+    answers = Background(rechecks, workers=POOL_SIZE - 1).results(Deadline(3 * RECHECK_SECONDS))
     return {key for key, failed in answers.items() if failed}

@@ -23,7 +23,7 @@ from sind_monitoring.health.status.model import (
     Status,
     Summary,
 )
-from sind_monitoring.health.status.sighting import Sighting
+from sind_monitoring.health.status.probe_output import ProbeOutput
 from sind_monitoring.query.model import SECOND
 from sind_monitoring.realm.inventory import Node
 from sind_monitoring.realm.names import Names
@@ -43,7 +43,7 @@ class Evidence:
     names: Names
     record: ClusterRecord
     nodes: Mapping[str, Node]
-    sightings: Mapping[str, Sighting]
+    probe_outputs: Mapping[str, ProbeOutput]
     time: float
     reports: Reports | None = None
     cut_off: Collection[Key] = field(default_factory=set)
@@ -51,8 +51,8 @@ class Evidence:
     def container(self, node: str) -> str:
         return self.nodes[node].container.state if node in self.nodes else "missing"
 
-    def seen(self, node: str) -> Sighting:
-        return self.sightings.get(node) or Sighting()
+    def seen(self, node: str) -> ProbeOutput:
+        return self.probe_outputs.get(node) or ProbeOutput()
 
     def in_maintenance(self, node: str) -> bool:
         """The node's own marker decides, and the record where it cannot be asked."""
@@ -76,7 +76,7 @@ def conclude(evidence: Evidence) -> Status:
         for service, port in services(record, node).items()
     ]
     endpoint = _endpoint(evidence, daemons)
-    slurm = evidence.seen(endpoint.node) if endpoint else Sighting()
+    slurm = evidence.seen(endpoint.node) if endpoint else ProbeOutput()
     nodes = [_node(evidence, node, slurm) for node in spec.nodes]
     counts = Counter(row.state for row in daemons)
     stale = sum(row.stale for row in daemons)
@@ -154,7 +154,7 @@ def _endpoint(evidence: Evidence, daemons: list[Daemon]) -> Endpoint | None:
     return None
 
 
-def _node(evidence: Evidence, node: NodeSpec, slurm: Sighting) -> NodeStatus:
+def _node(evidence: Evidence, node: NodeSpec, slurm: ProbeOutput) -> NodeStatus:
     known = slurm.nodes.get(node.name)
     deadline = holds.hold(known.reason).deadline if known else None
     return NodeStatus(
@@ -171,7 +171,7 @@ def _node(evidence: Evidence, node: NodeSpec, slurm: Sighting) -> NodeStatus:
 
 
 def _slurm_faults(
-    evidence: Evidence, nodes: list[NodeStatus], daemons: list[Daemon], slurm: Sighting
+    evidence: Evidence, nodes: list[NodeStatus], daemons: list[Daemon], slurm: ProbeOutput
 ) -> list[str]:
     """What Slurm holds against nodes whose daemons do not explain it."""
     cluster = evidence.record.spec.name
@@ -212,7 +212,7 @@ def _phase(evidence: Evidence, endpoint: Endpoint | None, daemons: list[Daemon],
     return "degraded" if faults else "running"
 
 
-def _pending(slurm: Sighting) -> list[Pending]:
+def _pending(slurm: ProbeOutput) -> list[Pending]:
     groups: dict[tuple[str, str], list[str]] = {}
     for job in slurm.jobs:
         groups.setdefault((job.partition, job.reason), []).append(job.id)

@@ -20,7 +20,7 @@ _MICROSECOND = 1000
 
 
 class BothLogs:
-    """A failure of Loki hides no line of the journals; `doubts` tells of it."""
+    """A failure of Loki hides no line of the journals; `data_gaps` tells of it."""
 
     def __init__(self, journals: Logs, loki: Logs) -> None:
         self._journals = journals
@@ -72,7 +72,7 @@ class BothLogs:
     def units(self, filter: LogFilter) -> list[str]:
         return sorted({*self._journals.units(filter), *self._of_loki(lambda: self._loki.units(filter))})
 
-    def doubts(self, subject: Subject, dropped: Callable[[], int]) -> list[Finding]:
+    def data_gaps(self, subject: Subject, dropped: Callable[[], int]) -> list[Finding]:
         """Ask it last. Lines that Alloy has `dropped` matter only where no journal has them any more."""
         found = [("loki cannot be read", self._failure)] if self._failure else []
         try:

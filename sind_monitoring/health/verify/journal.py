@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from sind_monitoring.config.roles import ROLES
-from sind_monitoring.health.verify import knock_on
+from sind_monitoring.health.verify import expected_errors
 from sind_monitoring.health.verify.findings import Findings, moment, unstamped
 from sind_monitoring.health.verify.model import DAEMONS, ERRORS, LOGS, NODES, Finding
 from sind_monitoring.health.verify.requeues import Requeues
@@ -27,8 +27,8 @@ _SWITCHED_OFF = ("9/KILL", "15/TERM")
 def errors(subject: Subject, logs: Logs, findings: Findings) -> None:
     requeues = Requeues(subject, logs)
     for line in logs.lines(subject.lines(levels=at_least("err"))):
-        excuse = requeues.excuse(line) or knock_on.for_line(subject, line)
-        findings.line(ERRORS, line, unstamped(line.message), excuse)
+        downtime = requeues.downtime(line) or expected_errors.for_line(subject, line)
+        findings.line(ERRORS, line, unstamped(line.message), downtime)
 
 
 def daemons(subject: Subject, logs: Logs, findings: Findings) -> None:
@@ -50,15 +50,15 @@ def daemons(subject: Subject, logs: Logs, findings: Findings) -> None:
         else:
             continue
         orderly = ended[1] in _ORDERLY or status in _SWITCHED_OFF
-        excuse = subject.excuse(line.node, line.time / SECOND) if orderly else None
-        findings.line(DAEMONS, line, summary, excuse)
+        downtime = subject.downtime(line.node, line.time / SECOND) if orderly else None
+        findings.line(DAEMONS, line, summary, downtime)
 
 
 def boots(subject: Subject, logs: Logs, findings: Findings) -> None:
     """A restart by Docker can fall between two scrapes."""
     for line in logs.lines(subject.lines(units=(JOURNALD,), text="Journal started")):
         time = line.time / SECOND
-        if time > (subject.record.ready or subject.end) and not subject.excuse(line.node, time):
+        if time > (subject.record.ready or subject.end) and not subject.downtime(line.node, time):
             findings.line(NODES, line, "the node, or its journald, restarted without sind power", None)
 
 
@@ -66,8 +66,8 @@ def set_down(subject: Subject, logs: Logs, findings: Findings) -> None:
     """slurmctld logs an error when it sets a node down itself, but not when it is told to."""
     for line in logs.lines(subject.lines(units=("slurmctld.service",), text="update_node: node ")):
         if found := _SET_DOWN.match(unstamped(line.message)):
-            excuse = knock_on.for_set_down(subject, found[1], line.time / SECOND)
-            findings.line(NODES, line, f"Slurm's state was set to {found[2]}", excuse, node=found[1])
+            downtime = expected_errors.for_set_down(subject, found[1], line.time / SECOND)
+            findings.line(NODES, line, f"Slurm's state was set to {found[2]}", downtime, node=found[1])
 
 
 def gaps(subject: Subject, logs: Logs, findings: Findings) -> None:
@@ -88,5 +88,5 @@ def _gaps(subject: Subject, logs: Logs) -> Iterator[Finding]:
         yield missing(gap.node, until, summary, f"{gap.entries} entries from before {moment(until)} are gone")
     known = {source.node for source in logs.sources() if source.cluster == subject.cluster}
     for node in subject.record.spec.nodes:
-        if node.name not in known and not subject.excuse(node.name, subject.start):
+        if node.name not in known and not subject.downtime(node.name, subject.start):
             yield missing(node.name, subject.end, "it has no logs", f"no line of {node.name} is kept")

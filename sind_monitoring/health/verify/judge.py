@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from sind_monitoring.cluster.events import SERVICING
 from sind_monitoring.errors import InputError, SindError
-from sind_monitoring.health.verify import assertions, excuses, journal, knock_on, series
+from sind_monitoring.health.verify import assertions, downtimes, expected_errors, journal, series
 from sind_monitoring.health.verify.findings import Findings, moment
 from sind_monitoring.health.verify.model import (
     BUILT_IN,
@@ -35,11 +35,11 @@ def judge(
     metrics: Metrics,
     logs: Logs,
     rules: Rules,
-    doubts: Callable[[], Iterable[Finding]] = tuple,
+    data_gaps: Callable[[], Iterable[Finding]] = tuple,
 ) -> Verdict:
     """A source that fails makes its checks unknown. Only a rule that cannot be used raises.
 
-    `doubts` gives what else is known to be missing. It is asked once the logs have been read.
+    `data_gaps` gives what else is known to be missing. It is asked once the logs have been read.
     """
     findings = Findings(rules.allow)
 
@@ -68,8 +68,8 @@ def judge(
     for log_rule in rules.logs:
         with reading(LOGS):
             assertions.check_log(subject, logs, log_rule, broken, unseen[LOGS])
-    for doubt in doubts():
-        findings.add(doubt)
+    for gap in data_gaps():
+        findings.add(gap)
 
     lacking = {finding.check for finding in findings.all() if finding.status == "unknown"}
     found = [*findings.all(), *broken.all()]
@@ -107,17 +107,17 @@ def _states(subject: Subject, findings: Findings) -> None:
         if state.container != "running":
             summary = f"the node is {_CONTAINERS.get(state.container, 'off')}"
             evidence = f"its container is {state.container}"
-            excuse = subject.excuse(node, subject.end)
+            downtime = subject.downtime(node, subject.end)
         elif flags := _DOWN.intersection(re.findall(r"\w+", state.slurm)):
             summary = f"Slurm's state is {state.slurm}"
             evidence = f"State={state.slurm} Reason={state.reason or 'none'}"
             # Slurm notices a node's return a moment later.
             silent = flags <= {"DOWN", "NOT_RESPONDING"} and state.reason.startswith("Not responding")
-            lag = knock_on.LAG if silent or flags == {"NOT_RESPONDING"} else 0
-            excuse = subject.excuse(node, subject.end, after=lag)
+            lag = expected_errors.LAG if silent or flags == {"NOT_RESPONDING"} else 0
+            downtime = subject.downtime(node, subject.end, after=lag)
         else:
             continue
-        findings.fault(subject.at_end(NODES, "violation", node, summary, evidence), excuse)
+        findings.fault(subject.at_end(NODES, "violation", node, summary, evidence), downtime)
 
 
 def _actions(subject: Subject, findings: Findings) -> None:
@@ -128,7 +128,7 @@ def _actions(subject: Subject, findings: Findings) -> None:
         findings.add(subject.at_end(NODES, "unknown", "", summary, f"created at {moment(record.created)}"))
     latest = {event.node: event for event in record.events if event.action not in SERVICING}
     for event in record.events:
-        command = f"{excuses.command(event)} {event.node}"
+        command = f"{downtimes.command(event)} {event.node}"
         evidence = (f"it began at {moment(event.time)}",)
         until = event.finished or event.time
         if event.time <= subject.end and until >= subject.start:
@@ -136,6 +136,6 @@ def _actions(subject: Subject, findings: Findings) -> None:
                 Finding(NODES, "expected", event.node, event.time, until, command, evidence, 1, command)
             )
         last = event is latest.get(event.node) and event.node in subject.present
-        if last and event.finished is None and event.action in excuses.RETURNS:
+        if last and event.finished is None and event.action in downtimes.RETURNS:
             summary = f"{command} has not finished; wait for it, or run sind power reboot {event.node}"
             findings.add(Finding(NODES, "unknown", event.node, event.time, subject.end, summary, evidence))

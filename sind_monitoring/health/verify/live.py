@@ -11,7 +11,7 @@ from sind_monitoring import services
 from sind_monitoring.cluster import slurm
 from sind_monitoring.console import activity
 from sind_monitoring.errors import InputError, SindError
-from sind_monitoring.health.verify import arrival, assertions, scrapes
+from sind_monitoring.health.verify import assertions, scrapes, wait_for_data
 from sind_monitoring.health.verify.both_logs import BothLogs, dropped_lines
 from sind_monitoring.health.verify.judge import judge
 from sind_monitoring.health.verify.model import LOGS, METRICS, NODES, Finding, Verdict
@@ -57,7 +57,7 @@ def verify(
     with ExitStack() as cleanup:
         lines = cleanup.enter_context(open_logs_or_fail_later(realm, inventory))
         with activity("Waiting for the data in flight"):
-            doubts = _wait(realm, inventory, asked, source, lines, rules, wait)
+            data_gaps = _wait(realm, inventory, asked, source, lines, rules, wait)
         # Look again, as a power action may have begun meanwhile. It is recorded before it takes effect.
         inventory = realm.inventory()
         states, unheard = _states(realm, inventory, record)
@@ -69,25 +69,25 @@ def verify(
         )
         controllers = record.spec.managed_nodes("controller")
         if unheard and not any(
-            subject.excuse(node.name, end, after=SCONTROL_SECONDS) for node in controllers
+            subject.downtime(node.name, end, after=SCONTROL_SECONDS) for node in controllers
         ):
-            doubts.append(
+            data_gaps.append(
                 subject.at_end(NODES, "unknown", "", "Slurm does not tell its nodes' states", unheard)
             )
         if realm.require_stack(inventory) != "full":
-            return judge(subject, source, lines, rules, lambda: [*doubts, *_damage(subject, lines)])
+            return judge(subject, source, lines, rules, lambda: [*data_gaps, *_damage(subject, lines)])
         try:
             journals = cleanup.enter_context(open_journals(realm, inventory))
         except SindError as error:
-            doubts.append(subject.at_end(LOGS, "unknown", "", "the journals cannot be read", str(error)))
-            return judge(subject, source, lines, rules, lambda: doubts)
+            data_gaps.append(subject.at_end(LOGS, "unknown", "", "the journals cannot be read", str(error)))
+            return judge(subject, source, lines, rules, lambda: data_gaps)
         both = BothLogs(journals, lines)
 
         def missing() -> list[Finding]:
-            lost = both.doubts(
+            lost = both.data_gaps(
                 subject, lambda: dropped_lines(Checks(realm.service_client(inventory), ALLOY_SECONDS))
             )
-            return [*doubts, *lost, *_damage(subject, journals)]
+            return [*data_gaps, *lost, *_damage(subject, journals)]
 
         return judge(subject, source, both, rules, missing)
 
@@ -141,8 +141,8 @@ def _wait(
     deadline = Deadline(longest + SPARE_SECONDS if wait is None else wait)
     kind, reach = realm.require_stack(inventory), realm.service_client(inventory)
     waits: dict[str, Callable[[], list[Finding]]] = {
-        LOGS: lambda: arrival.logs_arrived(realm.engine, running, subject, lines, deadline),
-        METRICS: lambda: arrival.metrics_arrived(due, subject, source, deadline),
+        LOGS: lambda: wait_for_data.logs_arrived(realm.engine, running, subject, lines, deadline),
+        METRICS: lambda: wait_for_data.metrics_arrived(due, subject, source, deadline),
     }
 
     def attempt(data: str) -> list[Finding]:
@@ -153,13 +153,13 @@ def _wait(
         except SindError as error:
             return [subject.at_end(data, "unknown", "", f"the {data} are not being collected", str(error))]
 
-    doubts = [finding for found in each(attempt, waits, deadline=deadline) for finding in found]
+    data_gaps = [finding for found in each(attempt, waits, deadline=deadline) for finding in found]
     # No marker can vouch for the reader of a node that is off.
     for title, cause in shipping.stalls(realm, inventory).items():
         if title.endswith(f".{subject.cluster}"):
             summary = "alloy has stopped reading its journal; run sind upgrade monitoring"
-            doubts.append(subject.at_end(LOGS, "unknown", title.partition(".")[0], summary, cause))
-    return doubts
+            data_gaps.append(subject.at_end(LOGS, "unknown", title.partition(".")[0], summary, cause))
+    return data_gaps
 
 
 def _states(realm: Realm, inventory: Inventory, record: ClusterRecord) -> tuple[dict[str, NodeState], str]:

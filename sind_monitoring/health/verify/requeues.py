@@ -4,8 +4,8 @@ import re
 from dataclasses import replace
 
 from sind_monitoring.fleet import deadlines
-from sind_monitoring.health.verify.excuses import Excuse
-from sind_monitoring.health.verify.knock_on import LAG
+from sind_monitoring.health.verify.downtimes import PlannedDowntime
+from sind_monitoring.health.verify.expected_errors import LAG
 from sind_monitoring.health.verify.subject import Subject
 from sind_monitoring.query.model import SECOND, LogLine, Logs
 
@@ -24,12 +24,12 @@ class Requeues:
         self._subject, self._logs = subject, logs
         self._times: dict[str, list[float]] | None = None
 
-    def excuse(self, line: LogLine) -> Excuse | None:
+    def downtime(self, line: LogLine) -> PlannedDowntime | None:
         if not (killed := _KILLED.search(line.message)):
             return None
         time = line.time / SECOND
         near = [at for at in self._read().get(killed[1], ()) if at - 1 <= time <= at + LAG]
-        return Excuse(line.node, near[0], near[0] + LAG, REASON) if near else None
+        return PlannedDowntime(line.node, near[0], near[0] + LAG, REASON) if near else None
 
     def _read(self) -> dict[str, list[float]]:
         if self._times is None:

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator, Sequence
 from msgspec.structs import replace
 
 from sind_monitoring.config.model import BACKUP_CONTROLLER
-from sind_monitoring.health.verify import knock_on, samples, scrapes
-from sind_monitoring.health.verify.excuses import Excuse
+from sind_monitoring.health.verify import expected_errors, samples, scrapes
+from sind_monitoring.health.verify.downtimes import PlannedDowntime
 from sind_monitoring.health.verify.findings import Findings, moment
 from sind_monitoring.health.verify.model import METRICS, NODES, OOM, PROBES, Finding
 from sind_monitoring.health.verify.rules import Rules
@@ -51,7 +51,8 @@ def _probe(subject: Subject, series: Series, findings: Findings) -> None:
     # A sample bears the time at which its probe began.
     early = min(scrapes.interval(subject), LONGEST_TIMEOUT)
     covers = [
-        (excuse, (start - early, end)) for excuse, (start, end) in knock_on.for_probe(subject, series.node)
+        (downtime, (start - early, end))
+        for downtime, (start, end) in expected_errors.for_probe(subject, series.node)
     ]
     _runs(subject, series, 0, covers, PROBES, f"{daemon} failed its {kind} probe", findings)
 
@@ -59,7 +60,7 @@ def _probe(subject: Subject, series: Series, findings: Findings) -> None:
 def _off(subject: Subject, series: Series, findings: Findings) -> None:
     bad, word = (1, "frozen") if series.labels["__name__"] == "sind_node_frozen" else (0, "off")
     early = min(scrapes.interval(subject), LONGEST_TIMEOUT)
-    covers = [(one, (one.start - early, one.end)) for one in subject.excuses.get(series.node, ())]
+    covers = [(one, (one.start - early, one.end)) for one in subject.downtimes.get(series.node, ())]
     _runs(subject, series, bad, covers, NODES, f"the node was {word}", findings)
 
 
@@ -67,7 +68,7 @@ def _runs(
     subject: Subject,
     series: Series,
     bad: float,
-    covers: Sequence[tuple[Excuse, Span]],
+    covers: Sequence[tuple[PlannedDowntime, Span]],
     check: str,
     summary: str,
     findings: Findings,
@@ -79,10 +80,10 @@ def _runs(
             continue
         whole = (max(run.first, subject.start), run.last)
         bare = samples.outside(whole, [span for _, span in covers])
-        excuse = None if bare else next(one for one, (a, b) in covers if a <= whole[1] and b >= whole[0])
+        downtime = None if bare else next(one for one, (a, b) in covers if a <= whole[1] and b >= whole[0])
         for first, last in bare or [whole]:
             finding = Finding(check, "violation", series.node, first, last, summary, (_cited(series, run),))
-            findings.fault(finding, excuse, unit)
+            findings.fault(finding, downtime, unit)
 
 
 def _oom(subject: Subject, series: Series, findings: Findings) -> None:
@@ -161,9 +162,9 @@ def _idle(subject: Subject, source: Source, sampled: Sequence[Span]) -> Iterator
     yield -math.inf, first_scrape(subject.record.ready or subject.record.created)
     all_away: list[Span] = [(-math.inf, math.inf)]
     for node in source.nodes:
-        excuses = subject.excuses.get(node, ())
-        away = [(-math.inf, subject.born(node)), *((one.start, first_scrape(one.end)) for one in excuses)]
+        downtimes = subject.downtimes.get(node, ())
+        away = [(-math.inf, subject.born(node)), *((one.start, first_scrape(one.end)) for one in downtimes)]
         all_away = [(max(a, c), min(b, d)) for a, b in all_away for c, d in away if max(a, c) <= min(b, d)]
         if len(source.nodes) > 1:
-            yield from (span for one in excuses for span in knock_on.takeovers(one))
+            yield from (span for one in downtimes for span in expected_errors.takeovers(one))
     yield from all_away

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from sind_monitoring.config.model import NodeSpec
-from sind_monitoring.health.verify import excuses
-from sind_monitoring.health.verify.excuses import Excuse
+from sind_monitoring.health.verify import downtimes
+from sind_monitoring.health.verify.downtimes import PlannedDowntime
 from sind_monitoring.health.verify.model import Finding, Status
 from sind_monitoring.query.model import SECOND, LogFilter
 from sind_monitoring.realm.state import ClusterRecord
@@ -25,14 +25,14 @@ class NodeState:
 
 @dataclass(frozen=True)
 class Subject:
-    """`states` is empty for a run that is over. `excused` adds to what the record's events excuse."""
+    """`states` is empty for a run that is over. `extra_downtimes` adds to those of the record."""
 
     realm: str
     record: ClusterRecord
     start: float
     end: float
     states: Mapping[str, NodeState] = field(default_factory=dict)
-    excused: Sequence[Excuse] = ()
+    extra_downtimes: Sequence[PlannedDowntime] = ()
 
     @property
     def cluster(self) -> str:
@@ -43,16 +43,16 @@ class Subject:
         return f"realm={quoted(self.realm)},cluster={quoted(self.cluster)}"
 
     @cached_property
-    def excuses(self) -> dict[str, list[Excuse]]:
-        by_node: dict[str, list[Excuse]] = {}
-        for excuse in (*excuses.of(self.record.events), *self.excused):
-            by_node.setdefault(excuse.node, []).append(excuse)
+    def downtimes(self) -> dict[str, list[PlannedDowntime]]:
+        by_node: dict[str, list[PlannedDowntime]] = {}
+        for downtime in (*downtimes.of(self.record.events), *self.extra_downtimes):
+            by_node.setdefault(downtime.node, []).append(downtime)
         return by_node
 
     @cached_property
     def nodes(self) -> dict[str, NodeSpec]:
         """Deleted workers too. Nobody knows any more whether they were managed."""
-        gone = {name: NodeSpec(name, "worker", managed=False) for name in self.excuses}
+        gone = {name: NodeSpec(name, "worker", managed=False) for name in self.downtimes}
         return gone | {node.name: node for node in self.record.spec.nodes}
 
     @cached_property
@@ -65,9 +65,11 @@ class Subject:
         first = next((event for event in self.record.events if event.node == node), None)
         return first.time if first and first.action == "create" else self.record.created
 
-    def excuse(self, node: str, time: float, *, before: float = 0, after: float = 0) -> Excuse | None:
+    def downtime(
+        self, node: str, time: float, *, before: float = 0, after: float = 0
+    ) -> PlannedDowntime | None:
         """The latest that holds at this time, if each begins `before` earlier and lasts `after` longer."""
-        own = reversed(self.excuses.get(node, ()))
+        own = reversed(self.downtimes.get(node, ()))
         return next((one for one in own if one.start - before <= time <= one.end + after), None)
 
     def lines(

@@ -7,8 +7,7 @@ from typing import get_args
 
 from sind_monitoring.engine.types import EngineError
 from sind_monitoring.errors import InputError, SindError
-from sind_monitoring.fleet import incident_folder, incident_log, incident_slurm, incident_story, lemons
-from sind_monitoring.fleet.incident_folder import CREATED, INCIDENTS, MARKS, NAME, NO_PYTHON, REVIEW, Review
+from sind_monitoring.fleet import incident_slurm
 from sind_monitoring.fleet.incident_slurm import SlurmNode
 from sind_monitoring.fleet.node_listing import BUSY
 from sind_monitoring.health.workers import wording
@@ -17,6 +16,8 @@ from sind_monitoring.query.model import SECOND
 from sind_monitoring.realm import node_dirs
 from sind_monitoring.realm.inventory import Node
 from sind_monitoring.realm.realm import Realm
+from sind_monitoring.records import incident_folder, incident_log, incident_story, lemons
+from sind_monitoring.records.incident_folder import CREATED, INCIDENTS, MARKS, NAME, NO_PYTHON, REVIEW, Review
 from sind_monitoring.text import listed, timestamp
 
 SLURM_SECONDS = 20

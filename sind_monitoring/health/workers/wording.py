@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Sequence
 from fractions import Fraction
 
-from sind_monitoring.fleet.incident_story import DOWN, MUNGE, NODE, SLURMD, Incident
-from sind_monitoring.fleet.lemons import Figures
 from sind_monitoring.fleet.weights import LEMON
+from sind_monitoring.records.incident_story import DOWN, MUNGE, NODE, SLURMD, Incident
+from sind_monitoring.records.lemons import Figures
 from sind_monitoring.text import counted
 
 

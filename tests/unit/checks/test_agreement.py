@@ -8,9 +8,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from sind_monitoring.fleet import holds, incident_log, incident_slurm, incident_story, incidents, node_listing
+from sind_monitoring.fleet import holds, incident_slurm, incidents, node_listing
 from sind_monitoring.fleet.checks import agent, quick, slurm
 from sind_monitoring.fleet.checks.model import Check
+from sind_monitoring.records import incident_log, incident_story
 from tests.doubles.scontrol_double import ScontrolDouble
 
 NODE = "worker-0"

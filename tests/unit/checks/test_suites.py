@@ -3,7 +3,7 @@
 import pytest
 
 from sind_monitoring.fleet.checks.model import Check, CheckedNode, Pair, Validation
-from sind_monitoring.fleet.checks.remote import Lost
+from sind_monitoring.fleet.checks.remote import AgentUnreachable
 from sind_monitoring.fleet.checks.suites import Director
 from tests.doubles.fake_agents import FakeAgents
 
@@ -95,7 +95,7 @@ def test_an_all_reduce_that_a_job_breaks_is_abandoned_on_all_its_nodes(gave_way,
 def test_a_node_that_falls_silent_fails_alone():
     def quick(node, **_):
         if node == "b":
-            raise Lost("does not answer")
+            raise AgentUnreachable("does not answer")
         return []
 
     assert statuses(FakeAgents(WORKERS, quick=quick), "quick") == {

@@ -6,7 +6,7 @@ import pytest
 
 from sind_monitoring.engine.types import Container
 from sind_monitoring.errors import InputError
-from sind_monitoring.health.drains import control, leaving, rollout
+from sind_monitoring.health.drains import control, drain, rollout
 from sind_monitoring.realm.inventory import Inventory, Node
 from sind_monitoring.realm.names import Names
 from tests.support.sind import Sind
@@ -43,7 +43,7 @@ def test_a_star_stands_for_the_managed_workers():
 )
 def test_bad_nodes_and_reasons(nodes, reason, words):
     with pytest.raises(InputError, match=words):
-        leaving.drain(FAKE_REALM, nodes, reason=reason)
+        drain.drain(FAKE_REALM, nodes, reason=reason)
 
 
 @pytest.mark.parametrize(("nodes", "batch", "words"), [("*.*", 1, "one at a time"), ("*", 0, "1 or more")])

@@ -10,10 +10,10 @@ from sind_monitoring.errors import InputError, SindError
 from sind_monitoring.exporter import listing
 from sind_monitoring.exporter.fleet import Fleet
 from sind_monitoring.fleet import incident_slurm, incidents
-from sind_monitoring.fleet.incident_folder import Review
 from sind_monitoring.health.workers.survey import assess
 from sind_monitoring.realm.inventory import Inventory, Node
 from sind_monitoring.realm.names import Names
+from sind_monitoring.records.incident_folder import Review
 from tests.doubles.scontrol_double import ScontrolDouble
 
 WORKERS = ("worker-0", "worker-1", "worker-2")

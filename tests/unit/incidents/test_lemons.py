@@ -2,10 +2,10 @@ from fractions import Fraction
 
 import pytest
 
-from sind_monitoring.fleet.incident_log import Note
-from sind_monitoring.fleet.incident_story import Incident
-from sind_monitoring.fleet.lemons import DAY, Figures, Life, judge
 from sind_monitoring.health.workers import wording
+from sind_monitoring.records.incident_log import Note
+from sind_monitoring.records.incident_story import Incident
+from sind_monitoring.records.lemons import DAY, Figures, Life, judge
 
 NOW = 1_800_000_000
 

@@ -7,8 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from sind_monitoring.fleet import incident_log, incident_story, incidents
-from sind_monitoring.fleet.incident_folder import DUE, Review
+from sind_monitoring.fleet import incidents
+from sind_monitoring.records import incident_log, incident_story
+from sind_monitoring.records.incident_folder import DUE, Review
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ from sind_monitoring.config.model import ClusterSpec, Monitoring, NodeSpec, Slur
 from sind_monitoring.engine.types import Container
 from sind_monitoring.health.status import verdict
 from sind_monitoring.health.status.collector import Reports
-from sind_monitoring.health.status.sighting import Sighting, parse
+from sind_monitoring.health.status.probe_output import ProbeOutput, parse
 from sind_monitoring.realm.inventory import Node
 from sind_monitoring.realm.names import Names
 from sind_monitoring.realm.state import ClusterRecord, Event
@@ -73,13 +73,13 @@ def conclude(outputs=None, containers=None, reports=None, ready=1.0, events=()):
         for name, state in states.items()
         if state != "missing"
     }
-    sightings = {
-        name: output if isinstance(output, Sighting) else parse(unit("munge") + output)
+    probe_outputs = {
+        name: output if isinstance(output, ProbeOutput) else parse(unit("munge") + output)
         for name, output in (HEALTHY | (outputs or {})).items()
         if states[name] == "running"
     }
     kept = ClusterRecord(spec, SlurmPorts(), 0, ready, events)
-    found = verdict.conclude(verdict.Evidence(Names("lab"), kept, nodes, sightings, 86400, reports))
+    found = verdict.conclude(verdict.Evidence(Names("lab"), kept, nodes, probe_outputs, 86400, reports))
     conforming("status", msgspec.to_builtins(found))
     return found
 
@@ -156,7 +156,7 @@ def test_a_standby_and_an_unmanaged_node_are_no_faults():
         (unit("slurmd", "silent"), "unhealthy", "does not answer within 5s"),
         (unit("slurmd", "deaf"), "unhealthy", "does not listen on port 6818"),
         (unit("slurmd", "ready") + dead("munge", 1, 0, "success"), "unhealthy", "as munge is down"),
-        (Sighting(trouble="no answer within 21s"), "unhealthy", "cannot be asked: no answer within 21s"),
+        (ProbeOutput(trouble="no answer within 21s"), "unhealthy", "cannot be asked: no answer within 21s"),
     ],
 )
 def test_each_fault_has_its_cause(output, state, words):
@@ -207,7 +207,7 @@ def test_phases():
     leaderless = conclude(containers={"controller": "paused"})
     assert (leaderless.phase, leaderless.endpoint, leaderless.pending) == ("failed", None, None)
     assert "no controller is in control" in leaderless.errors[-1]
-    assert conclude({"controller": Sighting()}).phase == "unknown"
+    assert conclude({"controller": ProbeOutput()}).phase == "unknown"
     young = conclude({"worker-0": dead("slurmd", 0, 0, "success")}, ready=None)
     assert (young.phase, young.errors[0].partition(";")[0]) == (
         "starting",

@@ -24,7 +24,7 @@ def loki():
 
 def verdict(run, loki, dropped=0):
     both, subject = BothLogs(run.store, loki.store), run.subject()
-    return judge(subject, run.store, both, load(None), lambda: both.doubts(subject, lambda: dropped))
+    return judge(subject, run.store, both, load(None), lambda: both.data_gaps(subject, lambda: dropped))
 
 
 def test_a_deleted_workers_error_that_was_never_shipped_fails(run, loki):

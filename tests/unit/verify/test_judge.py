@@ -1,7 +1,7 @@
 import pytest
 
 from sind_monitoring.errors import SindError
-from sind_monitoring.health.verify.excuses import Excuse
+from sind_monitoring.health.verify.downtimes import PlannedDowntime
 from sind_monitoring.health.verify.findings import MOST_KINDS
 from sind_monitoring.health.verify.subject import NodeState
 from sind_monitoring.query.model import SECOND, Gap
@@ -125,7 +125,7 @@ def test_a_node_that_was_down_and_is_back(run):
 
 def test_any_node_can_be_excused(run):
     run.set(0, 100, 200, node="worker-0", __name__="probe_success")
-    verdict = run.verdict(excused=[Excuse("worker-0", T0 + 90, T0 + 210, "new disks")])
+    verdict = run.verdict(extra_downtimes=[PlannedDowntime("worker-0", T0 + 90, T0 + 210, "new disks")])
     assert [(one.status, one.reason) for one in verdict.findings] == [("expected", "new disks")]
 
 

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 from sind_monitoring.config.load import parse
-from sind_monitoring.health.verify import arrival, scrapes
+from sind_monitoring.health.verify import scrapes, wait_for_data
 from sind_monitoring.health.verify.rules import load
 from sind_monitoring.stack.targets import SLURM_ENDPOINTS
 from sind_monitoring.waiting import Deadline
@@ -78,7 +78,7 @@ def test_a_target_of_the_users_may_be_down_but_must_be_tried(rule, where, node):
     def late(time):
         rows = [{"metric": {"node": node, "job": "app"}, "values": [[T0 + time, "0"]]}]
         metrics = SimpleNamespace(instant=lambda _: {"result": rows})
-        return [one.node for one in arrival.metrics_arrived(due, run.subject(), metrics, Deadline(0))]
+        return [one.node for one in wait_for_data.metrics_arrived(due, run.subject(), metrics, Deadline(0))]
 
     assert (late(run.end - 1), late(run.end + 1)) == ([node], [])
 

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import NamedTuple
 
-from sind_monitoring.fleet.incident_story import Incident
+from sind_monitoring.records.incident_story import Incident
 
 DAY = 86400
 WINDOW_DAYS = 30

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from sind_monitoring.config.roles import Role
 from sind_monitoring.errors import InputError
-from sind_monitoring.health.verify.excuses import Excuse
+from sind_monitoring.health.verify.downtimes import PlannedDowntime
 from sind_monitoring.health.verify.samples import Span
 from sind_monitoring.health.verify.subject import Subject
 from sind_monitoring.query.model import SECOND, LogLine
@@ -108,14 +108,14 @@ _UNMOUNT = re.compile(r"Failed unmounting .*")
 _KILLED = re.compile(r"\*\*\* (JOB|STEP) \S+ ON \S+ CANCELLED AT .*")
 
 
-def for_line(subject: Subject, line: LogLine) -> Excuse | None:
-    """The excuse that explains an error, if one does."""
+def for_line(subject: Subject, line: LogLine) -> PlannedDowntime | None:
+    """The planned downtime that explains an error, if one does."""
     time = line.time / SECOND
     if line.unit.endswith(".mount") and _UNMOUNT.fullmatch(line.message):
-        return subject.excuse(line.node, time)
-    if not (subject.excuses and _SLURM_UNIT.fullmatch(line.unit) and (body := _BODY.search(line.message))):
+        return subject.downtime(line.node, time)
+    if not (subject.downtimes and _SLURM_UNIT.fullmatch(line.unit) and (body := _BODY.search(line.message))):
         return None
-    if _KILLED.fullmatch(body[1]) and (own := subject.excuse(line.node, time)):
+    if _KILLED.fullmatch(body[1]) and (own := subject.downtime(line.node, time)):
         return own
     for effect in EFFECTS:
         if found := effect.pattern.fullmatch(body[1]):
@@ -123,18 +123,20 @@ def for_line(subject: Subject, line: LogLine) -> Excuse | None:
     return None
 
 
-def _cause(subject: Subject, effect: Effect, host: str | None, teller: str, time: float) -> Excuse | None:
+def _cause(
+    subject: Subject, effect: Effect, host: str | None, teller: str, time: float
+) -> PlannedDowntime | None:
     if host and not _ADDRESS.fullmatch(host):
-        named = [subject.excuse(node, time, after=effect.lag) for node in _nodes(subject, host)]
+        named = [subject.downtime(node, time, after=effect.lag) for node in _nodes(subject, host)]
         return named[0] if named and all(named) else None
     # A deleted worker explains for ever only the lines that name it.
     causes = [
-        excuse
-        for node in subject.excuses
+        downtime
+        for node in subject.downtimes
         if node == teller or subject.nodes[node].role in effect.roles
-        if (excuse := subject.excuse(node, time, after=effect.lag)) and time <= excuse.gone + effect.lag
+        if (downtime := subject.downtime(node, time, after=effect.lag)) and time <= downtime.gone + effect.lag
     ]
-    return max(causes, key=lambda excuse: (min(excuse.end, time), excuse.start), default=None)
+    return max(causes, key=lambda downtime: (min(downtime.end, time), downtime.start), default=None)
 
 
 def _nodes(subject: Subject, host: str) -> tuple[str, ...]:
@@ -146,28 +148,33 @@ def _nodes(subject: Subject, host: str) -> tuple[str, ...]:
         return ()
 
 
-def for_set_down(subject: Subject, worker: str, time: float) -> Excuse | None:
+def for_set_down(subject: Subject, worker: str, time: float) -> PlannedDowntime | None:
     """A worker that has lost jobs sets itself down as it boots, or else once a controller is back."""
-    if own := subject.excuse(worker, time):
+    if own := subject.downtime(worker, time):
         return own
     controllers = (
-        subject.excuse(node.name, time) for node in subject.record.spec.managed_nodes("controller")
+        subject.downtime(node.name, time) for node in subject.record.spec.managed_nodes("controller")
     )
-    since = min((excuse.start for excuse in controllers if excuse), default=time)
-    return next((excuse for excuse in subject.excuses.get(worker, ()) if since < excuse.end < time), None)
+    since = min((downtime.start for downtime in controllers if downtime), default=time)
+    return next(
+        (downtime for downtime in subject.downtimes.get(worker, ()) if since < downtime.end < time), None
+    )
 
 
-def takeovers(excuse: Excuse) -> tuple[Span, Span]:
+def takeovers(downtime: PlannedDowntime) -> tuple[Span, Span]:
     """Neither controller of a pair answers while control passes, as one leaves and as it returns."""
-    return (excuse.start, min(excuse.start + LAG, excuse.end) + LAG), (excuse.end - LAG, excuse.end + LAG)
+    return (downtime.start, min(downtime.start + LAG, downtime.end) + LAG), (
+        downtime.end - LAG,
+        downtime.end + LAG,
+    )
 
 
-def for_probe(subject: Subject, node: str) -> Iterator[tuple[Excuse, Span]]:
+def for_probe(subject: Subject, node: str) -> Iterator[tuple[PlannedDowntime, Span]]:
     """The times in which this node's daemon may fail its probes, and why."""
     controllers = [one.name for one in subject.record.spec.managed_nodes("controller")]
     paired = node in controllers and len(controllers) > 1
-    for excuse in subject.excuses.get(node, ()):
-        yield excuse, (excuse.start, excuse.end + (LAG if paired else _PROBE_LAG))
+    for downtime in subject.downtimes.get(node, ()):
+        yield downtime, (downtime.start, downtime.end + (LAG if paired else _PROBE_LAG))
     for other in controllers if paired else ():
-        for excuse in subject.excuses.get(other, ()) if other != node else ():
-            yield from ((excuse, span) for span in takeovers(excuse))
+        for downtime in subject.downtimes.get(other, ()) if other != node else ():
+            yield from ((downtime, span) for span in takeovers(downtime))

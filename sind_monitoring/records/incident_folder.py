@@ -6,7 +6,7 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from sind_monitoring.fleet import incident_log
+from sind_monitoring.records import incident_log
 
 # Where the nodes see it, and its name beside their own folders.
 MOUNT = "/var/lib/sind-shared"

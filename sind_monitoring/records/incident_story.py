@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from sind_monitoring.fleet.incident_log import Note
+from sind_monitoring.records.incident_log import Note
 
 SLURMD = "slurmd"
 MUNGE = "munge"

@@ -7,14 +7,14 @@ from dataclasses import dataclass, replace
 from sind_monitoring.cluster.events import MIGRATE, SERVICING
 from sind_monitoring.realm.state import Event
 
-# The actions that leave a node away, and those after which it is back. An action that is in neither excuses
-# nothing.
+# The actions that leave a node away, and those after which it is back. Any other action plans
+# no downtime.
 LEAVES = {"shutdown", "cut", "freeze", "delete"}
 RETURNS = {"on", "unfreeze", "reboot", "cycle", "create", MIGRATE}
 
 
 @dataclass(frozen=True)
-class Excuse:
+class PlannedDowntime:
     """`end` is infinite while the node is away. `gone` is when it was deleted, if it was."""
 
     node: str
@@ -33,12 +33,12 @@ def command(event: Event) -> str:
     return f"sind {action} worker" if action in ("create", "delete") else f"sind power {action}"
 
 
-def of(events: Sequence[Event]) -> list[Excuse]:
+def of(events: Sequence[Event]) -> list[PlannedDowntime]:
     """Oldest first."""
-    return sorted([*_absences(events), *_maintenance(events)], key=lambda excuse: excuse.start)
+    return sorted([*_absences(events), *_maintenance(events)], key=lambda downtime: downtime.start)
 
 
-def _maintenance(events: Sequence[Event]) -> Iterator[Excuse]:
+def _maintenance(events: Sequence[Event]) -> Iterator[PlannedDowntime]:
     """It also ends when the worker is deleted."""
     replaced: dict[str, float] = {}
     for event in reversed(events):
@@ -46,24 +46,26 @@ def _maintenance(events: Sequence[Event]) -> Iterator[Excuse]:
             replaced[event.node] = event.time
         elif event.action in SERVICING:
             end = event.finished or replaced.get(event.node, math.inf)
-            yield Excuse(event.node, event.time, end, f"{command(event)} {event.node}")
+            yield PlannedDowntime(event.node, event.time, end, f"{command(event)} {event.node}")
 
 
-def _absences(events: Sequence[Event]) -> Iterator[Excuse]:
+def _absences(events: Sequence[Event]) -> Iterator[PlannedDowntime]:
     """Each runs from the start of the action that took a node away to the end of one that brought it back."""
-    away: dict[str, Excuse] = {}
+    away: dict[str, PlannedDowntime] = {}
     for event in events:
         if event.action not in LEAVES | RETURNS:
             continue
-        excuse = away.pop(event.node, None)
-        if excuse and event.action in ("create", "delete"):
-            yield replace(excuse, end=event.time)
-            excuse = None
-        excuse = excuse or Excuse(event.node, event.time, math.inf, f"{command(event)} {event.node}")
+        downtime = away.pop(event.node, None)
+        if downtime and event.action in ("create", "delete"):
+            yield replace(downtime, end=event.time)
+            downtime = None
+        downtime = downtime or PlannedDowntime(
+            event.node, event.time, math.inf, f"{command(event)} {event.node}"
+        )
         if event.action == "delete":
-            excuse = replace(excuse, gone=event.finished or event.time)
+            downtime = replace(downtime, gone=event.finished or event.time)
         if event.action in RETURNS and event.finished is not None:
-            yield replace(excuse, end=event.finished)
+            yield replace(downtime, end=event.finished)
         else:
-            away[event.node] = excuse
+            away[event.node] = downtime
     yield from away.values()

@@ -54,7 +54,7 @@ class PendingJob:
 
 
 @dataclass
-class Sighting:
+class ProbeOutput:
     """`trouble` says why a running node could not be asked. `slurm_trouble` says so of Slurm."""
 
     units: dict[str, Unit] = field(default_factory=dict)
@@ -66,8 +66,8 @@ class Sighting:
     jobs: list[PendingJob] = field(default_factory=list)
 
 
-def parse(output: str) -> Sighting:
-    found = Sighting()
+def parse(output: str) -> ProbeOutput:
+    found = ProbeOutput()
     properties: dict[str, dict[str, str]] = {}
     for record in output.split("\x1e")[1:]:
         match record.removesuffix("\n").split("\x1f"):
