@@ -31,13 +31,16 @@ def payload(report: Report, served: Served | None = None) -> str:
     return msgspec.json.encode({"report": report, "served": served}).decode().replace("<", "\\u003c")
 
 
+def script() -> str:
+    return "\n".join(bundled.text(f"report/{name}.js") for name in SCRIPTS)
+
+
 def html(report: Report, served: Served | None = None) -> str:
-    folder = bundled.folder("templates") / "report"
-    script = "\n".join((folder / f"{name}.js").read_text(encoding="utf-8") for name in SCRIPTS)
+    module = script()
     library, library_hash = _library()
     # Browsers then refuse every other script, and every request but a served page's to its own server.
     policy = (
-        f"default-src 'none'; script-src {_hash(script.encode())} {library_hash}; style-src 'unsafe-inline'; "
+        f"default-src 'none'; script-src {_hash(module.encode())} {library_hash}; style-src 'unsafe-inline'; "
         f"img-src data:; base-uri 'none'; form-action 'none'"
     )
     return render(
@@ -45,10 +48,10 @@ def html(report: Report, served: Served | None = None) -> str:
         report=report,
         version=__version__,
         policy=policy + ("; connect-src 'self'" if served else ""),
-        style=(folder / "page.css").read_text(encoding="utf-8"),
+        style=bundled.text("report/page.css"),
         payload=payload(report, served),
         library=library,
-        script=script,
+        script=module,
     )
 
 

@@ -6,7 +6,7 @@ Docker's own DNS forgets a container that is off, and Slurm then stalls for ten 
 from collections.abc import Iterable, Mapping
 from ipaddress import IPv4Network
 
-from sind_monitoring.cluster.probes import SCRIPT_FOLDER
+from sind_monitoring.cluster.node_files import SCRIPT_FOLDER
 from sind_monitoring.engine.types import EngineError, Network, Pool
 from sind_monitoring.errors import InputError, SindError
 from sind_monitoring.parallel import each

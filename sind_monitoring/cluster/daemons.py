@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
+from sind_monitoring import bundled
 from sind_monitoring.cluster.context import ClusterContext
 from sind_monitoring.config.model import NodeSpec
 from sind_monitoring.engine.client import Engine
 from sind_monitoring.engine.types import EngineError, Outcome
 from sind_monitoring.errors import NotReadyError, SindError
 from sind_monitoring.realm import limits
-from sind_monitoring.render.environment import render
 from sind_monitoring.waiting import Deadline
 
 TRY_AGAIN = 75
@@ -41,17 +41,14 @@ class Daemons:
     def start(self, node: NodeSpec, units: Sequence[str], *, first_boot: bool = False) -> None:
         """Waits for the node's systemd, enables the units and waits until they have started."""
         spec = self.context.spec
-        users = spec.users if first_boot else ()
-        script = render(
-            "systemd/boot.sh",
-            users=users,
-            units=units,
-            first_boot=first_boot,
-            monitored=spec.monitoring is not None,
-        )
+        flags = ["--monitored"] if spec.monitoring else []
+        if first_boot:
+            flags += ["--first-boot", *(f"--user={user.name}:{user.uid}" for user in spec.users)]
 
         def attempt() -> None:
-            outcome = self.run(node, ["sh", "-c", script])
+            outcome = self.run(
+                node, ["sh", "-c", bundled.text("systemd/boot.sh"), "sind-boot", *flags, *units]
+            )
             if outcome.code == TRY_AGAIN:
                 raise NotReadyError(outcome.complaint, details=self.journal(node, units))
             if outcome.code:

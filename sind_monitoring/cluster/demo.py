@@ -70,7 +70,7 @@ def workload(seed: int) -> list[Job]:
         return f"sleep $(({dice.randint(7, 10)} + ${{SLURM_ARRAY_TASK_ID:-0}} * {dice.randint(2, 5)} % 7))"
 
     def train(steps: int) -> str:
-        program = (bundled.folder("templates") / "demo" / "train.py").read_text(encoding="utf-8")
+        program = bundled.text("demo/train.py")
         return shlex.join(["srun", "python3", "-c", program, str(steps)])
 
     jobs = [

@@ -5,7 +5,7 @@ import zipfile
 from functools import cache
 
 from sind_monitoring import bundled
-from sind_monitoring.cluster.probes import SCRIPT_FOLDER
+from sind_monitoring.cluster.node_files import SCRIPT_FOLDER
 from sind_monitoring.engine.images.definitions import read_folder
 from sind_monitoring.engine.types import File
 

@@ -6,6 +6,7 @@ Neither is a Prolog or an Epilog, which would cost a process for each job and dr
 
 from collections.abc import Iterable, Sequence
 
+from sind_monitoring import bundled
 from sind_monitoring.cluster.daemons import Daemons
 from sind_monitoring.config import slurmconf
 from sind_monitoring.config.model import ClusterSpec, NodeSpec
@@ -15,20 +16,12 @@ from sind_monitoring.engine.types import File
 from sind_monitoring.exporter import history_lines, job_folders
 from sind_monitoring.parallel import each
 from sind_monitoring.realm.node_dirs import NODE_DIR
-from sind_monitoring.render.environment import render
 
 FOLDER = f"{NODE_DIR}/{history_lines.FOLDER}"
 METRICS = f"{NODE_DIR}/{job_folders.FOLDER}"
 PLUGIN = "/usr/lib/sind-jobs.so"
 # Outside the shared /etc/slurm, so that only a node that has the plugin tries to load it.
 PLUGSTACK = "/etc/sind-plugstack.conf"
-
-_COMPILE = """
-export TMPDIR=/var/tmp  # systemd may be clearing /tmp
-built=$(mktemp) && trap 'rm -f "$built"' EXIT
-prefix=$(readlink -f "$(command -v slurmd)") && prefix=${prefix%/*/*}
-cc -shared -fPIC -pipe -s -w -I"$prefix/include" -o "$built" -x c - && cat "$built"
-"""
 
 
 def settings(spec: ClusterSpec, images: Iterable[NodeImage]) -> dict[str, object]:
@@ -44,7 +37,7 @@ def settings(spec: ClusterSpec, images: Iterable[NodeImage]) -> dict[str, object
 
 def slurm_files(spec: ClusterSpec, images: Iterable[NodeImage]) -> dict[str, str]:
     """By path within /etc/slurm."""
-    return {"jobcomp.lua": _source("jobcomp.lua", history_lines.RUNS)} if settings(spec, images) else {}
+    return {"jobcomp.lua": bundled.text("jobs/jobcomp.lua")} if settings(spec, images) else {}
 
 
 def plugstack(spec: ClusterSpec) -> str:
@@ -74,8 +67,8 @@ def install(daemons: Daemons, nodes: Sequence[NodeSpec]) -> None:
 
 
 def _install(daemons: Daemons, image: str, workers: Sequence[NodeSpec]) -> None:
-    source = _source("steps.c", history_lines.STEPS, metrics=METRICS, kept=job_folders.KEPT_SECONDS).encode()
-    built = daemons.run(workers[0], ["sh", "-c", _COMPILE], source)
+    source = bundled.text("jobs/steps.c") + bundled.text("jobs/metrics.c")
+    built = daemons.run(workers[0], ["sh", "-c", bundled.text("jobs/compile.sh")], source.encode())
     if built.code:
         log.debug("%s", built.complaint)
         log.warning(
@@ -86,7 +79,3 @@ def _install(daemons: Daemons, image: str, workers: Sequence[NodeSpec]) -> None:
         return
     files = {PLUGIN: File(built.stdout), PLUGSTACK: File(f"optional {PLUGIN}\n")}
     each(lambda worker: daemons.engine.put_files(daemons.container(worker), files), workers)
-
-
-def _source(template: str, file: str, **values: object) -> str:
-    return render(f"jobs/{template}", path=f"{FOLDER}/{file}", format=history_lines.FORMAT, **values)

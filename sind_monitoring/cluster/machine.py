@@ -1,7 +1,7 @@
 """The files that make a node's container behave like a machine, whichever image it runs."""
 
 from sind_monitoring import bundled
-from sind_monitoring.cluster.probes import SCRIPT_FOLDER, UNIT_FOLDER, enabled
+from sind_monitoring.cluster.node_files import SCRIPT_FOLDER, NodeFiles, drop_in, script, unit
 from sind_monitoring.config.model import NodeSpec
 from sind_monitoring.config.roles import Role
 from sind_monitoring.engine.types import File
@@ -9,34 +9,20 @@ from sind_monitoring.realm.session import Session
 
 # Exists in a worker from its boot until a controller knows which jobs the worker has lost.
 UNTOLD = "/run/sind-lost-jobs"
-
-# Each path in a node, and its source in templates/machine.
-_EVERY_NODE = {
-    f"{SCRIPT_FOLDER}/hosts.sh": "hosts.sh",
-    f"{UNIT_FOLDER}/sind-hosts.service": "sind-hosts.service",
-}
-_MANAGED: dict[Role, dict[str, str]] = {
-    "worker": {
-        f"{SCRIPT_FOLDER}/lost-jobs.sh": "lost-jobs.sh",
-        f"{UNIT_FOLDER}/sind-lost-jobs.service": "sind-lost-jobs.service",
-        f"{UNIT_FOLDER}/slurmd.service.d/sind.conf": "slurmd.conf",
-    },
-    "db": {
-        f"{UNIT_FOLDER}/mariadb.service.d/sind.conf": "mariadb.conf",
-        # Debian's MariaDB reads the one, Red Hat's the other.
-        "/etc/mysql/mariadb.conf.d/60-slurmdbd.cnf": "slurmdbd.cnf",
-        "/etc/my.cnf.d/60-slurmdbd.cnf": "slurmdbd.cnf",
-    },
-}
 _LIBRARIES: dict[Role, str] = {"worker": "slurmd-preload.so", "db": "mariadb-preload.so"}
 
 
-def files(node: NodeSpec) -> dict[str, File | str]:
-    """By absolute path in the node."""
-    sources = _EVERY_NODE | (_MANAGED.get(node.role, {}) if node.managed else {})
-    folder = bundled.folder("templates") / "machine"
-    texts = {path: (folder / name).read_text(encoding="utf-8") for path, name in sources.items()}
-    return {**texts, **enabled("sind-hosts.service", "sysinit")}
+def files(node: NodeSpec) -> NodeFiles:
+    result = script("machine/hosts.sh") | unit("machine/sind-hosts.service", wanted_by="sysinit")
+    if node.managed and node.role == "worker":
+        result |= script("machine/lost-jobs.sh") | unit("machine/sind-lost-jobs.service")
+        result |= drop_in("sind", bundled.text("machine/slurmd.conf"), "slurmd")
+    elif node.managed and node.role == "db":
+        result |= drop_in("sind", bundled.text("machine/mariadb.conf"), "mariadb")
+        # Debian's MariaDB reads the one, Red Hat's the other.
+        for folder in ("/etc/mysql/mariadb.conf.d", "/etc/my.cnf.d"):
+            result[f"{folder}/60-slurmdbd.cnf"] = bundled.text("machine/slurmdbd.cnf")
+    return result
 
 
 class Libraries:

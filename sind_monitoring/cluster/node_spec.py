@@ -2,17 +2,20 @@
 
 from collections.abc import Iterator, Sequence
 
+from sind_monitoring import bundled
 from sind_monitoring.cluster import (
     fleet_program,
     incident_hooks,
     job_hooks,
     machine,
+    node_files,
     probes,
     slurm_files,
     validation,
     watchdog,
 )
 from sind_monitoring.cluster.context import STATE_FOLDER, ClusterContext
+from sind_monitoring.cluster.node_files import NodeFiles
 from sind_monitoring.config import slurmconf
 from sind_monitoring.config.model import BACKUP_CONTROLLER, ClusterSpec, NodeSpec
 from sind_monitoring.config.roles import ROLES
@@ -20,6 +23,8 @@ from sind_monitoring.engine.images.facts import NodeImage
 from sind_monitoring.engine.types import ContainerSpec, File, Mount
 from sind_monitoring.realm import labels
 from sind_monitoring.render.environment import render
+
+_DROP_ADMIN = ("setpriv", "--bounding-set", "-sys_admin", "--inh-caps", "-sys_admin")
 
 
 def container(
@@ -37,12 +42,13 @@ def container(
         drop_admin = "setpriv" in image.programs and {"SYS_ADMIN", "ALL"}.isdisjoint(cap_add)
         cap_add = tuple(dict.fromkeys((*cap_add, "SYS_ADMIN")))
         cap_drop = tuple(name for name in cap_drop if name != "SYS_ADMIN")
-    script = render("systemd/entry.sh", host=context.host, drop_admin=drop_admin)
+    cgroups = "writable" if context.host.writable_cgroups else "read-only"
+    flags = (cgroups if context.host.cgroup_version == 2 else "hybrid", *(_DROP_ADMIN if drop_admin else ()))
     return ContainerSpec(
         name=names.node(cluster, node.name),
         image=image.reference,
         labels=_labels(context, node, image),
-        entrypoint=("/bin/sh", "-c", script, "sind-entry"),
+        entrypoint=("/bin/sh", "-c", bundled.text("systemd/entry.sh"), "sind-entry", *flags),
         command=("/sbin/init",),
         user="0:0",
         environment={"container": "docker"},
@@ -74,20 +80,36 @@ def container(
     )
 
 
-def files(context: ClusterContext, node: NodeSpec, image: NodeImage | None) -> dict[str, File | str]:
-    """By absolute path in the node."""
-    result = machine.files(node)
+def programs(context: ClusterContext, node: NodeSpec, image: NodeImage | None = None) -> NodeFiles:
+    """sind's own scripts and units, which can be replaced in a node at any time."""
+    if not node.managed:
+        return machine.files(node)
+    spec, units = context.spec, ROLES[node.role].units
+    return {
+        # First, so that no script is there before its settings.
+        **node_files.settings(
+            NODE=node.name,
+            CONTROLLERS=len(spec.managed_nodes("controller")),
+            SLURMCTLD_PORT=context.ports.slurmctld,
+            **watchdog.settings(spec.watchdog, units, context.ports),
+        ),
+        **(fleet_program.files() if ROLES[node.role].has_agent else {}),
+        **machine.files(node),
+        **probes.files(spec, node, image),
+        **watchdog.files(spec.watchdog, units),
+        **incident_hooks.files(node),
+        **validation.files(spec, node, context.host),
+    }
+
+
+def files(context: ClusterContext, node: NodeSpec, image: NodeImage | None) -> NodeFiles:
+    """All that a new node gets."""
+    result = programs(context, node, image)
     if context.spec.monitoring:
-        result["/etc/systemd/journald.conf.d/zzzz-sind.conf"] = render("systemd/journald.conf")
+        result["/etc/systemd/journald.conf.d/zzzz-sind.conf"] = bundled.text("systemd/journald.conf")
     if not node.managed:
         return result
-    result |= watchdog.files(context.spec.watchdog, ROLES[node.role].units, context.ports)
-    result |= probes.files(context.spec, context.ports, node, image)
     result |= job_hooks.node_files(context.spec, node, image)
-    result |= incident_hooks.files(context.spec, node, image)
-    result |= validation.files(context.spec, node, context.host)
-    if ROLES[node.role].has_agent:
-        result |= fleet_program.files()
     if node.role == "worker":
         result[slurm_files.SPOOL_FOLDER] = File(None, 0o755)
     elif node.role == "api":

@@ -1,44 +1,29 @@
 """The scripts that ask a node's daemons how they are, and the socket that serves Slurm's states."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
+from sind_monitoring import bundled
+from sind_monitoring.cluster.node_files import SCRIPT_FOLDER, NodeFiles, script, unit
 from sind_monitoring.config import slurmconf
-from sind_monitoring.config.model import BACKUP_CONTROLLER, ClusterSpec, NodeSpec, SlurmPorts
+from sind_monitoring.config.model import ClusterSpec, NodeSpec, SlurmPorts
 from sind_monitoring.config.prerequisites import OLDEST_SLURM
 from sind_monitoring.engine.images.facts import NodeImage
-from sind_monitoring.engine.types import File
 from sind_monitoring.realm.node_dirs import NODE_DIR
-from sind_monitoring.render.environment import render
-from sind_monitoring.stack.targets import STATES_PORT
 
+# What probes.sh gives each probe.
 PROBE_SECONDS = 5
-MOST_REASONS = 100
-LONGEST_LABEL = 200
-
-UNIT_FOLDER = "/etc/systemd/system"
-SCRIPT_FOLDER = "/usr/local/lib/sind"
 # While this file exists, the watchdog leaves the node alone.
 MAINTENANCE_FILE = f"{NODE_DIR}/fleet/maintenance"
-# The watchdog's note on each daemon's last end.
-ENDINGS = f"{NODE_DIR}/watchdog"
 # Marks a node whose Slurm would log an error for each HTTP request.
 NO_HTTP_FILE = f"{SCRIPT_FOLDER}/no-http"
 
 
-def script(template: str, **values: object) -> str:
-    """Renders a script that includes the probes."""
-    return render(
-        template,
-        probe_seconds=PROBE_SECONDS,
-        no_http_file=NO_HTTP_FILE,
-        maintenance_file=MAINTENANCE_FILE,
-        endings=ENDINGS,
-        backup=BACKUP_CONTROLLER,
-        most_reasons=MOST_REASONS,
-        longest_label=LONGEST_LABEL,
-        **values,
-    )
+def look_command(services: Mapping[str, int]) -> list[str]:
+    """Asks a node about its daemons, which are given with their ports. It needs no file in the node."""
+    daemons = (f"{name}:{port}" for name, port in services.items())
+    look, library = bundled.text("states/look.sh"), bundled.text("states/probes.sh")
+    return ["bash", "-c", look, "sind-status", library, *daemons]
 
 
 def with_ports(services: Iterable[str], ports: SlurmPorts) -> dict[str, int]:
@@ -46,25 +31,14 @@ def with_ports(services: Iterable[str], ports: SlurmPorts) -> dict[str, int]:
     return {service: getattr(ports, service, 0) for service in services}
 
 
-def enabled(unit: str, target: str) -> dict[str, File]:
-    return {f"{UNIT_FOLDER}/{target}.target.wants/{unit}": File(None, link=f"{UNIT_FOLDER}/{unit}")}
-
-
-def files(
-    spec: ClusterSpec, ports: SlurmPorts, node: NodeSpec, image: NodeImage | None
-) -> dict[str, File | str]:
-    """What a managed node needs for this, by absolute path."""
+def files(spec: ClusterSpec, node: NodeSpec, image: NodeImage | None) -> NodeFiles:
+    result = script("states/probes.sh")
     if not _serves_http(spec, image):
-        return {NO_HTTP_FILE: ""}
-    if not (spec.monitoring and node.role == "controller"):
-        return {}
-    path = f"{SCRIPT_FOLDER}/states"
-    return {
-        path: script("states/serve.sh", port=ports.slurmctld),
-        f"{UNIT_FOLDER}/sind-states@.service": render("states/sind-states@.service", script=path),
-        f"{UNIT_FOLDER}/sind-states.socket": render("states/sind-states.socket", port=STATES_PORT),
-        **enabled("sind-states.socket", "sockets"),
-    }
+        result[NO_HTTP_FILE] = ""
+    elif spec.monitoring and node.role == "controller":
+        result |= script("states/serve.sh", "states") | script("states/series.sh")
+        result |= unit("states/sind-states@.service") | unit("states/sind-states.socket", wanted_by="sockets")
+    return result
 
 
 def _serves_http(spec: ClusterSpec, image: NodeImage | None) -> bool:

@@ -2,27 +2,25 @@
 
 import json
 
-from sind_monitoring.cluster import fleet_program, probes, slurm_files
-from sind_monitoring.cluster.probes import UNIT_FOLDER
+from sind_monitoring.cluster import fleet_program, slurm_files
+from sind_monitoring.cluster.node_files import NodeFiles, unit
 from sind_monitoring.config.model import ClusterSpec, DataStorage, NodeSpec, Periodic
 from sind_monitoring.engine.types import File, Host
 from sind_monitoring.fleet.checks import places
-from sind_monitoring.render.environment import render
 
 AGENT = fleet_program.command("checks.agent")
 # A worker that was busy when it was due is checked within this many seconds of becoming free.
 LONGEST_PERIOD = 60
 
 
-def files(spec: ClusterSpec, node: NodeSpec, host: Host) -> dict[str, File | str]:
-    """By absolute path in a managed node."""
+def files(spec: ClusterSpec, node: NodeSpec, host: Host) -> NodeFiles:
     result = _worker_files(spec, node, host) if node.role == "worker" else {}
     if spec.validation.periodic and node.role in ("controller", "worker"):
         result |= _units(spec.validation.periodic, node)
     return result
 
 
-def _worker_files(spec: ClusterSpec, node: NodeSpec, host: Host) -> dict[str, File | str]:
+def _worker_files(spec: ClusterSpec, node: NodeSpec, host: Host) -> NodeFiles:
     hardware, scripts = node.hardware, spec.validation.checks
     settings = {
         "version": places.VERSION,
@@ -40,18 +38,13 @@ def _worker_files(spec: ClusterSpec, node: NodeSpec, host: Host) -> dict[str, Fi
     }
 
 
-def _units(periodic: Periodic, node: NodeSpec) -> dict[str, File | str]:
-    units, links = (
-        ["sind-check.socket", "sind-check@.service"],
-        probes.enabled("sind-check.socket", "sockets"),
-    )
+def _units(periodic: Periodic, node: NodeSpec) -> NodeFiles:
+    socket = f"{places.MEETING}/{node.name}.socket"
+    result = unit("validation/sind-check.socket", wanted_by="sockets", socket=socket)
+    result |= unit("validation/sind-check@.service")
     if node.role == "controller":
-        units += ["sind-validate.service", "sind-validate.timer"]
-        links |= probes.enabled("sind-validate.timer", "timers")
-    values = {
-        "socket": f"{places.MEETING}/{node.name}.socket",
-        "agent": " ".join(AGENT),
-        "director": " ".join(fleet_program.command("checks.periodic", periodic.suite, str(periodic.every))),
-        "period": min(periodic.every, LONGEST_PERIOD),
-    }
-    return {**{f"{UNIT_FOLDER}/{unit}": render(f"validation/{unit}", **values) for unit in units}, **links}
+        director = fleet_program.command("checks.periodic", periodic.suite, str(periodic.every))
+        period = min(periodic.every, LONGEST_PERIOD)
+        result |= unit("validation/sind-validate.service", director=" ".join(director))
+        result |= unit("validation/sind-validate.timer", wanted_by="timers", period=period)
+    return result

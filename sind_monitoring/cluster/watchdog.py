@@ -3,38 +3,45 @@
 import math
 from collections.abc import Sequence
 
+from sind_monitoring import bundled
 from sind_monitoring.cluster import probes
-from sind_monitoring.cluster.probes import MAINTENANCE_FILE, SCRIPT_FOLDER, UNIT_FOLDER
+from sind_monitoring.cluster.node_files import NodeFiles, drop_in, script, unit
 from sind_monitoring.config.model import SlurmPorts, Watchdog
-from sind_monitoring.engine.types import File
 from sind_monitoring.render.environment import render
 
-SCRIPT = f"{SCRIPT_FOLDER}/watchdog"
 LONGEST_PERIOD = 15
 
 
-def files(watchdog: Watchdog | None, services: Sequence[str], ports: SlurmPorts) -> dict[str, File | str]:
-    """By absolute path in a managed node that runs `services`."""
-    drop_ins = [f"{UNIT_FOLDER}/{service}.service.d/sind-watchdog.conf" for service in services]
+def files(watchdog: Watchdog | None, services: Sequence[str]) -> NodeFiles:
+    """For a managed node that runs `services`."""
     if watchdog is None:
-        return dict.fromkeys(drop_ins, render("watchdog/off.conf"))
-    period = min(LONGEST_PERIOD, math.ceil(watchdog.unhealthy_restart_after / 3))
-    restart = render("watchdog/on.conf", watchdog=watchdog, steps=_doublings(watchdog), script=SCRIPT)
+        return drop_in("sind-watchdog", bundled.text("watchdog/off.conf"), *services)
+    restart = render("watchdog/on.conf", watchdog=watchdog, steps=_doublings(watchdog))
     return {
-        **dict.fromkeys(drop_ins, restart),
-        SCRIPT: probes.script(
-            "watchdog/watchdog.sh",
-            watchdog=watchdog,
-            daemons=probes.with_ports(services, ports),
-            # One round in which every probe runs into its time limit, twice.
-            longest_gap=period + 2 * probes.PROBE_SECONDS * len(services),
-        ),
-        f"{UNIT_FOLDER}/sind-watchdog.service": render(
-            "watchdog/sind-watchdog.service", script=SCRIPT, maintenance_file=MAINTENANCE_FILE
-        ),
-        f"{UNIT_FOLDER}/sind-watchdog.timer": render("watchdog/sind-watchdog.timer", period=period),
-        **probes.enabled("sind-watchdog.timer", "timers"),
+        **drop_in("sind-watchdog", restart, *services),
+        **script("watchdog/watchdog.sh", "watchdog"),
+        **unit("watchdog/sind-watchdog.service"),
+        **unit("watchdog/sind-watchdog.timer", wanted_by="timers", period=_period(watchdog)),
     }
+
+
+def settings(watchdog: Watchdog | None, services: Sequence[str], ports: SlurmPorts) -> dict[str, object]:
+    """The variables that watchdog.sh reads."""
+    if watchdog is None:
+        return {}
+    return {
+        "DAEMONS": " ".join(f"{name}:{port}" for name, port in probes.with_ports(services, ports).items()),
+        "RESTART_POLICY": watchdog.restart_policy,
+        "MAX_RESTARTS": watchdog.max_restarts,
+        "READINESS_SECONDS": watchdog.readiness_timeout,
+        "UNHEALTHY_SECONDS": watchdog.unhealthy_restart_after,
+        # One round in which every probe runs into its time limit, twice.
+        "LONGEST_GAP_SECONDS": _period(watchdog) + 2 * probes.PROBE_SECONDS * len(services),
+    }
+
+
+def _period(watchdog: Watchdog) -> int:
+    return min(LONGEST_PERIOD, math.ceil(watchdog.unhealthy_restart_after / 3))
 
 
 def _doublings(watchdog: Watchdog) -> int:

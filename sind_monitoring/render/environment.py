@@ -2,7 +2,6 @@
 
 import json
 import re
-import shlex
 from functools import cache
 from typing import TYPE_CHECKING
 
@@ -37,7 +36,7 @@ def _environment() -> "jinja2.Environment":
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.filters.update(quoted=quoted, shell=lambda value: shlex.quote(str(value)))
+    environment.filters.update(quoted=quoted)
     environment.globals.update(generated=GENERATED)
     return environment
 

@@ -2,9 +2,8 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
-from sind_monitoring.cluster import fleet_program, probes, selection
+from sind_monitoring.cluster import fleet_program, node_files, selection
 from sind_monitoring.console import log
-from sind_monitoring.engine.types import File
 from sind_monitoring.errors import InputError, SindError
 from sind_monitoring.fleet import deadlines, holds, occupants
 from sind_monitoring.fleet.holds import Hold, Worker
@@ -12,7 +11,6 @@ from sind_monitoring.fleet.occupants import Occupant
 from sind_monitoring.parallel import each
 from sind_monitoring.realm.inventory import Node
 from sind_monitoring.realm.realm import Realm
-from sind_monitoring.render.environment import render
 
 SLURM_SECONDS = 60
 
@@ -58,14 +56,12 @@ class Control:
 
     def prepare_timers(self) -> None:
         """Has every controller, also one that is off, take up the deadlines whenever it boots."""
-        unit = f"{deadlines.UNIT}.service"
-        command = fleet_program.command("deadlines", "keep")
-        files: dict[str, File | str] = {
-            f"{probes.UNIT_FOLDER}/{unit}": render(
-                f"drains/{unit}", command=command, properties=deadlines.PROPERTIES
-            ),
-            **probes.enabled(unit, "multi-user"),
-        }
+        files = node_files.unit(
+            f"drains/{deadlines.UNIT}.service",
+            wanted_by="multi-user",
+            command=fleet_program.command("deadlines", "keep"),
+            properties=deadlines.PROPERTIES,
+        )
         for node in self._controllers():
             if node.container.running:
                 outcome = self.realm.engine.run(node.container.id, ["sh", "-c", "python3 -c ''"])

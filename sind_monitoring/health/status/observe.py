@@ -30,14 +30,13 @@ def status(realm: Realm, cluster: str) -> Status:
     nodes = {node.name: node for node in inventory.cluster(cluster)}
     daemons = {node.name: verdict.services(record, node) for node in record.spec.nodes}
     keys = [(node, service) for node, services in daemons.items() for service in services]
-    script = probes.script("states/look.sh")
     limit = LOOK_SECONDS + SECONDS_PER_NODE * len(nodes)
 
     collected = Background(
         {"": partial(collector.reports, reach, record, keys)} if record.spec.monitoring else {}
     )
     looks = {
-        name: partial(_look, realm, node, script, daemons[name])
+        name: partial(_look, realm, node, daemons[name])
         for name, node in nodes.items()
         if node.container.running and daemons.get(name)
     }
@@ -54,8 +53,8 @@ def status(realm: Realm, cluster: str) -> Status:
     return verdict.conclude(evidence)
 
 
-def _look(realm: Realm, node: Node, script: str, services: Mapping[str, int]) -> ProbeOutput:
-    command = ["bash", "-c", script, "sind-status", *(f"{name}:{port}" for name, port in services.items())]
+def _look(realm: Realm, node: Node, services: Mapping[str, int]) -> ProbeOutput:
+    command = probes.look_command(services)
     try:
         outcome = realm.engine.run(node.container.name, command, user="0", timeout=LOOK_SECONDS)
     except SindError as error:

@@ -1,4 +1,4 @@
-"""What one look into a node found: the output of templates/states/look.sh.j2, which is untrusted."""
+"""What one look into a node found: the output of templates/states/look.sh, which is untrusted."""
 
 from dataclasses import dataclass, field
 from typing import Literal

@@ -29,24 +29,23 @@ def cluster(**keys):
 def test_docker_28_on_unified_cgroups_needs_no_capability(api):
     made = body(Host(api_version=api))
     assert made["HostConfig"]["CapAdd"] == ()
-    assert "mount" not in made["Entrypoint"][2]
+    assert made["Entrypoint"][4:] == ("writable",)
     assert "writable-cgroups=true" in made["HostConfig"]["SecurityOpt"]
 
 
 @pytest.mark.parametrize(
-    ("host", "mount"),
+    ("host", "cgroups"),
     [
-        (Host(api_version=(1, 47)), "mount -o remount,rw"),
-        (Host(security_options=("name=rootless",)), "mount -o remount,rw"),
-        (Host(cgroup_version=1), "mount -t cgroup2"),
+        (Host(api_version=(1, 47)), "read-only"),
+        (Host(security_options=("name=rootless",)), "read-only"),
+        (Host(cgroup_version=1), "hybrid"),
     ],
 )
-def test_elsewhere_sys_admin_is_dropped_after_one_mount_unless_it_was_asked_for(host, mount):
+def test_elsewhere_sys_admin_is_dropped_after_one_mount_unless_it_was_asked_for(host, cgroups):
     made = body(host)
     assert (made["HostConfig"]["CapAdd"], made["Cmd"]) == (("SYS_ADMIN",), ("/sbin/init",))
-    assert mount in made["Entrypoint"][2]
-    assert "setpriv" in made["Entrypoint"][2]
-    assert "setpriv" not in body(host, cap_add=("SYS_ADMIN",))["Entrypoint"][2]
+    assert made["Entrypoint"][4:6] == (cgroups, "setpriv")
+    assert body(host, cap_add=("SYS_ADMIN",))["Entrypoint"][4:] == (cgroups,)
 
 
 @pytest.mark.parametrize(

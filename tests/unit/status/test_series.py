@@ -4,11 +4,11 @@ import subprocess
 
 from prometheus_client.parser import text_string_to_metric_families
 
-from sind_monitoring.cluster import probes
+from sind_monitoring import bundled
 
 
 def series(*records):
-    script = probes.script("states/series.sh") + "\nexport LC_ALL=C; series"
+    script = bundled.text("states/series.sh") + "\nexport LC_ALL=C; series"
     data = b"".join(b"\x1e" + b"\x1f".join(record) + b"\n" for record in records)
     text = subprocess.run(["bash", "-c", script], input=data, capture_output=True, check=True).stdout.decode()
     return {
@@ -38,7 +38,7 @@ def test_a_reason_stays_text():
 
 def test_a_long_reason_is_cut_between_letters_and_escapes():
     assert reason_of(("x" + "é" * 300).encode()) == "x" + "é" * 99
-    assert reason_of(b"\\" * 999) == "\\" * probes.LONGEST_LABEL
+    assert reason_of(b"\\" * 999) == "\\" * 200
 
 
 def test_lists_of_nodes_do_not_make_reasons_of_their_own():
@@ -48,6 +48,6 @@ def test_lists_of_nodes_do_not_make_reasons_of_their_own():
 
 def test_reasons_are_bounded_and_no_job_is_lost():
     pending = series(*[(b"job", b"1", b"all", b"r%d" % (n % 150)) for n in range(300)])["jobs_pending"]
-    assert len(pending) == probes.MOST_REASONS + 1
+    assert len(pending) == 100 + 1
     assert ({"partition": "", "reason": "other"}, 100) in pending
     assert sum(value for _, value in pending) == 300

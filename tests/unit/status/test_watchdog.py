@@ -1,5 +1,4 @@
 import re
-import subprocess
 from pathlib import Path
 
 import pytest
@@ -14,7 +13,7 @@ DROP_IN = "/etc/systemd/system/mariadb.service.d/sind-watchdog.conf"
 
 
 def settings(chosen):
-    text = watchdog.files(chosen, ["munge", "mariadb"], SlurmPorts())[DROP_IN]
+    text = watchdog.files(chosen, ["munge", "mariadb"])[DROP_IN]
     return dict(re.findall(r"^(\w+)=(.*)$", text, re.MULTILINE))
 
 
@@ -67,7 +66,7 @@ def test_the_manual_names_every_key():
 
 def test_without_it_packaged_restarts_are_off_and_nothing_runs():
     assert settings(None) == {"Restart": "no"}
-    assert list(watchdog.files(None, ["mariadb"], SlurmPorts())) == [DROP_IN]
+    assert list(watchdog.files(None, ["mariadb"])) == [DROP_IN]
 
 
 @pytest.mark.parametrize(("longest", "steps"), [(0.5, None), (1, "1"), (4, "3"), (30, "6")])
@@ -76,12 +75,9 @@ def test_the_delay_at_most_doubles(longest, steps):
     assert (found["RestartSec"], found.get("RestartSteps")) == ("500ms", steps)
 
 
-@pytest.mark.parametrize("policy", ["on-failure", "always"])
-def test_the_scripts_parse(policy):
-    own = watchdog.files(Watchdog(policy), ["munge", "slurmd"], SlurmPorts(slurmd=7002))[watchdog.SCRIPT]
-    assert "check slurmd 7002\n" in own
-    for script in (own, probes.script("states/look.sh"), probes.script("states/serve.sh", port=1)):
-        subprocess.run(["bash", "-n"], input=script, text=True, check=True)
+def test_the_script_is_told_each_daemons_port():
+    told = watchdog.settings(Watchdog(), ["munge", "slurmd"], SlurmPorts(slurmd=7002))
+    assert told["DAEMONS"] == "munge:0 slurmd:7002"
 
 
 @pytest.mark.parametrize(
@@ -96,13 +92,11 @@ def test_the_scripts_parse(policy):
 def test_a_slurm_without_http_is_marked(main, version, plugin, has_http):
     spec = ClusterSpec(slurm=SlurmSections(main=main))
     image = NodeImage("i", "i", version, frozenset({plugin}))
-    assert list(probes.files(spec, SlurmPorts(), spec.nodes[0], image)) == [probes.NO_HTTP_FILE] * (
-        not has_http
-    )
+    assert (probes.NO_HTTP_FILE in probes.files(spec, spec.nodes[0], image)) != has_http
 
 
 def test_only_monitored_controllers_serve_states():
     spec = ClusterSpec(monitoring=Monitoring())
-    controller, worker = (probes.files(spec, SlurmPorts(), node, None) for node in spec.nodes)
+    controller, worker = (probes.files(spec, node, None) for node in spec.nodes)
     assert "/etc/systemd/system/sockets.target.wants/sind-states.socket" in controller
-    assert worker == {}
+    assert [path for path in worker if "states" in path] == []

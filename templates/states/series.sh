@@ -1,10 +1,11 @@
+# shellcheck shell=bash
 # Turns the records of ask_slurm into Prometheus's text format.
 samples() {
-    awk -v most={{ most_reasons }} '
+    awk -v most=100 '
         function text(value,    result, position, letter) {
             sub(/\n$/, "", value)
             gsub(/[\001-\037\177]/, " ", value)
-            for (position = 1; position <= length(value) && position <= {{ longest_label }}; position++) {
+            for (position = 1; position <= length(value) && position <= 200; position++) {
                 letter = substr(value, position, 1)
                 result = result (letter == "\\" || letter == "\"" ? "\\" : "") letter
             }

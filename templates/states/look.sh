@@ -1,4 +1,9 @@
-{% include "states/probes.sh.j2" %}
+#!/bin/bash
+# look.sh PROBES SERVICE:PORT...
+# Prints how a node's daemons are. The client sends this and the text of probes.sh, so any node can answer.
+# shellcheck source=probes.sh
+. <(printf %s "$1")
+shift
 
 record() {
     local IFS=$'\037'
@@ -18,18 +23,18 @@ last_lines() {
 properties=LoadState,ActiveState,SubState,Result,MainPID,NRestarts,InvocationID,ExecMainCode,ExecMainStatus
 properties+=,InactiveExitTimestamp,ExecMainExitTimestamp,ConditionResult,ConditionTimestamp
 faulty=
-[ ! -e {{ maintenance_file }} ] || record maintenance
+! in_maintenance || record maintenance
 for daemon; do
     service=${daemon%:*}
-    read_unit "$service" $properties || exit 0
+    read_unit "$service" "$properties" || exit 0
     probe "$service" "${daemon#*:}"
     for key in "${!unit[@]}"; do
         record property "$service" "$key" "${unit[$key]}"
     done
     works "$service" || faulty=yes
-    lines= ending=
+    lines='' ending=''
     [ -z "$faulty" ] || lines=$(last_lines "$service")
-    [ ! -f "{{ endings }}/$service" ] || ending=$(bounded head -c 1000 "{{ endings }}/$service")
+    [ ! -f "$endings/$service" ] || ending=$(bounded head -c 1000 "$endings/$service")
     record daemon "$service" "$answer" "$said" "$lines" "$ending"
 done
 if [[ ${answers[slurmctld]} =~ ^(ready|up)$ ]] && works munge; then

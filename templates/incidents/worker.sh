@@ -1,29 +1,33 @@
 #!/bin/sh
-# {{ generated }} Notes the faults and recoveries of this worker's daemons. A healthy start runs no Python.
+# Notes the faults and recoveries of this worker's daemons. A healthy start runs no Python.
+# shellcheck source=/dev/null
+. /usr/local/lib/sind/settings.sh
 daemon=$2
-marks={{ folder.MOUNT }}/{{ folder.MARKS }}/{{ node }}
+shared=/var/lib/sind-shared
+marks=$shared/marks/$NODE
 
-note() { [ -e "$marks.{{ folder.NO_PYTHON }}" ] || timeout 20 {{ note }} "$@"; }
-fault() { [ -e {{ maintenance_file }} ] || note fault {{ node }} "$1" "$2"; }
+note() { [ -e "$marks.no-python" ] || timeout 20 python3 -I /usr/local/lib/sind/fleet.zip incidents "$@"; }
+fault() { [ -e /var/lib/sind/fleet/maintenance ] || note fault "$NODE" "$1" "$2"; }
 
 started() {
     if ! command -v python3 > /dev/null; then
-        : > "$marks.{{ folder.NO_PYTHON }}"
-    elif [ -e "$marks.{{ folder.NO_PYTHON }}" ]; then
-        rm -f "$marks.{{ folder.NO_PYTHON }}"
+        : > "$marks.no-python"
+    elif [ -e "$marks.no-python" ]; then
+        rm -f "$marks.no-python"
     fi
     causes=$daemon
     if [ "$daemon" = slurmd ]; then
         causes="slurmd node"
-        if [ -e "$marks.{{ folder.FROZEN }}" ]; then
-            rm -f "$marks.{{ folder.FROZEN }}"
+        if [ -e "$marks.frozen" ]; then
+            rm -f "$marks.frozen"
         elif [ -e "$marks.slurmd" ]; then
             fault node "it died without a shutdown, as its next boot found"
         fi
     fi
     : > "$marks.$daemon"
-    set -- {{ folder.MOUNT }}/{{ folder.INCIDENTS }}/{{ node }}.*.jsonl
-    [ ! -e "$1" ] || note recovered {{ node }} $causes
+    set -- "$shared/incidents/$NODE".*.jsonl
+    # shellcheck disable=SC2086
+    [ ! -e "$1" ] || note recovered "$NODE" $causes
 }
 
 # A stop may go badly, and is still the user's. Only a signal that systemd did not send came before it.
@@ -33,7 +37,7 @@ was_stopped() {
         signal:TERM | signal:) ;;
         signal:* | core-dump:* | oom-kill:*) return 1 ;;
     esac
-    timeout {{ probe_seconds }} systemctl list-jobs --no-legend "$daemon.service" | grep -Eq ' (stop|restart) '
+    timeout 5 systemctl list-jobs --no-legend "$daemon.service" | grep -Eq ' (stop|restart) '
 }
 
 ended() {
@@ -52,5 +56,8 @@ ended() {
     fault "$daemon" "$daemon $how"
 }
 
-case $1 in started | ended) "$1" ;; esac
+case $1 in
+    started) started ;;
+    ended) ended ;;
+esac
 exit 0

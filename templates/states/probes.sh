@@ -1,15 +1,20 @@
+# shellcheck shell=bash
 # Ways to ask a node's daemons how they are. Each is bounded in time, and none makes a healthy daemon log.
 PATH=$PATH:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin:/opt/slurm/sbin:/opt/slurm/bin
 export LC_ALL=C TZ=UTC
 
-bounded() { timeout --signal KILL {{ probe_seconds }} "$@"; }
+bounded() { timeout --signal KILL 5 "$@"; }
+in_maintenance() { [ -e /var/lib/sind/fleet/maintenance ]; }
+# The watchdog's note on each daemon's last end.
+# shellcheck disable=SC2034
+endings=/var/lib/sind/watchdog
 
 # read_unit SERVICE PROPERTIES: fills the map `unit`.
 declare -A unit
 read_unit() {
     local key value
     unit=()
-    while IFS== read -r key value; do
+    while IFS='=' read -r key value; do
         unit[$key]=$value
     done < <(bounded systemctl show --property "$2" "$1.service" 2> /dev/null)
     [ -n "${unit[*]}" ]
@@ -23,6 +28,7 @@ listens() {
 
 # http_status PORT PATH
 http_status() {
+    # shellcheck disable=SC2016
     bounded bash -c '
         exec 3<> "/dev/tcp/127.0.0.1/$1" || exec 3<> "/dev/tcp/$HOSTNAME/$1" || exit
         printf "GET %s HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\n\r\n" "$2" >&3
@@ -50,7 +56,7 @@ ask_command() {
 declare -A answers
 probe() {
     local stat=
-    answer=up said=
+    answer=up said=''
     read -r stat 2> /dev/null < "/proc/${unit[MainPID]}/stat"
     if [[ ${unit[ActiveState]} != active && ${unit[ActiveState]} != reloading ]]; then
         answer=inactive
@@ -63,7 +69,7 @@ probe() {
             munge) ask_command munge --no-input --output /dev/null ;;
             # Any reply of the server passes, a refusal of the login too.
             mariadb) ask_command mariadb-admin ping ;;
-            slurmctld | slurmd) [ -e {{ no_http_file }} ] || ask_http "$2" ;;
+            slurmctld | slurmd) [ -e /usr/local/lib/sind/no-http ] || ask_http "$2" ;;
             slurmdbd)
                 if works munge && works mariadb; then
                     ask_command sacctmgr ping
@@ -80,7 +86,7 @@ works() { [[ ${answers[$1]} =~ ^(ready|live|up)$ ]]; }
 
 # Prints records of Slurm's nodes and pending jobs. Each starts with \036, and \037 parts its fields.
 ask_slurm() (
-    if [[ ${answers[slurmctld]} == ready && $HOSTNAME == {{ backup }} ]]; then
+    if [[ ${answers[slurmctld]} == ready && $HOSTNAME == controller-backup ]]; then
         # Slurm's commands would first wait for the primary, which may be frozen.
         folder=$(mktemp -d /dev/shm/sind-slurm.XXXXXX) || exit
         trap 'rm -rf "$folder"' EXIT

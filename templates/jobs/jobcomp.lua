@@ -1,7 +1,8 @@
--- {{ generated }} Appends a line to the job history whenever a run of a job ends.
+-- Appends a line to the job history whenever a run of a job ends.
 -- It runs inside slurmctld, which holds its job lock meanwhile, so it starts no program.
+-- luacheck: read globals slurm, globals slurm_jobcomp_log_record
 
-local PATH = "{{ path }}"
+local PATH = "/var/lib/sind/jobs/runs.jsonl"
 local LONGEST_TEXT = 4096
 local NUMBERS = {
     "job_id", "restart_cnt", "job_state", "exit_code", "user_id", "submit_time", "start_time", "end_time",
@@ -36,7 +37,7 @@ local function user_name(uid)
 end
 
 local function append(job)
-    local fields = { '"format":{{ format }}', text("user_name", user_name(job.user_id)) }
+    local fields = { '"format":1', text("user_name", user_name(job.user_id)) }
     for _, key in ipairs(NUMBERS) do
         local value = job[key]
         if value then

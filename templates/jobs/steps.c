@@ -1,26 +1,29 @@
-/* {{ generated }} A SPANK plugin that notes when each job step starts on this node, and what it used.
+/* A SPANK plugin that notes when each job step starts on this node, and what it used.
  * It also gives each job a folder for its own metrics.
  *
  * It runs as root inside slurmstepd while the step's cgroup still exists. It starts no program, reads
  * nothing that a job wrote, and reports success whatever happens.
  */
 #define _GNU_SOURCE
-#include <dirent.h>
 #include <fcntl.h>
 #include <stdint.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
-#include <sys/file.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/time.h>
-#include <sys/xattr.h>
 #include <unistd.h>
 
 #include <slurm/spank.h>
 
 SPANK_PLUGIN(sind_jobs, 1)
+
+#define STEPS "/var/lib/sind/jobs/steps.jsonl"
+#define UNUSED __attribute__((unused))
+
+/* In metrics.c. */
+void sind_begin_metrics(spank_t spank);
+void sind_end_metrics(void);
 
 static char line[1024];
 static size_t length;
@@ -69,7 +72,7 @@ static void begin(spank_t spank)
     spank_get_item(spank, S_JOB_ID, &job);
     spank_get_item(spank, S_JOB_STEPID, &step);
     /* The first newline ends a line that a full disk has cut short. */
-    length = sprintf(line, "\n{\"format\":{{ format }}");
+    length = sprintf(line, "\n{\"format\":1");
     add("job_id", job);
     add("step_id", step);
     add("start_us", started);
@@ -78,7 +81,7 @@ static void begin(spank_t spank)
 /* One write, so that the lines of several steps do not mix. */
 static void append(void)
 {
-    int file = open("{{ path }}", O_WRONLY | O_APPEND | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0644);
+    int file = open(STEPS, O_WRONLY | O_APPEND | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0644);
 
     if (file < 0)
         return;
@@ -110,9 +113,7 @@ static void add_cgroup(void)
     add("cgroup_limit_bytes", number(own, "../../memory.max", ""));
 }
 
-{% include "jobs/metrics.c.j2" %}
-
-int slurm_spank_init(spank_t spank, int count, char **arguments)
+int slurm_spank_init(spank_t spank, int count UNUSED, char **arguments UNUSED)
 {
     if (spank_context() != S_CTX_REMOTE)
         return ESPANK_SUCCESS;
@@ -120,12 +121,12 @@ int slurm_spank_init(spank_t spank, int count, char **arguments)
     host_kills = number("/proc", "vmstat", "oom_kill ");
     begin(spank);
     append();
-    begin_metrics(spank);
+    sind_begin_metrics(spank);
     return ESPANK_SUCCESS;
 }
 
 /* Keeps the wait status of the first task that a signal ended, or else the highest. */
-int slurm_spank_task_exit(spank_t spank, int count, char **arguments)
+int slurm_spank_task_exit(spank_t spank, int count UNUSED, char **arguments UNUSED)
 {
     int status = 0;
 
@@ -135,7 +136,7 @@ int slurm_spank_task_exit(spank_t spank, int count, char **arguments)
     return ESPANK_SUCCESS;
 }
 
-int slurm_spank_exit(spank_t spank, int count, char **arguments)
+int slurm_spank_exit(spank_t spank, int count UNUSED, char **arguments UNUSED)
 {
     struct rusage tasks;
     uint64_t allocated = 0;
@@ -155,6 +156,6 @@ int slurm_spank_exit(spank_t spank, int count, char **arguments)
         add("host_oom_kills", number("/proc", "vmstat", "oom_kill ") - host_kills);
     add_cgroup();
     append();
-    end_metrics();
+    sind_end_metrics();
     return ESPANK_SUCCESS;
 }

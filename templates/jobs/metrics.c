@@ -4,9 +4,24 @@
  * use. A step that ends clears away the folders that have long been unused. Whatever is in them was made by
  * a job, so nothing there is read, and no link is followed.
  */
-#define METRICS "{{ metrics }}"
+#define _GNU_SOURCE
+#include <dirent.h>
+#include <fcntl.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <sys/xattr.h>
+#include <time.h>
+#include <unistd.h>
+
+#include <slurm/spank.h>
+
+#define METRICS "/var/lib/sind/metrics"
 #define VARIABLE "SIND_METRICS_DIR"
-#define KEPT_SECONDS {{ kept }}
+#define KEPT_SECONDS 600
 /* Within METRICS, and root's alone: what is to be removed. Its lock guards making and discarding folders. */
 #define BIN ".bin"
 /* No step waits for more; the next one goes on. */
@@ -130,10 +145,11 @@ static void make_own_folder(spank_t spank, int metrics, int bin)
     fchmod(own_folder, 0755);
     spank_get_item(spank, S_JOB_UID, &user);
     spank_get_item(spank, S_JOB_GID, &group);
-    fchown(own_folder, user, group);
+    if (fchown(own_folder, user, group))
+        slurm_debug("sind cannot give a job its folder for metrics: %m");
 }
 
-static void begin_metrics(spank_t spank)
+void sind_begin_metrics(spank_t spank)
 {
     char path[sizeof METRICS + sizeof own_name];
     int metrics = open_folder(AT_FDCWD, METRICS), bin = lock_bin(metrics);
@@ -152,7 +168,7 @@ static void begin_metrics(spank_t spank)
         spank_setenv(spank, VARIABLE, path, 1);
 }
 
-static void end_metrics(void)
+void sind_end_metrics(void)
 {
     DIR *folders = list_folder(AT_FDCWD, METRICS);
     struct dirent *entry;
@@ -170,7 +186,7 @@ static void end_metrics(void)
         unlinkat(metrics, own_name, AT_REMOVEDIR);
     while ((entry = readdir(folders)))
         if (entry->d_name[0] != '.' && !fstatat(metrics, entry->d_name, &status, AT_SYMLINK_NOFOLLOW)
-            && llabs(now() / 1000000 - status.st_mtime) > KEPT_SECONDS && !in_use(metrics, entry->d_name))
+            && llabs(time(NULL) - status.st_mtime) > KEPT_SECONDS && !in_use(metrics, entry->d_name))
             discard(metrics, entry->d_name, bin);
     flock(bin, LOCK_UN);
     empty_bin(bin);

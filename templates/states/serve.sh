@@ -1,17 +1,21 @@
 #!/bin/bash
-# {{ generated }} Answers one HTTP request with the states of Slurm's nodes and the reasons of its pending jobs.
-{% include "states/probes.sh.j2" %}
+# Answers one HTTP request with the states of Slurm's nodes and the reasons of its pending jobs.
+# shellcheck source=/dev/null
+. /usr/local/lib/sind/settings.sh
+# shellcheck source=../states/probes.sh
+. /usr/local/lib/sind/probes.sh
 
 # A scraper that has given up is no failure of this unit.
 trap 'exit 0' PIPE
 
 reply() {
     printf 'HTTP/1.1 %s\r\nContent-Type: text/plain; version=0.0.4; charset=utf-8\r\n' "$1"
-    printf 'Content-Length: %s\r\nConnection: close\r\n\r\n%s\n' $(({{ "${#2}" }} + 1)) "$2"
+    printf 'Content-Length: %s\r\nConnection: close\r\n\r\n%s\n' $((${#2} + 1)) "$2"
     exit 0
 }
 
-{% include "states/series.sh.j2" %}
+# shellcheck source=series.sh
+. /usr/local/lib/sind/series.sh
 
 read -r -t 5 -n 2000 method path _ || exit 0
 while read -r -t 5 -n 8000 header && [ -n "${header%$'\r'}" ]; do :; done
@@ -23,7 +27,7 @@ sind_slurm_in_control'
 # One at a time, so that scrapes which pile up on a busy node do not make it busier.
 exec 9< "$0"
 flock --wait 3 9 || reply "503 Service Unavailable" "An earlier scrape is still running."
-[[ $(http_status {{ port }} /readyz) == 2?? ]] || reply "200 OK" "$control 0"
+[[ $(http_status "$SLURMCTLD_PORT" /readyz) == 2?? ]] || reply "200 OK" "$control 0"
 answers[slurmctld]=ready
 # systemd keeps this link while the unit runs. Without munge, a command makes slurmctld log errors.
 [ -L /run/systemd/units/invocation:munge.service ] && records=$(ask_slurm) ||
