@@ -4,8 +4,9 @@ import threading
 import time
 from collections.abc import Callable, Mapping
 from functools import partial
+from typing import Annotated
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from sind_monitoring.errors import NotReadyError, SindError
 from sind_monitoring.realm.inventory import Inventory
@@ -22,33 +23,50 @@ SCHEMA_VERSION = 1
 # A sound service on a busy host can take seconds, and must not be called faulty for that.
 _REQUEST_SECONDS = 8.0
 _ALL_SECONDS = 10.0
+_DOCKER_STATES = ("created", "restarting", "paused", "exited", "removing", "dead")
+_STATUSES = ["running", "not ready", "unchecked", "missing", *_DOCKER_STATES]
 
 
 class ServiceStatus(Struct, frozen=True):
-    """`status` is the container's state, `not ready`, `unchecked` or `missing`."""
+    """One service."""
 
     name: str
+    """Such as grafana or prometheus."""
     container: str
+    """The container's name."""
     address: str
+    """Its URL; empty if that needs an address which it does not have."""
     ip: str
-    status: str
+    """Its address on the mesh; empty unless it runs."""
+    status: Annotated[str, Meta(extra_json_schema={"enum": _STATUSES})]
+    """Docker's state of the container, or the result of its readiness check."""
 
 
 class ClusterStatus(Struct, frozen=True):
+    """One cluster."""
+
     name: str
-    nodes: int
+    """The cluster's name."""
+    nodes: Annotated[int, Meta(ge=1)]
+    """How many nodes it has."""
     slurm_version: str
+    """The version of its controller's Slurm."""
 
 
 class StackStatus(Struct, frozen=True):
-    """`clusters` are the monitored ones. Each of `errors` is a fault and its remedy."""
+    """A realm's monitoring stack and the clusters that it collects."""
 
     schema_version: int
     realm: str
+    """The realm's name."""
     stack: StackKind
+    """The kind of stack."""
     services: list[ServiceStatus]
+    """The stack's containers."""
     clusters: list[ClusterStatus]
-    errors: list[str]
+    """The monitored clusters."""
+    errors: list[Annotated[str, Meta(min_length=1)]]
+    """Each fault in one line, with a next step. The wording may change."""
 
 
 def stalled_readers(realm: Realm) -> list[str]:

@@ -3,6 +3,8 @@
 import shlex
 from datetime import datetime
 
+from tests.support.schemas import conforming
+
 MIB = 2**20
 
 # Holds memory, uses CPU time, and prints what the kernel says that it has used.
@@ -40,7 +42,7 @@ def submit(sind, script, *options, **where):
 
 
 def record(sind, job_id, *options, verb="status", code=0):
-    (job,) = sind.json("job", verb, job_id, *options, code=code)["jobs"]
+    (job,) = conforming("job", sind.json("job", verb, job_id, *options, code=code))["jobs"]
     return job
 
 

@@ -26,23 +26,24 @@ BUILT_IN = {
 
 
 class Finding(Struct, frozen=True):
-    """Something seen `count` times from `time` to `until`. `node` is empty if it is about no one node.
-
-    `reason` says why it was expected or allowed.
-    """
+    """Something seen `count` times from `time` to `until`, in seconds since the epoch."""
 
     check: str
     status: Status
     node: str
+    """Empty if it is about no one node."""
     time: float
     until: float
     summary: str
     evidence: tuple[str, ...]
     count: int = 1
     reason: str = ""
+    """Why it was expected or allowed."""
 
 
 class Check(Struct, frozen=True):
+    """A built-in check, or one of the rules file."""
+
     name: str
     outcome: Outcome
 

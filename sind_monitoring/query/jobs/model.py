@@ -22,14 +22,16 @@ Killer = Literal[
 
 
 class Job(Struct, frozen=True, kw_only=True):
-    """The latest run of a job. None means not known, not measured, or not so far."""
+    """The latest run of a job. Null means not known, not measured, or not so far. Times are in UTC."""
 
     id: str
     job_id: int
+    """The plain number, as in the series' label."""
     array_job_id: int | None
     array_task_id: int | None
     het_job_id: int | None
     tasks: int
+    """Above 1 where an array's tasks that never started share a record."""
     name: str
     user: str
     account: str | None
@@ -38,6 +40,7 @@ class Job(Struct, frozen=True, kw_only=True):
     state: str
     finished: bool
     reason: str | None
+    """Why it is pending."""
     exit_code: int | None
     exit_signal: int | None
     killed_by: Killer | None
@@ -48,6 +51,7 @@ class Job(Struct, frozen=True, kw_only=True):
     elapsed_seconds: float | None
     time_limit_seconds: int | None
     nodes: tuple[str, ...]
+    """With the next three, the allocation, or the request of a job that never started."""
     cpus: int | None
     memory_per_node_bytes: int | None
     memory_limit_enforced: bool
@@ -55,6 +59,7 @@ class Job(Struct, frozen=True, kw_only=True):
     peak_memory: Figure | None
     peak_unreclaimable_memory: Figure | None
     cpu_efficiency: float | None
+    """Used over asked for, like the next. A lower bound if its figure is."""
     memory_efficiency: float | None
     oom_kills: int | None
     advice: str | None = None
@@ -63,14 +68,18 @@ class Job(Struct, frozen=True, kw_only=True):
     error_file: str | None
     restarts: int
     source: str
+    """Who told its state: hook, squeue or sacct."""
     earlier_runs: tuple["Job", ...] = ()
+    """Those before a requeue."""
 
 
 class History(Struct, frozen=True, kw_only=True):
-    """`recorded` says whether hooks keep the cluster's jobs. Each of `notes` says what may be missing."""
+    """A cluster's jobs."""
 
     schema_version: int = SCHEMA_VERSION
     cluster: str
     recorded: bool
+    """Whether hooks keep the cluster's jobs."""
     notes: tuple[str, ...]
+    """Each says what may be missing."""
     jobs: tuple[Job, ...]

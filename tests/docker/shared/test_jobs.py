@@ -3,6 +3,7 @@
 import pytest
 
 from tests.support.jobs import MIB, by_id, epoch, record, sized, submit, submit_all, truth, waited
+from tests.support.schemas import conforming
 from tests.support.sind import eventually
 
 AWKWARD = 'a"b\\c|d\n</script>{{x}}\x1b[31m é$(id)'
@@ -77,7 +78,7 @@ def test_a_job_has_all_its_nodes_and_their_cpu_time(shared, ran):
 def test_wait_exits_as_the_job_did(shared, ran):
     assert waited(shared, ran["awkward"]["id"], code=3)["state"] == "FAILED"
     assert (ran["signalled"]["exit_signal"], ran["signalled"]["killed_by"]) == (11, "signal")
-    tasks = shared.json("job", "wait", ran["array"], code=2)["jobs"]
+    tasks = conforming("job", shared.json("job", "wait", ran["array"], code=2))["jobs"]
     assert [(task["array_task_id"], task["exit_code"]) for task in tasks] == [(0, 0), (1, 1), (2, 2)]
     assert waited(shared, f"{ran['array']}_1", code=1)["output_file"] == f"/data/slurm-{ran['array']}_1.out"
 
