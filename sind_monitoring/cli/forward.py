@@ -13,7 +13,7 @@ from sind_monitoring.console import log
 @click.argument("port", required=False, type=click.IntRange(0, 65535))
 @pass_app
 def port_forward(app: App, service: str, port: int | None) -> None:
-    """ServiceClient a service of the stack on a port of 127.0.0.1, until Ctrl-C. Prints its address.
+    """Reach a service of the stack on a port of 127.0.0.1, until Ctrl-C. Prints its address.
 
     PORT is the service's own by default, or any free one if that is taken.
     """

@@ -32,7 +32,7 @@ COMMANDS = {
     "logs": ("logs:logs", "Show one node's journal."),
     "maintenance": ("drain:maintenance", "Keep workers away from jobs, checks and alerts, or end that."),
     "open": ("open:open_archive", "Bring back a run that was exported."),
-    "port-forward": ("forward:port_forward", "ServiceClient a service of the stack on a local port."),
+    "port-forward": ("forward:port_forward", "Reach a service of the stack on a local port."),
     "power": ("power:power", "Switch nodes on and off, reboot or freeze them."),
     "query": ("query:query", "Ask the realm's Prometheus."),
     "render": ("render:render", "Check a cluster file and write what it generates."),
