@@ -15,9 +15,13 @@ from msgspec.structs import replace
 from sind_monitoring import bundled
 from sind_monitoring.boards import macros
 from sind_monitoring.boards.model import LOG_LABELS, Annotation, Dashboard, LogSelection, Panel, Query
+from sind_monitoring.config.document import Field, Item, from_mapping
 from sind_monitoring.config.model import UserDashboard
+from sind_monitoring.config.typed import read_as
+from sind_monitoring.config.yaml_document import from_yaml
 from sind_monitoring.errors import InputError
 from sind_monitoring.query.levels import LEVELS
+from sind_monitoring.text import one_line, quoted, remedy, visible
 
 LOGS_UID = "sind-logs"
 MAX_QUERIES = 26  # Grafana names a panel's queries A to Z.
@@ -34,7 +38,7 @@ class Board:
 @cache
 def builtin() -> tuple[Board, ...]:
     boards = [
-        Board(f"sind-{path.stem}", _dashboard(_parse(path.read_text(encoding="utf-8"))))
+        Board(f"sind-{path.stem}", _dashboard(from_yaml(path.read_bytes(), path.name)))
         for path in sorted(bundled.folder("dashboards").glob("*.yaml"))
     ]
     return tuple(sorted(boards, key=lambda board: board.dashboard.order))
@@ -42,8 +46,8 @@ def builtin() -> tuple[Board, ...]:
 
 @cache
 def annotations() -> tuple[Annotation, ...]:
-    text = (bundled.folder("dashboards") / "shared" / "annotations.yaml").read_text(encoding="utf-8")
-    found = msgspec.convert(_parse(text), list[Annotation])
+    path = bundled.folder("dashboards") / "shared" / "annotations.yaml"
+    found = read_as(from_yaml(path.read_bytes(), path.name), tuple[Annotation, ...])
     return tuple(replace(each, query=macros.expand(each.query, {})) for each in found)
 
 
@@ -56,64 +60,82 @@ def user_uid(cluster: str, file: UserDashboard) -> str:
 
 def from_user(cluster: str, file: UserDashboard) -> Board | dict[str, Any]:
     """A board for a file in our format, and the parsed JSON for one in Grafana's."""
+    origin = f"dashboard {file.file_name}"
+    whole = from_mapping(None, origin)
+    if file.file_name.lower().endswith(".json"):
+        with whole.blamed():
+            content = _json(file.text)
+            if _is_grafanas(content):  # These are often larger than a document may be.
+                return _grafanas(content)
+        document = from_mapping(content, origin)
+    else:
+        # Records and exports hold files that an earlier release took with a repeated key.
+        document = from_yaml(file.text, origin, repeated_keys=True)
+        if _is_grafanas(_plain(document.item)):
+            with whole.blamed():
+                return _grafanas(_typed_yaml(file.text))
+    return Board(user_uid(cluster, file), _dashboard(document))
+
+
+def _json(text: str) -> Any:
     try:
-        content = _parse(file.text, is_json=file.file_name.lower().endswith(".json"))
-        return _grafanas(content) or Board(user_uid(cluster, file), _dashboard(content))
-    except InputError as error:
-        raise InputError(" ".join(f"dashboard {file.file_name}: {error}".split())) from None
+        return msgspec.json.decode(text.removeprefix("\ufeff"))
+    except (msgspec.DecodeError, ValueError, RecursionError) as error:
+        raise InputError(f"cannot be parsed: {visible(str(error))}", "correct the file") from None
 
 
-def _parse(text: str, *, is_json: bool = False) -> Any:
-    text = text.removeprefix("\ufeff")
+def _plain(item: Item) -> Any:
+    if isinstance(item.data, dict):
+        return {key: _plain(inner) for key, inner in item.data.items()}
+    return [_plain(inner) for inner in item.data] if isinstance(item.data, list) else item.data
+
+
+def _typed_yaml(text: str) -> Any:
+    """Grafana tells numbers from texts, as a document does not. Only for text that `from_yaml` has taken."""
     try:
-        if is_json:
-            return msgspec.json.decode(text)
-        return yaml.load(text, Loader=yaml.SafeLoader)
-    except yaml.MarkedYAMLError as error:
-        line = f" in line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise InputError(f"not valid YAML{line}: {error.problem}", "correct the file") from None
-    except (yaml.YAMLError, ValueError, msgspec.DecodeError, RecursionError) as error:
-        raise InputError(f"cannot be parsed: {error}", "correct the file") from None
+        return json.loads(json.dumps(yaml.safe_load(text), allow_nan=False))
+    except (yaml.YAMLError, TypeError, ValueError) as error:
+        raise InputError(f"not Grafana's JSON: {one_line(str(error))}", "export it again") from None
 
 
-def _grafanas(content: Any) -> dict[str, Any] | None:
+def _unwrapped(content: dict[str, Any]) -> dict[str, Any]:
+    """Grafana's HTTP API returns a dashboard under this key."""
+    return inner if isinstance(inner := content.get("dashboard"), dict) else content
+
+
+def _is_grafanas(content: Any) -> bool:
     if not isinstance(content, dict):
-        raise InputError("not a map", "a dashboard has a title and panels")
-    if isinstance(content.get("dashboard"), dict):  # as Grafana's HTTP API returns it
-        content = content["dashboard"]
-    if "apiVersion" in content and "spec" in content:
-        raise InputError("in Grafana's resource format", "export it again with the model Classic")
+        return False
+    content = _unwrapped(content)
     panels = content.get("panels")
     placed = isinstance(panels, list) and any(
         isinstance(panel, dict) and ("gridPos" in panel or "targets" in panel) for panel in panels
     )
-    if not (placed or "schemaVersion" in content or "templating" in content):
-        return None
+    return placed or "schemaVersion" in content or "templating" in content or _is_resource(content)
+
+
+def _is_resource(content: dict[str, Any]) -> bool:
+    return "apiVersion" in content and "spec" in content
+
+
+def _grafanas(content: dict[str, Any]) -> dict[str, Any]:
+    content = _unwrapped(content)
+    if _is_resource(content):
+        raise InputError("in Grafana's resource format", "export it again with the model Classic")
     if not (isinstance(content.get("title"), str) and content["title"].strip()):
         raise InputError("has no title", "Grafana needs one")
-    try:
-        json.dumps(content, allow_nan=False)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"not Grafana's JSON: {error}", "export it again") from None
-    return dict(content)
+    return content
 
 
-def _dashboard(content: Any) -> Dashboard:
-    try:
-        dashboard = msgspec.convert(content, Dashboard)
-    except msgspec.ValidationError as error:
-        problem = str(error).replace("`$.", "`").replace(" - at ", " at ")
-        raise InputError(
-            f"{problem[0].lower()}{problem[1:]}", "see docs/dashboards.md for the keys"
-        ) from None
+def _dashboard(document: Field) -> Dashboard:
+    dashboard = read_as(document, Dashboard)
+    keys = document.pairs("a map")
     if taken := macros.RESERVED.intersection(dashboard.define):
-        raise InputError(f"define: ${min(taken)} is built in", "choose another name")
+        keys["define"].fail(f"${min(taken)} is built in", "choose another name")
     panels = []
-    for panel in dashboard.panels:
-        try:
+    for field, panel in zip(keys["panels"].entries("a list"), dashboard.panels, strict=True):
+        with field.blamed():
             panels.append(_panel(panel, dashboard))
-        except InputError as error:
-            raise InputError(f'panel "{panel.title}": {error}') from None
     return replace(dashboard, panels=tuple(panels), pickers=tuple(dict.fromkeys(dashboard.pickers)))
 
 
@@ -151,7 +173,7 @@ def _query(query: Query, panel: Panel, dashboard: Dashboard) -> Query:
         raise InputError("each of queries needs either query or logs", "keep or add one")
     if query.logs:
         if unknown := set(query.logs.levels) - set(LEVELS):
-            raise InputError(f"{min(unknown)} is no log level", f"use {', '.join(LEVELS)}")
+            raise InputError(f"{quoted(min(unknown))} is no log level", remedy(min(unknown), LEVELS))
         return query
     promql = macros.expand(query.query, dashboard.define)
     if re.search(r"\$\{?node\b", promql) and "node" not in dashboard.pickers:

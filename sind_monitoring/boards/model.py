@@ -11,19 +11,14 @@ Unit = Literal[
 ]  # fmt: skip
 Color = Literal["green", "teal", "blue", "purple", "yellow", "orange", "red", "gray"]
 Picker = Literal["node", "unit", "level", "search"]
-Label = Annotated[str, Meta(pattern=r"\A[a-zA-Z_][a-zA-Z0-9_]*\Z")]
-Threshold = Annotated[float, Meta(ge=-1e300, le=1e300)]
+Label = Annotated[str, Meta(pattern=r"\A[a-zA-Z_][a-zA-Z0-9_]*\Z", description="letters, digits and _")]
 Text = Annotated[str, Meta(pattern=r"\S")]
 
 LOG_LABELS = ("node", "role", "unit", "level")
 GRID_COLUMNS = 24
 
 
-class Strict(Struct, frozen=True, forbid_unknown_fields=True):
-    """A misspelt key is an error."""
-
-
-class LogSelection(Strict, frozen=True):
+class LogSelection(Struct, frozen=True):
     """Lines of the picked cluster. An empty field selects all; `text` is literal and in any case."""
 
     nodes: tuple[str, ...] = ()
@@ -32,7 +27,7 @@ class LogSelection(Strict, frozen=True):
     text: str = ""
 
 
-class Query(Strict, frozen=True):
+class Query(Struct, frozen=True):
     """PromQL in `query`, or a count of the lines in `logs`.
 
     `name` may hold `{{label}}`. A `limit` is what the panel's other figures are measured against. A value of
@@ -45,18 +40,18 @@ class Query(Strict, frozen=True):
     unit: Unit | None = None
     color: Color | None = None
     limit: bool = False
-    warn: Threshold | None = None
-    bad: Threshold | None = None
+    warn: float | None = None
+    bad: float | None = None
     empty: str = ""
 
 
-class State(Strict, frozen=True):
+class State(Struct, frozen=True):
     value: int
     text: Text
     color: Color
 
 
-class Panel(Strict, frozen=True):
+class Panel(Struct, frozen=True):
     """`query` and `logs` are short for one entry in `queries`, which is all that a loaded panel uses.
 
     `by` sums every query by those labels. `section` starts a new section at this panel.
@@ -92,7 +87,7 @@ class Panel(Strict, frozen=True):
         return query.name or " ".join(f"{{{{{label}}}}}" for label in self.by)
 
 
-class Dashboard(Strict, frozen=True):
+class Dashboard(Struct, frozen=True):
     """`define` names pieces of PromQL, which queries then use as `$name`."""
 
     title: Text
@@ -103,7 +98,7 @@ class Dashboard(Strict, frozen=True):
     define: dict[Label, str] = {}
 
 
-class Annotation(Strict, frozen=True):
+class Annotation(Struct, frozen=True):
     """Marks moments on every chart. Each value of `query` is such a moment, in seconds since the epoch."""
 
     name: str

@@ -10,9 +10,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import NoReturn, TypeVar, cast
 
+from sind_monitoring.config.files import place
 from sind_monitoring.config.values import parse_duration
 from sind_monitoring.errors import InputError
-from sind_monitoring.text import nearest, quoted, remedy, visible
+from sind_monitoring.text import nearest, quoted, remedy
 
 MAX_DEPTH = 20
 MAX_VALUES = 20_000
@@ -56,10 +57,6 @@ class Budget:
                 "with aliases written out",
                 "repeat less",
             )
-
-
-def place(origin: str, line: int) -> str:
-    return f"{visible(origin)}:{line}" if line else visible(origin)
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,7 +4,6 @@ import codecs
 from pathlib import Path
 from typing import BinaryIO
 
-from sind_monitoring.config.document import place
 from sind_monitoring.config.model import MIB
 from sind_monitoring.errors import InputError
 from sind_monitoring.text import visible
@@ -18,6 +17,10 @@ _MARKS = (
     (codecs.BOM_UTF16_LE, "utf-16-le"),
     (codecs.BOM_UTF16_BE, "utf-16-be"),
 )
+
+
+def place(origin: str, line: int) -> str:
+    return f"{visible(origin)}:{line}" if line else visible(origin)
 
 
 def read_stream(stream: BinaryIO) -> bytes:

@@ -8,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from sind_monitoring.config.files import read_file, read_stream
 from sind_monitoring.config.model import MIB, ClusterSpec
 from sind_monitoring.console import log
 from sind_monitoring.errors import InputError
@@ -21,8 +22,6 @@ def load(source: str | None) -> ClusterSpec:
     """The cluster of a file, of standard input for "-", or the default one for None."""
     if source is None:
         return ClusterSpec()
-
-    from sind_monitoring.config.files import read_file, read_stream
 
     if source == "-":
         if sys.stdin is None:
@@ -38,8 +37,6 @@ def load(source: str | None) -> ClusterSpec:
 
 def load_piped() -> ClusterSpec:
     """The cluster of a file that has been piped in without being asked for, or else the default one."""
-    from sind_monitoring.config.files import read_stream
-
     if not (start := _first_text()):
         return ClusterSpec()
     try:
@@ -66,7 +63,6 @@ def _first_text() -> bytes:
 def parse(data: bytes | str | Mapping[str, Any], *, origin: str, base: Path) -> ClusterSpec:
     """The cluster of YAML or of a mapping. Messages call it `origin`; the files it names start at `base`."""
     from sind_monitoring.config.document import from_mapping
-    from sind_monitoring.config.files import decode
     from sind_monitoring.config.keys.cluster import read_cluster
 
     if not isinstance(data, bytes | str):
@@ -74,4 +70,4 @@ def parse(data: bytes | str | Mapping[str, Any], *, origin: str, base: Path) -> 
 
     from sind_monitoring.config.yaml_document import from_yaml
 
-    return read_cluster(from_yaml(decode(data, origin), origin), base)
+    return read_cluster(from_yaml(data, origin), base)

@@ -7,6 +7,7 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
+from sind_monitoring.config.files import decode, read_file
 from sind_monitoring.config.model import MIB, Hardware
 from sind_monitoring.errors import InputError
 from sind_monitoring.text import nearest, quoted, remedy
@@ -182,8 +183,6 @@ def _security_option(option: str) -> str:
 
 def _seccomp_profile(path: str) -> str:
     """Docker's API takes the profile itself where its command line takes a file."""
-    from sind_monitoring.config.files import decode, read_file
-
     try:
         return msgspec.json.format(decode(read_file(Path(path)), path), indent=-1)
     except (msgspec.DecodeError, RecursionError):

@@ -1,4 +1,4 @@
-"""Builds a document from YAML's event stream.
+"""The one loader for users' YAML. It builds a document from YAML's event stream.
 
 PyYAML's own loader would lose the lines, let a repeated key pass and expand aliases without limit.
 """
@@ -8,7 +8,8 @@ from collections.abc import Iterator
 
 import yaml
 
-from sind_monitoring.config.document import CHECK_NESTING, TOO_DEEP, Budget, Field, Item, place
+from sind_monitoring.config.document import CHECK_NESTING, TOO_DEEP, Budget, Field, Item
+from sind_monitoring.config.files import decode, place
 from sind_monitoring.errors import InputError
 from sind_monitoring.text import quoted, visible
 
@@ -19,12 +20,13 @@ _NULLS = ("", "~", "null", "Null", "NULL")
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x84\x86-\x9f\ud800-\udfff\ufffe\uffff]")
 
 
-def from_yaml(text: str, origin: str) -> Field:
-    """The one document in `text`, which has Unix line ends."""
+def from_yaml(data: bytes | str, origin: str, *, repeated_keys: bool = False) -> Field:
+    """The one document in a file's content. With `repeated_keys`, the last one wins and is no error."""
+    text = decode(data, origin)
     if found := _UNPRINTABLE.search(text):
         line = text.count("\n", 0, found.start()) + 1
         raise InputError(f"{place(origin, line)}: YAML does not allow {quoted(found[0])}", "remove it")
-    builder = _Builder(yaml.parse(text, Loader=_Loader))
+    builder = _Builder(yaml.parse(text, Loader=_Loader), repeated_keys)
     try:
         return Field(builder.document(), origin)
     except InputError as error:
@@ -58,8 +60,9 @@ def _syntax_error(error: yaml.MarkedYAMLError, text: str, origin: str) -> InputE
 
 
 class _Builder:
-    def __init__(self, events: Iterator[yaml.Event]) -> None:
+    def __init__(self, events: Iterator[yaml.Event], repeated_keys: bool) -> None:
         self.line = 0
+        self._repeated_keys = repeated_keys
         self._events = events
         self._budget = Budget()
         self._anchors: dict[str | None, tuple[Item, Budget]] = {}
@@ -130,7 +133,7 @@ class _Builder:
                 raise InputError(
                     "a key is empty, a list or a map", "write a word, and fill in any {{ template }}"
                 )
-            if key.data in own:
+            if key.data in own and not self._repeated_keys:
                 raise InputError(
                     f"duplicate key {quoted(key.data)}, first on line {own[key.data].line}",
                     "keep one of them",

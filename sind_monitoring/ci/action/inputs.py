@@ -8,7 +8,6 @@ from pathlib import Path
 from sind_monitoring.ci.action import runner
 from sind_monitoring.cluster.preflight import StackChoice, check_spec
 from sind_monitoring.config.document import Field
-from sind_monitoring.config.files import decode
 from sind_monitoring.config.keys.cluster import read_cluster
 from sind_monitoring.config.load import load, parse
 from sind_monitoring.config.model import ClusterSpec
@@ -40,7 +39,7 @@ def read() -> Inputs:
 
 
 def _clusters(text: str) -> tuple[ClusterSpec, ...]:
-    document = from_yaml(decode(text, _ORIGIN), _ORIGIN)
+    document = from_yaml(text, _ORIGIN)
     entries = (
         document.entries("") if isinstance(document.item.data, list) or not document.given else [document]
     )
@@ -48,7 +47,7 @@ def _clusters(text: str) -> tuple[ClusterSpec, ...]:
     for entry in entries:
         spec = _cluster(entry)
         if specs.setdefault(spec.name, spec) is not spec:
-            entry.fail(f'another cluster is called "{spec.name}"; give each a name of its own')
+            entry.fail(f'another cluster is called "{spec.name}"', "give each a name of its own")
         check_spec(spec)
     return tuple(specs.values())
 

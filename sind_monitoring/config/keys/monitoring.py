@@ -110,6 +110,8 @@ def _node_or_role(field: Field, nodes: tuple[NodeSpec, ...]) -> str:
 
 
 def _dashboards(field: Field, base: Path) -> tuple[UserDashboard, ...]:
+    from sind_monitoring.config.yaml_document import from_yaml
+
     dashboards: dict[str, UserDashboard] = {}
     size = 0
     for entry in field.entries("a list of files, such as [queue.yaml]", MAX_DASHBOARDS):
@@ -127,6 +129,8 @@ def _dashboards(field: Field, base: Path) -> tuple[UserDashboard, ...]:
         with entry.blamed():
             data = read_file(path)
             dashboards[path.name] = UserDashboard(path.name, decode(data, str(path)))
+            if path.suffix != ".json":
+                from_yaml(data, str(path))  # Only a new file is refused for a repeated key.
         size += len(data)
         if size > MAX_DASHBOARDS_SIZE:
             entry.fail(f"the dashboards are over {MAX_DASHBOARDS_SIZE // MIB} MiB together", "list fewer")

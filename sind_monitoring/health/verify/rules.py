@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, Literal, Self
 
 from sind_monitoring.config.document import Field, from_mapping
-from sind_monitoring.config.files import decode, read_file
+from sind_monitoring.config.files import read_file
 from sind_monitoring.errors import InputError
 from sind_monitoring.query.levels import at_least
 from sind_monitoring.query.search import log_filter
@@ -120,7 +120,7 @@ def load(source: str | Path | Mapping[str, Any] | None) -> Rules:
 
     from sind_monitoring.config.yaml_document import from_yaml
 
-    document = from_yaml(decode(read_file(Path(source)), str(source)), str(source))
+    document = from_yaml(read_file(Path(source)), str(source))
     if not document.given:
         document.fail("the file has no rules", "write allow, metrics or logs")
     return _read(document)

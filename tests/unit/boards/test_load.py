@@ -1,13 +1,16 @@
+import json
 import re
 
 import pytest
 
 from sind_monitoring import bundled
 from sind_monitoring.boards import grafana, load, macros
+from sind_monitoring.config.load import parse
 from sind_monitoring.config.model import UserDashboard
 from sind_monitoring.errors import InputError
 
 STATES = "states: [{value: 1, text: up, color: green}]"
+ALIASES = "a0: &a0 x\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]\n" for n in range(9))
 
 
 def one_panel(keys, more=""):
@@ -17,22 +20,26 @@ def one_panel(keys, more=""):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("", "not a map"),
-        ("- a", "not a map"),
-        ("title: [", "not valid YAML in line 1"),
-        ("title: \x00", "cannot be parsed"),
-        ("title: !!python/object/apply:os.getcwd []", "not valid YAML"),
-        ("title: 2026-13-45", "cannot be parsed"),
-        ("[" * 5000, "cannot be parsed"),
-        ("title: T", "missing required field `panels`"),
-        ("title: T\npanels: []", "length >= 1"),
-        ("title: ' '\npanels: [{title: P, query: up}]", "`title`"),
-        (one_panel("qurey: up"), "unknown field `qurey` at `panels[0]`"),
-        (one_panel("query: up, unit: MB"), "'MB' at `panels[0].unit`"),
-        (one_panel("query: up, width: 25"), "<= 24"),
-        (one_panel("query: up, by: ['a) or (b']"), "`panels[0].by[0]`"),
-        (one_panel("queries: [{query: up, warn: .nan}]"), "`panels[0].queries[0].warn`"),
-        (one_panel("unit: count"), 'panel "P": needs exactly one of'),
+        ("", "title: no value is given"),
+        ("- a", "a list does not fit here"),
+        ("title: [", ":1: not valid YAML"),
+        ("title: T\npanels:\n\t- title: P", "indent with spaces, not tabs"),
+        ("title: \x00", "YAML does not allow"),
+        ("title: !!python/object/apply:os.getcwd []", "is not supported"),
+        ("[" * 5000, "nested more than 20 deep"),
+        (ALIASES, "with aliases written out"),
+        ("schemaVersion: 39\n" + ALIASES, "with aliases written out"),
+        ("title: T", "panels: the list is missing or empty"),
+        ("title: T\npanels: []", ":2: panels: the list is missing or empty"),
+        ("title: ' '\npanels: [{title: P, query: up}]", ':1: title: " " does not fit'),
+        (one_panel("qurey: up"), ':2: panels[0]: unknown key "qurey"; did you mean "query"?'),
+        (one_panel("query: up, unit: MB"), 'panels[0].unit: unknown value "MB"; did you mean "MiB"?'),
+        (one_panel("query: up, width: 25"), "a whole number from 2 to 24"),
+        (one_panel("query: up, by: ['a) or (b']"), 'panels[0].by[0]: "a) or (b" does not fit'),
+        (one_panel("query: up", "define: {a-b: x}\n"), "write letters, digits and _"),
+        (one_panel("queries: [{query: up, warn: .nan}]"), "panels[0].queries[0].warn"),
+        (one_panel("queries: [{query: up, warn: inf}]"), "write a number"),
+        (one_panel("unit: count"), ":2: panels[0]: needs exactly one of"),
         (one_panel("query: up, logs: {}"), "needs exactly one of"),
         (one_panel("queries: [{name: x}]"), "either query or logs"),
         (one_panel("queries: [{query: up}, {logs: {}}]"), "mixes logs and metrics"),
@@ -41,7 +48,7 @@ def one_panel(keys, more=""):
         (one_panel("type: table, query: up"), "write by: [LABEL]"),
         (one_panel(f"type: matrix, query: up, by: [a], {STATES}"), "two labels"),
         (one_panel("type: timeline, query: up"), "one query and states"),
-        (one_panel("logs: {levels: [error]}"), "error is no log level"),
+        (one_panel("logs: {levels: [error]}"), '"error" is no log level; did you mean "err"?'),
         (one_panel("logs: {}, by: [job]"), "logs have no label job"),
         (one_panel("query: 'up{$scop}'"), "$scop is not known"),
         (one_panel("query: $slurm(slurm_nodes"), "never closed"),
@@ -65,13 +72,44 @@ def one_panel(keys, more=""):
 def test_a_bad_file_is_refused_in_one_line(text, cause):
     with pytest.raises(InputError) as refusal:
         grafana.for_user("dev", UserDashboard("mine.yaml", text))
-    assert re.fullmatch(r"dashboard mine\.yaml: .+; .+", str(refusal.value))
+    assert re.fullmatch(r"dashboard mine\.yaml(:\d+)?: .+; .+", str(refusal.value))
     assert cause in str(refusal.value)
 
 
 def test_broken_json_is_refused_as_json():
     with pytest.raises(InputError, match=r"mine\.json: cannot be parsed: JSON is malformed"):
         grafana.for_user("dev", UserDashboard("mine.json", '{"title": "T",}'))
+
+
+def test_json_in_our_format_gets_the_same_hints():
+    with pytest.raises(InputError, match=r'mine\.json: panels\[0\]: unknown key "qurey"; did you mean'):
+        load.from_user("dev", UserDashboard("mine.json", '{"title": "T", "panels": [{"qurey": "up"}]}'))
+
+
+def test_grafanas_format_keeps_its_types_and_may_be_large():
+    text = "title: T\nschemaVersion: 39\neditable: true\nversion: '3'"
+    content = {"title": "T", "schemaVersion": 39, "editable": True, "version": "3"}
+    assert load.from_user("dev", UserDashboard("mine.yaml", text)) == content
+    content["panels"] = [{"id": number} for number in range(20_000)]
+    assert load.from_user("dev", UserDashboard("mine.json", json.dumps(content))) == content
+
+
+def test_a_repeated_key_is_refused_in_a_new_file_but_not_in_a_stored_one(tmp_path):
+    text = one_panel("query: up", "title: Last\n")
+    (tmp_path / "mine.yaml").write_text(text)
+    with pytest.raises(InputError, match=r'mine\.yaml:2: duplicate key "title"'):
+        parse("kind: Cluster\nmonitoring: {dashboards: [mine.yaml]}", origin="cluster.yaml", base=tmp_path)
+    assert load.from_user("dev", UserDashboard("mine.yaml", text)).dashboard.title == "Last"
+
+
+def test_a_title_that_looks_like_a_number_or_a_date_is_text():
+    text = "title: 2026-13-45\npanels: [{title: 1.10, queries: [{query: up, warn: 1e3}]}]"
+    board = load.from_user("dev", UserDashboard("mine.yaml", text)).dashboard
+    assert (board.title, board.panels[0].title, board.panels[0].queries[0].warn) == (
+        "2026-13-45",
+        "1.10",
+        1000,
+    )
 
 
 def test_a_panel_takes_a_title_and_a_query():

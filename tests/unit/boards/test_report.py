@@ -75,7 +75,7 @@ def test_what_the_report_cannot_show_is_told():
     logs = FakeLogs(gaps=[Gap("dev", "worker-0", START * SECOND, 1234)])
     assert report.build(FakeMetrics(), logs, HOUR, own).warnings == [
         "dashboard theirs.json is Grafana's JSON, so only Grafana shows it",
-        "dashboard old.yaml: not a map; a dashboard has a title and panels",
+        'dashboard old.yaml:1: "x" does not fit here; write a map with keys such as title',
         "worker-0 lost 1,234 log lines to rotation before 2027-01-15 08:00:00 UTC",
     ]
 
