@@ -100,7 +100,11 @@ def _group(entry: Field, defaults: Hardware) -> _Group:
     pairs = entry.pairs("a map")
     short: list[str] = [key for key in pairs if key in ROLES]
     if len(pairs) == 1:  # A mistyped role, unless it is "role" that is mistyped.
-        short = [key for key, value in pairs.items() if key not in NODE_KEYS and value.item.data not in ROLES]
+        short = [
+            key
+            for key, value in pairs.items()
+            if key not in NODE_KEYS and value.item.data not in tuple(ROLES)
+        ]
     if short and "role" not in pairs:
         role = Field(Item(short[0], entry.item.line), entry.origin, entry.path).choice("role", tuple(ROLES))
         if len(short) > 1:
