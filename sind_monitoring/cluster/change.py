@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from sind_monitoring.cluster import planning, postmortem
+from sind_monitoring.cluster import migration, planning, postmortem
 from sind_monitoring.cluster.context import ClusterContext
 from sind_monitoring.cluster.daemons import Daemons
 from sind_monitoring.console import log
@@ -33,6 +33,7 @@ class Change:
         self.deadline = Deadline(wait)
         self.stack = reconcile.Reconciler(session, images.service)
         self.undo_steps: list[Callable[[], object]] = []
+        self.upgraded = False
         self._dropped: list[str] = []
 
     def context(self, cluster: str) -> ClusterContext:
@@ -65,6 +66,7 @@ class Change:
             if stack and (plan := self._plan(inventory, only_ready=True)):
                 reconcile.publish(session, plan)
                 self.stack.apply(plan, inventory, upgrade=upgrade)
+                self.upgraded |= upgrade
 
         together(start_stack, lambda: mesh.ensure_dns(session, inventory))
 
@@ -170,6 +172,9 @@ def changing(realm: Realm, images: Images, wait: float, *, keep_on_failure: bool
                     change.roll_back()
             raise
         change.stack.confirm()
+        # Only now, as a rollback would have brought back an exporter that cannot read the new scripts.
+        if migration.update_programs(session, exporter_is_current=change.upgraded):
+            change.sync_targets()
 
 
 @contextmanager

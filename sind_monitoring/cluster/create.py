@@ -3,7 +3,7 @@
 import time
 from dataclasses import dataclass
 
-from sind_monitoring.cluster import addresses, forwarding, preflight, provision, slurm
+from sind_monitoring.cluster import addresses, forwarding, migration, preflight, provision, slurm
 from sind_monitoring.cluster.change import Change, changing
 from sind_monitoring.cluster.context import ClusterContext
 from sind_monitoring.cluster.preflight import StackChoice
@@ -67,7 +67,9 @@ def create_cluster(realm: Realm, images: Images, spec: ClusterSpec, options: Opt
             discovery.wait_for_old_scrapes(session.state, spec.name)
             change.use_stack(kind)
         credentials.store(session, spec.name, secrets)
-        session.state.clusters[spec.name] = ClusterRecord(spec, ports, time.time())
+        session.state.clusters[spec.name] = ClusterRecord(
+            spec, ports, time.time(), programs=migration.programs_digest()
+        )
         session.save()
         if kind and (service := discovery.early_service(kind, spec, context.host)):
             change.start_early(service)

@@ -1,15 +1,71 @@
-"""Brings a cluster whose nodes get their addresses from Docker up to date, while its jobs go on."""
+"""Brings a cluster that another version made up to date, while its jobs go on."""
 
-from sind_monitoring.cluster import addresses, events, machine
+import hashlib
+from collections.abc import Sequence
+from functools import cache
+
+from sind_monitoring import __version__, bundled
+from sind_monitoring.cluster import addresses, events, fleet_program, machine, node_spec
+from sind_monitoring.cluster.context import ClusterContext
 from sind_monitoring.console import log
+from sind_monitoring.engine.images.definitions import read_folder
+from sind_monitoring.errors import SindError
 from sind_monitoring.interrupts import defer_signals
 from sind_monitoring.parallel import each
 from sind_monitoring.realm import labels, mesh
+from sind_monitoring.realm.inventory import Node
 from sind_monitoring.realm.session import Session
 
 
+@cache
+def programs_digest() -> str:
+    """Differs whenever this sind may give nodes other scripts or units."""
+    sources = (__version__, sorted(read_folder(bundled.folder("templates")).items()), fleet_program.files())
+    return hashlib.sha256(repr(sources).encode()).hexdigest()[:16]
+
+
+def update_programs(session: Session, *, exporter_is_current: bool) -> bool:
+    """Gives the nodes of the realm's clusters this version's scripts and units. Says whether any got them.
+
+    The exporter reads what the scripts write, so a monitored cluster's are replaced only together with it.
+    A cluster with a frozen node waits for a later change, as that node's systemd cannot reload.
+    """
+    before = dict(session.state.clusters)
+    for cluster, record in before.items():
+        if record.ready is None or record.programs == programs_digest():
+            continue
+        members = session.realm.inventory().cluster(cluster)
+        frozen = any(node.container.state == "paused" for node in members)
+        if not frozen and (exporter_is_current or not record.spec.monitoring):
+            log.info('Updating sind\'s scripts in the nodes of cluster "%s"', cluster)
+            try:
+                _replace_programs(session, cluster, members)
+            except SindError as error:
+                log.warning('cluster "%s" keeps old scripts until the next change: %s', cluster, error)
+    return session.state.clusters != before
+
+
+def _replace_programs(session: Session, cluster: str, members: Sequence[Node]) -> None:
+    engine, record, libraries = session.engine, session.record(cluster), machine.Libraries(session)
+    context = ClusterContext(session.names, engine.host, record.spec, record.ports)
+    specs = {node.name: node for node in record.spec.nodes}
+
+    def replace(node: Node) -> None:
+        spec = specs[node.name]
+        engine.put_files(node.container.id, {**libraries.files(spec), **node_spec.programs(context, spec)})
+        if node.container.running:
+            # This fails only while systemd starts or ends, and it reads the units at its start.
+            engine.run(node.container.id, ["systemctl", "daemon-reload"])
+
+    each(replace, [node for node in members if node.name in specs])
+    session.amend(cluster, programs=programs_digest())
+
+
 def fix_addresses(session: Session, cluster: str) -> None:
-    """The nodes keep the addresses that Slurm knows. The other files take effect at their next boot."""
+    """Fixes the addresses that Docker gave the nodes, which Slurm knows.
+
+    The files that make a node behave like a machine take effect at its next boot.
+    """
     old = addresses.network(session.realm, cluster)
     if old is None or old.dynamic_range:
         return

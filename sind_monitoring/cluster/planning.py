@@ -28,7 +28,11 @@ def plan(state: State, inventory: Inventory, host: Host, *, only_ready: bool = F
         if record and record.spec.monitoring and (record.ready or not only_ready):
             recorded = {node.name for node in record.spec.nodes}
             members = tuple(_node(node, record) for node in nodes if node.name in recorded)
-            clusters.append(PlanCluster(name, members, record.spec.monitoring, record.ports, record.created))
+            clusters.append(
+                PlanCluster(
+                    name, members, record.spec.monitoring, record.ports, record.created, not record.programs
+                )
+            )
             specs.append(record.spec)
     return assemble(inventory.names, state.stack, host, clusters, specs)
 

@@ -28,6 +28,8 @@ class Cluster:
     interval: float
     nodes: tuple[Node, ...]
     created: float | None = None
+    # Where its controllers hand over Slurm's states.
+    state_sockets: tuple[str, ...] = ()
 
     @property
     def life(self) -> dict[str, str]:
@@ -71,6 +73,7 @@ def _parse(text: bytes) -> tuple[Cluster, ...]:
                 for node in cluster["nodes"]
             ),
             None if cluster.get("created") is None else float(cluster["created"]),
+            tuple(cluster.get("state_sockets", ())),
         )
         for cluster in listing["clusters"]
     )

@@ -15,6 +15,7 @@ from sind_monitoring.exporter.job_metrics import JobMetrics
 from sind_monitoring.exporter.listing import Listing, ListingError
 from sind_monitoring.exporter.meter import Meter
 from sind_monitoring.exporter.series import Scrape
+from sind_monitoring.exporter.states import NoStatesError, States, fetch
 from sind_monitoring.exporter.text_format import Text
 
 _TEXT = "text/plain; charset=utf-8"
@@ -56,6 +57,13 @@ class Exporter:
                     scrape.add_samples(cluster, self._jobs.samples(cluster, jobs_own))
             return generate_latest(scrape) + jobs_own.encode()
 
+    def states(self, address: str) -> bytes:
+        """Connects only to a controller that sind has listed. A slow one holds up no other scrape."""
+        with self._lock:
+            if not any(address in cluster.state_sockets for cluster in self._listing.clusters()):
+                raise NoStatesError("the target is no monitored controller")
+        return generate_latest(States(fetch(address)))
+
     def nodes(self) -> bytes:
         with self._lock:
             nodes = [
@@ -91,8 +99,9 @@ class _Handler(BaseHTTPRequestHandler):
     def do_GET(self) -> None:
         try:
             status, content_type, body = self._answer()
-        except ListingError as error:
-            self.log_error("%s", error)
+        except (ListingError, NoStatesError) as error:
+            if isinstance(error, ListingError):  # a controller that is off is no fault of the exporter
+                self.log_error("%s", error)
             status, content_type, body = HTTPStatus.SERVICE_UNAVAILABLE, _TEXT, f"{error}\n".encode()
         with suppress(ConnectionError):
             self.send_response(status)
@@ -105,12 +114,14 @@ class _Handler(BaseHTTPRequestHandler):
         url, exporter = urlsplit(self.path), self.server.exporter
         if url.path == "/metrics":
             return HTTPStatus.OK, _METRICS, exporter.metrics(parse_qs(url.query).get("cluster"))
+        if url.path == "/states":
+            return HTTPStatus.OK, _METRICS, exporter.states(parse_qs(url.query).get("target", [""])[0])
         if url.path == "/nodes":
             return HTTPStatus.OK, "application/json", exporter.nodes()
         if url.path == "/-/ready":
             exporter.check()
             return HTTPStatus.OK, _TEXT, b"ready\n"
-        return HTTPStatus.NOT_FOUND, _TEXT, b"not found; try /metrics, /nodes or /-/ready\n"
+        return HTTPStatus.NOT_FOUND, _TEXT, b"not found; try /metrics, /states, /nodes or /-/ready\n"
 
     def log_request(self, code: int | str = "-", size: int | str = "-") -> None:
         """A line for each scrape would only fill the engine's log."""

@@ -35,7 +35,8 @@ class Event(msgspec.Struct, frozen=True):
 class ClusterRecord(msgspec.Struct, frozen=True):
     """`spec.nodes` follows added and deleted workers. `ready` is None until the cluster first worked.
 
-    `addresses` holds the address that each node has for life.
+    `addresses` holds the address that each node has for life. `programs` is a digest of the scripts
+    that the nodes hold, and is empty for those of the first release.
     """
 
     spec: ClusterSpec
@@ -44,6 +45,7 @@ class ClusterRecord(msgspec.Struct, frozen=True):
     ready: float | None = None
     events: tuple[Event, ...] = ()
     addresses: dict[str, str] = msgspec.field(default_factory=dict)
+    programs: str = ""
 
 
 class _RealmFile(msgspec.Struct):

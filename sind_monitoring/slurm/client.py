@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 
+from sind_monitoring import bundled
 from sind_monitoring.config.model import BACKUP_CONTROLLER
 from sind_monitoring.config.roles import Role
 from sind_monitoring.engine.types import EngineError, Outcome
@@ -18,15 +19,6 @@ SECONDS = 60
 _TIMED_OUT = 124
 _ENVIRONMENT = {"SLURM_TIME_FORMAT": "%s", "SLURM_BITSTR_LEN": "0"}
 _NO_ANSWER = re.compile(rb"Unable to contact slurm controller|Socket timed out|in standby mode")
-# Slurm's commands ask the primary first. They wait 2 s for one that is off, and never get past a frozen one.
-# So on the backup they get a slurm.conf in which the primary has the backup's address.
-_WITHOUT_PRIMARY = f"""
-folder=$(mktemp -d /dev/shm/sind-slurm.XXXXXX) || exit
-trap 'rm -rf "$folder"' EXIT
-ln -s /etc/slurm/* "$folder"
-sed -i 's/^SlurmctldHost=controller$/&({BACKUP_CONTROLLER})/' "$folder/slurm.conf"
-SLURM_CONF=$folder/slurm.conf "$@"
-"""
 
 
 class SlurmSilentError(NotReadyError):
@@ -101,7 +93,7 @@ class Slurm:
     def _run_on(self, node: Node, command: Sequence[str]) -> Outcome:
         limited = ["timeout", f"{self._seconds:g}", *command]
         if node.name == BACKUP_CONTROLLER:
-            limited = ["sh", "-c", _WITHOUT_PRIMARY, "sh", *limited]
+            limited = ["sh", "-c", bundled.text("slurm/without-primary.sh"), "sh", *limited]
         return self.realm.engine.run(
             node.container.id, limited, user="0", environment=_ENVIRONMENT, timeout=self._seconds + 30
         )

@@ -4,10 +4,11 @@ import json
 
 from sind_monitoring.config.model import MIB
 from sind_monitoring.engine.types import ContainerSpec, Host, Mount
+from sind_monitoring.realm.names import Names
 from sind_monitoring.services import SERVICES
 from sind_monitoring.stack.plan import PlanCluster, StackPlan
 from sind_monitoring.stack.service import LIVE, Service, state_mount
-from sind_monitoring.stack.targets import DEFAULT_INTERVAL
+from sind_monitoring.stack.targets import DEFAULT_INTERVAL, STATES_PORT
 
 NODES_FILE = "exporter/nodes.json"
 NODES_VERSION = 1
@@ -48,7 +49,7 @@ def live_files(plan: StackPlan) -> dict[str, str]:
     listing = {
         "schema_version": NODES_VERSION,
         "realm": plan.names.realm,
-        "clusters": [_describe(cluster) for cluster in plan.clusters],
+        "clusters": [_describe(plan.names, cluster) for cluster in plan.clusters],
     }
     return {NODES_FILE: json.dumps(listing, indent=2) + "\n"}
 
@@ -74,11 +75,16 @@ def _shares_pids(host: Host) -> bool:
     return not host.userns_remap
 
 
-def _describe(cluster: PlanCluster) -> dict[str, object]:
+def _describe(names: Names, cluster: PlanCluster) -> dict[str, object]:
     return {
         "name": cluster.name,
         "interval": cluster.monitoring.interval or DEFAULT_INTERVAL,
         "created": cluster.created,
+        "state_sockets": [
+            f"{names.fqdn(cluster.name, node.name)}:{STATES_PORT}"
+            for node in cluster.nodes
+            if node.role == "controller"
+        ],
         "nodes": [
             {
                 "name": node.name,

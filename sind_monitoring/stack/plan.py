@@ -31,6 +31,8 @@ class PlanCluster:
     ports: SlurmPorts = field(default_factory=SlurmPorts)
     # In seconds since the epoch. A cluster that is only previewed has no such time.
     created: float | None = None
+    # Whether its nodes still hold the first release's scripts, which format Slurm's states themselves.
+    unmigrated: bool = False
 
 
 @dataclass(frozen=True)

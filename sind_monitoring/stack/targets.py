@@ -15,6 +15,7 @@ GROUPS: tuple[Group, ...] = ("own", "custom", "probes")
 EXPORTER_JOB = "sind-exporter"
 PROBE_JOB = "sind-probe"
 # Node states and pending reasons, which slurmctld does not serve, come from a socket on each controller.
+# The exporter reads it and formats them, and the series keep the socket as their instance.
 STATES_JOB = "sind-states"
 STATES_PORT = 9342
 # Each such scrape runs two of Slurm's commands in the cluster under test.
@@ -51,6 +52,8 @@ class Target:
     interval: int
     path: str = ""
     params: Mapping[str, str] = field(default_factory=dict)
+    # The address that is scraped in place of the instance's.
+    via: str = ""
 
     @property
     def address(self) -> str:
@@ -77,7 +80,7 @@ class Target:
         """The labels that make Prometheus or Alloy scrape this endpoint."""
         params = {f"__param_{name}": value for name, value in self.params.items()}
         return {
-            "__address__": self.address,
+            "__address__": self.via or self.address,
             "__metrics_path__": self.path,
             **params,
             **self.timing,
@@ -120,7 +123,12 @@ def _of_node(names: Names, cluster: PlanCluster, node: PlanNode) -> Iterator[Tar
         for job, path, interval in SLURM_ENDPOINTS:
             yield Target("own", labels(job, cluster.ports.slurmctld), chosen or interval, path)
         every = max(chosen or DEFAULT_INTERVAL, SHORTEST_STATES_INTERVAL)
-        yield Target("own", labels(STATES_JOB, STATES_PORT), every, "/metrics")
+        states = labels(STATES_JOB, STATES_PORT)
+        if cluster.unmigrated:
+            yield Target("own", states, every, "/metrics")
+        else:
+            params = {"target": states["instance"]}
+            yield Target("own", states, every, "/states", params, names.mesh_address("exporter"))
     role = ROLES[node.role]
     if node.managed and role.daemon:
         for check in role.probes:

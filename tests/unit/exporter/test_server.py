@@ -2,8 +2,10 @@
 
 import dataclasses
 import json
+import socket
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -128,3 +130,20 @@ def test_a_cluster_tells_when_it_was_created(running):
     running.plan(StackPlan(PLAN.names, "lite", Host(), (PlanCluster("dev", (), created=1700000000.5),)))
     (sample,) = [s for s in running.samples("/metrics") if s.name == "sind_cluster_created_timestamp_seconds"]
     assert (sample.value, sample.labels["cluster_created"]) == (1700000000.5, "2023-11-14T22:13:20Z")
+
+
+def test_it_reads_states_only_from_a_listed_controller(running):
+    with socket.create_server(("127.0.0.1", 0)) as controller, ThreadPoolExecutor() as pool:
+        controller.settimeout(30)
+        address = f"127.0.0.1:{controller.getsockname()[1]}"
+        running.plan(PLAN)
+        assert running.get(f"/states?target={address}").text == "the target is no monitored controller\n"
+        listing = json.loads(running.nodes.read_text())
+        listing["clusters"][0]["state_sockets"] = [address]
+        running.nodes.write_text(json.dumps(listing))
+        scrape = pool.submit(running.get, f"/states?target={address}")
+        with controller.accept()[0] as connection:
+            assert running.get("/metrics").ok, "a slow controller holds up no other scrape"
+            connection.sendall(b"standby")
+        assert scrape.result().text.endswith("\nsind_slurm_in_control 0.0\n")
+    assert running.get(f"/states?target={address}").status_code == 503

@@ -8,6 +8,8 @@ from sind_monitoring.stack.containers import live_files
 from sind_monitoring.stack.targets import GROUPS, targets
 from tests.support.plans import AWKWARD, EVERY_ROLE, SMALL, alloy_components, plan
 
+STATES = "controller.dev.lab.sind:9342"
+
 
 def of(cluster, group):
     return [target for target in targets(plan("lite", cluster)) if target.group == group]
@@ -21,7 +23,7 @@ def test_default_scrapes_and_their_intervals():
         ("slurm-partitions", "controller.dev.lab.sind:6817", "/metrics/partitions", {}, 30),
         ("slurm-scheduler", "controller.dev.lab.sind:6817", "/metrics/scheduler", {}, 30),
         ("slurm-users", "controller.dev.lab.sind:6817", "/metrics/jobs-users-accts", {}, 60),
-        ("sind-states", "controller.dev.lab.sind:9342", "/metrics", {}, 15),
+        ("sind-states", STATES, "/states", {"target": STATES}, 15),
     ]
     assert {target.interval for target in of(SMALL, "probes")} == {15}
 
@@ -98,3 +100,12 @@ def test_both_collectors_get_the_same_targets(group):
         assert f"/{AWKWARD}" in {target["__metrics_path__"] for target in full}
     assert full
     assert full == lite
+
+
+@pytest.mark.parametrize(
+    ("unmigrated", "url"), [(False, "lab-exporter.lab-mesh:9341/states"), (True, f"{STATES}/metrics")]
+)
+def test_states_come_through_the_exporter_once_the_nodes_are_migrated(unmigrated, url):
+    own = [target.scraped() for target in of(replace(SMALL, unmigrated=unmigrated), "own")]
+    (states,) = [labels for labels in own if labels["job"] == "sind-states"]
+    assert (states["__address__"] + states["__metrics_path__"], states["instance"]) == (url, STATES)
