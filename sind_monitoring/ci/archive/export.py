@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import partial
@@ -13,7 +13,7 @@ import msgspec
 
 from sind_monitoring import saving
 from sind_monitoring.boards import live, page, report
-from sind_monitoring.ci.archive import configs, format, lines, remote, samples, subject, writer
+from sind_monitoring.ci.archive import configs, format, remote, samples, subject, writer
 from sind_monitoring.ci.archive.format import LogGap, Manifest, Missing
 from sind_monitoring.ci.archive.redact import Redactor
 from sind_monitoring.ci.archive.subject import Subject
@@ -24,6 +24,7 @@ from sind_monitoring.query import stored
 from sind_monitoring.query.jobs.history import history
 from sind_monitoring.query.logs import open_journals
 from sind_monitoring.query.loki import LokiLogs
+from sind_monitoring.query.merged import MergedLogs
 from sind_monitoring.query.model import SECOND, Gap, LogFilter, LogLine, Logs
 from sind_monitoring.query.prometheus import PrometheusMetrics
 from sind_monitoring.realm.inventory import Inventory
@@ -136,9 +137,11 @@ class _Export:
                 if loki:
                     self.save_lines(loki.lines(wanted))
                 raise
-            if not (loki and self.attempt(lambda: self.save_lines(lines.completed(loki, journals, wanted)))):
-                self.save_lines(journals.lines(wanted))
-                self.gaps = journals.gaps(wanted)
+            merged = MergedLogs(journals, loki) if loki else None
+            self.save_lines((merged or journals).lines(wanted))
+            self.gaps = (merged or journals).gaps(wanted)
+        if merged and merged.loki_failure:
+            log.warning("%s; reading the nodes' journals instead", merged.loki_failure.cause)
         for warning in dict.fromkeys(journals.warnings):
             self.lacks("logs", warning)
         for gap in self.gaps:
@@ -147,14 +150,6 @@ class _Export:
             )
         if not self.pieces:
             raise SindError("the cluster has left no line")
-
-    def attempt(self, step: Callable[[], None]) -> bool:
-        try:
-            step()
-        except SindError as error:
-            log.warning("%s; reading the nodes' journals instead", error.cause)
-            return False
-        return True
 
     def save_lines(self, found: Iterable[LogLine]) -> None:
         def clean(line: LogLine) -> LogLine:
@@ -168,7 +163,6 @@ class _Export:
                 offset += len(content)
                 yield content
 
-        self.pieces = []
         self.spool.add(format.LOGS, contents())
 
     def save_jobs(self, inventory: Inventory) -> None:

@@ -12,7 +12,7 @@ from sind_monitoring.cluster import slurm
 from sind_monitoring.console import activity
 from sind_monitoring.errors import InputError, SindError
 from sind_monitoring.health.verify import assertions, scrapes, wait_for_data
-from sind_monitoring.health.verify.both_logs import BothLogs, dropped_lines
+from sind_monitoring.health.verify.both_logs import dropped_lines, log_gaps
 from sind_monitoring.health.verify.judge import judge
 from sind_monitoring.health.verify.model import LOGS, METRICS, NODES, Finding, Verdict
 from sind_monitoring.health.verify.rules import Rules
@@ -20,6 +20,7 @@ from sind_monitoring.health.verify.subject import NodeState, Subject
 from sind_monitoring.parallel import each
 from sind_monitoring.query.journals import JournalLogs
 from sind_monitoring.query.logs import open_journals, open_logs_or_fail_later
+from sind_monitoring.query.merged import MergedLogs
 from sind_monitoring.query.model import Logs, Metrics
 from sind_monitoring.query.prometheus import metrics
 from sind_monitoring.realm.inventory import Inventory
@@ -81,11 +82,11 @@ def verify(
         except SindError as error:
             data_gaps.append(subject.at_end(LOGS, "unknown", "", "the journals cannot be read", str(error)))
             return judge(subject, source, lines, rules, lambda: data_gaps)
-        both = BothLogs(journals, lines)
+        both = MergedLogs(journals, lines)
 
         def missing() -> list[Finding]:
-            lost = both.data_gaps(
-                subject, lambda: dropped_lines(Checks(realm.service_client(inventory), ALLOY_SECONDS))
+            lost = log_gaps(
+                both, subject, lambda: dropped_lines(Checks(realm.service_client(inventory), ALLOY_SECONDS))
             )
             return [*data_gaps, *lost, *_damage(subject, journals)]
 

@@ -7,12 +7,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sind_monitoring import saving
-from sind_monitoring.ci.archive import lines, remote, samples, subject, writer
+from sind_monitoring.ci.archive import remote, samples, subject, writer
 from sind_monitoring.ci.archive.format import WINDOW_MS, Member, Series
 from sind_monitoring.errors import SindError
 from sind_monitoring.query import stored
 from sind_monitoring.query.jobs.ids import JobId
 from sind_monitoring.query.jobs.stored import StoredJobs
+from sind_monitoring.query.merged import MergedLogs
 from sind_monitoring.query.model import LogFilter, LogLine, LogSource
 from sind_monitoring.realm.state import State
 from tests.doubles.fake_stack import FakeStack
@@ -103,7 +104,7 @@ def test_the_journals_add_what_loki_has_yet_to_get():
     late = {"worker-0": 40_000, "worker-1": 20_000, "worker-2": 0}
     shipped = [replace(line, time=line.time + 7) for line in LINES if line.time < late[line.node]]
     kept = [line for line in LINES if line.node != "worker-0" or line.time > 30_000]
-    found = lines.completed(logs_of(shipped), logs_of(kept), LogFilter("dev"))
+    found = MergedLogs(logs_of(kept), logs_of(shipped)).lines(LogFilter("dev"))
     assert [line.message for line in found] == [line.message for line in LINES]
 
 

@@ -4,9 +4,10 @@ from types import SimpleNamespace
 import pytest
 
 from sind_monitoring.errors import SindError
-from sind_monitoring.health.verify.both_logs import DROPPED, BothLogs, dropped_lines
+from sind_monitoring.health.verify.both_logs import DROPPED, dropped_lines, log_gaps
 from sind_monitoring.health.verify.judge import judge
 from sind_monitoring.health.verify.rules import load
+from sind_monitoring.query.merged import MergedLogs
 from sind_monitoring.query.model import SECOND, Gap
 from tests.doubles.recorded_sources import T0, FakeRun
 
@@ -23,8 +24,8 @@ def loki():
 
 
 def verdict(run, loki, dropped=0):
-    both, subject = BothLogs(run.store, loki.store), run.subject()
-    return judge(subject, run.store, both, load(None), lambda: both.data_gaps(subject, lambda: dropped))
+    both, subject = MergedLogs(run.store, loki.store), run.subject()
+    return judge(subject, run.store, both, load(None), lambda: log_gaps(both, subject, lambda: dropped))
 
 
 def test_a_deleted_workers_error_that_was_never_shipped_fails(run, loki):
