@@ -4,7 +4,13 @@ import pytest
 
 from sind_monitoring.query.merged import MergedLogs
 from sind_monitoring.query.model import LogFilter, LogLine
-from tests.doubles.recorded_sources import FakeRun
+
+
+class FakeSource(list):
+    """Gives all its lines, whatever the filter."""
+
+    def lines(self, filter, *, newest_first):
+        return reversed(self) if newest_first else iter(self)
 
 
 def line(microsecond, message, node="worker-0", cluster="default"):
@@ -12,10 +18,9 @@ def line(microsecond, message, node="worker-0", cluster="default"):
 
 
 def merged(kept, shipped, **options):
-    journals, loki = FakeRun().store, FakeRun().store
-    journals.held = kept
-    loki.held = [replace(one, time=one.time + number) for number, one in enumerate(shipped)]
-    return [one.message for one in MergedLogs(journals, loki).lines(LogFilter(start=0), **options)]
+    journals = FakeSource(kept)
+    loki = FakeSource([replace(one, time=one.time + number) for number, one in enumerate(shipped)])
+    return [one.message for one in MergedLogs(journals, loki).lines(LogFilter(), **options)]
 
 
 def test_a_line_that_either_source_holds_comes_once():
