@@ -34,16 +34,20 @@ install_package() {
         say "Making the virtual environment .venv"
         "$python" -m venv --clear .venv
     fi
-    say "Installing sind-monitoring and its Python dependencies into .venv"
-    .venv/bin/python -m pip install --quiet --disable-pip-version-check --editable "$1"
+    wanted="$1 $PWD $(cat pyproject.toml sind_monitoring/__init__.py | cksum)"
+    if ! grep -qsxF "$wanted" .venv/installed; then
+        say "Installing sind-monitoring and its Python dependencies into .venv"
+        .venv/bin/python -m pip install --quiet --disable-pip-version-check --editable "$1"
+        echo "$wanted" > .venv/installed
+    fi
     PATH="$PWD/.venv/bin:$PATH"
 }
 
 # Where Debian's base image cannot be pulled, sind names what a bootstrap needs, and this script gets it.
 build_images() {
     say "Building the images that are missing; the first time takes a few minutes"
-    missing=$(python -m scripts.host_packages)
+    missing=$(python -m scripts.host_packages) || return
     # shellcheck disable=SC2086
-    [ -z "$missing" ] || apt_install $missing
+    [ -z "$missing" ] || apt_install $missing || return
     sind images build
 }
