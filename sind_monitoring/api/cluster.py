@@ -49,7 +49,7 @@ from sind_monitoring.query import search
 from sind_monitoring.query.levels import at_least
 from sind_monitoring.query.logs import open_logs
 from sind_monitoring.query.model import SECOND, LogLine
-from sind_monitoring.query.prometheus import metrics
+from sind_monitoring.query.prometheus import metrics, until_found
 from sind_monitoring.realm.names import DEFAULT_CLUSTER, DEFAULT_REALM
 from sind_monitoring.realm.realm import Realm
 from sind_monitoring.stack import alert_list
@@ -59,7 +59,6 @@ from sind_monitoring.waiting import Deadline
 
 Switch = Literal["on", "off"]
 
-POLL_SECONDS = 0.5
 TIMED_OUT = 124
 
 
@@ -216,9 +215,8 @@ class Cluster:
 
     def query(self, promql: str, *, wait: Duration | None = None) -> list[Sample]:
         """Asks the realm's Prometheus. With `wait`, it asks until a series matches, or else raises."""
-        source, deadline = metrics(self._realm), Deadline(in_seconds(wait or 0))
-        while not (data := source.instant(promql))["result"] and deadline.left:
-            time.sleep(POLL_SECONDS)
+        source, seconds = metrics(self._realm), in_seconds(wait or 0)
+        data = until_found(lambda: source.instant(promql), seconds)
         if data["resultType"] == "scalar":
             return [Sample({}, float(data["result"][1]))]
         if data["resultType"] != "vector":
@@ -226,7 +224,7 @@ class Cluster:
                 f"the query gives a {data['resultType']}", "make it give one number for each series"
             )
         if wait is not None and not data["result"]:
-            raise SindError(f"{quoted(promql)} is still empty after {deadline.seconds:g}s", "check its names")
+            raise SindError(f"{quoted(promql)} is still empty after {seconds:g}s", "check its names")
         return [Sample(row["metric"], float(row["value"][1])) for row in data["result"]]
 
     def alerts(self, *, since: Duration | None = None) -> list[Alert]:

@@ -28,11 +28,9 @@ class LazyGroup(click.Group):
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
         if args[0] not in self.table and not args[0].startswith("-") and not ctx.resilient_parsing:
-            from difflib import get_close_matches
+            from sind_monitoring.text import nearest
 
-            guess = "".join(
-                f' (did you mean "{name}"?)' for name in get_close_matches(args[0], self.table, 1)
-            )
+            guess = f' (did you mean "{name}"?)' if (name := nearest(args[0], self.table)) else ""
             ctx.fail(f'no command "{args[0]}"{guess}')
         return super().resolve_command(ctx, args)
 

@@ -1,8 +1,6 @@
 """`sind query`."""
 
 import math
-import time
-from collections.abc import Callable
 
 import click
 
@@ -14,7 +12,6 @@ from sind_monitoring.query.model import MetricData
 from sind_monitoring.query.tables import table
 from sind_monitoring.services import METRICS
 
-POLL_SECONDS = 0.5
 SHORTEST_STEP = 15
 STEPS = 240
 MOST_STEPS = 11_000  # Prometheus's limit
@@ -40,7 +37,7 @@ def query(
     sind query --wait 1m 'slurm_nodes_idle == 2'
     """
     from sind_monitoring.query import collectors
-    from sind_monitoring.query.prometheus import metrics
+    from sind_monitoring.query.prometheus import metrics, until_found
 
     if not promql.strip():
         raise InputError("the query is empty", "give one such as slurm_nodes_idle")
@@ -61,7 +58,7 @@ def query(
         start = end - int(since * 1000 // round(pace * 1000)) * round(pace * 1000)
         return source.range(promql, start / 1000, end / 1000, pace)
 
-    data = _until_found(ask, wait or 0)
+    data = until_found(ask, wait or 0)
     if output == "json":
         print_json(data)
     elif data["result"]:
@@ -86,10 +83,3 @@ def choose_step(since: float | None, step: float | None) -> float:
     if step < least:
         raise InputError(f"--step {step:g}s gives more than {MOST_STEPS} values", f"use at least {least:g}s")
     return round(step, 3)
-
-
-def _until_found(ask: Callable[[], MetricData], seconds: float) -> MetricData:
-    end = time.monotonic() + seconds
-    while not (data := ask())["result"] and (left := end - time.monotonic()) > 0:
-        time.sleep(min(POLL_SECONDS, left))
-    return data

@@ -41,7 +41,6 @@ def describe(api: docker.APIClient) -> Host:
         version=info["ServerVersion"],
         api_version=api_version(api),
         cgroup_version=int(info.get("CgroupVersion") or 1),
-        cgroup_driver=info.get("CgroupDriver") or "",
         security_options=tuple(info.get("SecurityOptions") or ()),
         operating_system=info.get("OperatingSystem") or "",
         root_dir=info.get("DockerRootDir") or "",

@@ -1,7 +1,6 @@
 """Commands in running containers."""
 
 import threading
-import time
 from collections.abc import Mapping, Sequence
 from types import TracebackType
 from typing import Self
@@ -11,6 +10,7 @@ import docker
 from sind_monitoring.engine.faults import tolerating, translated
 from sind_monitoring.engine.stream import STDERR, STDOUT, Stream
 from sind_monitoring.engine.types import EngineError, Outcome
+from sind_monitoring.waiting import Deadline
 
 # On a terminal the engine always watches for keys that detach from the command, by default Ctrl-P Ctrl-Q,
 # and holds the first back until another follows. These are keys that nobody types.
@@ -59,12 +59,12 @@ class Process:
 
     def exit_code(self) -> int:
         """Waits for the end, which the engine may record a moment after the output closes."""
-        while True:
+        for _ in Deadline().tries(0.05):
             with translated(self._action):
                 state = self._api.exec_inspect(self._id)
             if not state["Running"] and state["ExitCode"] is not None:
-                return int(state["ExitCode"])
-            time.sleep(0.01)
+                break
+        return int(state["ExitCode"])
 
     def finish(self, stdin: bytes | None = None, timeout: float | None = None) -> Outcome:
         """Feeds the input and gathers all output. `timeout` is the longest silence that is accepted."""

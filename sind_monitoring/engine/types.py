@@ -23,7 +23,6 @@ class Host:
     version: str = ""
     api_version: tuple[int, ...] = (1, 48)
     cgroup_version: int = 2
-    cgroup_driver: str = "systemd"
     security_options: tuple[str, ...] = ()
     operating_system: str = ""
     root_dir: str = ""

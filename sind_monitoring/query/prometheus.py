@@ -1,12 +1,13 @@
 """A realm's metrics, from its Prometheus."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 from sind_monitoring.errors import InputError, SindError
 from sind_monitoring.query.model import MetricData, Metrics
 from sind_monitoring.realm.inventory import Inventory
 from sind_monitoring.realm.realm import Realm
 from sind_monitoring.realm.service_client import REPAIR, ServiceClient, UnreachableError
+from sind_monitoring.waiting import Deadline
 
 TIMEOUT_SECONDS = 60
 
@@ -57,3 +58,11 @@ def metrics(realm: Realm, inventory: Inventory | None = None) -> Metrics:
     realm.require_stack(inventory)
     run = realm.run(inventory)
     return PrometheusMetrics(realm.service_client(inventory), run.end if run else None)
+
+
+def until_found(ask: Callable[[], MetricData], seconds: float) -> MetricData:
+    """Asks until the result is not empty, or the time is up."""
+    for _ in Deadline(seconds).tries(0.5):
+        if (data := ask())["result"]:
+            break
+    return data

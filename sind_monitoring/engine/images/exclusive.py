@@ -2,13 +2,13 @@
 
 import fcntl
 import os
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from sind_monitoring import console
 from sind_monitoring.engine.images.progress import stop_if_cancelled
+from sind_monitoring.waiting import Deadline
 
 # Not TMPDIR, which differs between the users and jobs that share an engine.
 FOLDER = Path("/tmp")
@@ -24,9 +24,10 @@ def building(name: str) -> Iterator[None]:
     try:
         if not _take(descriptor):
             console.log.info("waiting for another build of the %s image", name)
-            while not _take(descriptor):
+            for _ in Deadline().tries():
+                if _take(descriptor):
+                    break
                 stop_if_cancelled()
-                time.sleep(0.2)
         yield
     finally:
         os.close(descriptor)

@@ -1,7 +1,6 @@
 """The images that the engine holds."""
 
 import re
-import time
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -10,6 +9,7 @@ from sind_monitoring.engine.faults import tolerating, translated
 from sind_monitoring.engine.images.definitions import built_name, tag_prefix
 from sind_monitoring.engine.types import EngineError
 from sind_monitoring.errors import InputError
+from sind_monitoring.waiting import Deadline
 
 _HOST = r"(?:[A-Za-z0-9][A-Za-z0-9.-]*|\[[0-9a-fA-F:]+\])(?::[0-9]+)?"
 _PART = r"[a-z0-9]+(?:(?:[.]|__?|-+)[a-z0-9]+)*"
@@ -73,11 +73,10 @@ def remove(engine: Engine, reference: str) -> None:
 
 def discard(engine: Engine, reference: str) -> None:
     """Removes a build's remains if it can. The engine ends a cancelled build's container in its own time."""
-    for _ in range(50):
+    for _ in Deadline(10).tries():
         try:
             return remove(engine, reference)
         except EngineError as error:
             if error.status != 409 or "container" not in error.reply:
                 return None
-        time.sleep(0.2)
     return None

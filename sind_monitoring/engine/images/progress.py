@@ -1,6 +1,5 @@
 """Progress of image work that may run in several threads, and the way to stop it."""
 
-import math
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -20,7 +19,7 @@ _batch: ContextVar[Deadline | None] = ContextVar("batch", default=None)
 
 def each(step: Callable[[T], R], items: Iterable[T]) -> list[R]:
     """Like `parallel.each`, but Ctrl-C or a failure stops the other steps at their next news."""
-    batch = Deadline(math.inf)
+    batch = Deadline()
 
     def in_batch(item: T) -> R:
         _batch.set(batch)

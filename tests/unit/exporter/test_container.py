@@ -7,7 +7,7 @@ from sind_monitoring.realm.names import Names
 from sind_monitoring.stack import exporter
 from sind_monitoring.stack.plan import PlanCluster, PlanNode, StackPlan
 
-HYBRID = Host(api_version=(1, 41), cgroup_version=1, cgroup_driver="cgroupfs")
+HYBRID = Host(api_version=(1, 41), cgroup_version=1)
 
 
 def plan(host):
@@ -18,7 +18,7 @@ def binds(host):
     return [mount.source for mount in exporter.service(plan(host)).container.mounts if mount.type == "bind"]
 
 
-@pytest.mark.parametrize("host", [Host(), HYBRID, Host(remote=True, cgroup_driver="cgroupfs")])
+@pytest.mark.parametrize("host", [Host(), HYBRID, Host(remote=True)])
 def test_it_can_change_nothing(host):
     spec = exporter.service(plan(host)).container
     assert (spec.user, spec.cap_drop, spec.cap_add, spec.read_only) == ("65534:65534", ("ALL",), (), True)
