@@ -8,6 +8,7 @@ import msgspec
 from sind_monitoring.engine import wire
 from sind_monitoring.engine.types import EngineError, Mount
 from sind_monitoring.errors import SindError
+from sind_monitoring.interrupts import defer_signals
 from sind_monitoring.realm import labels
 from sind_monitoring.realm.names import STATE_MOUNT
 from sind_monitoring.realm.realm import Realm, require_record
@@ -106,7 +107,8 @@ class Session:
         return [] if self.state.stack else [self.names.journal_volume]
 
     def _sync(self, prefixes: tuple[str, ...], files: Mapping[str, bytes]) -> bool:
-        with self._writing:
+        # A write that `_stored` has missed would be missed by the rollback too.
+        with self._writing, defer_signals():
             changed = {path: content for path, content in files.items() if self._stored.get(path) != content}
             gone = [path for path in self._stored if path.startswith(prefixes) and path not in files]
             if changed or gone:
