@@ -171,10 +171,14 @@ def changing(realm: Realm, images: Images, wait: float, *, keep_on_failure: bool
                     log.info("Rolling back")
                     change.roll_back()
             raise
-        change.stack.confirm()
-        # Only now, as a rollback would have brought back an exporter that cannot read the new scripts.
-        if migration.update_programs(session, exporter_is_current=change.upgraded):
-            change.sync_targets()
+        try:
+            with defer_signals():
+                change.stack.confirm()
+            # Only now, as a rollback would have brought back an exporter that cannot read the new scripts.
+            if migration.update_programs(session, exporter_is_current=change.upgraded):
+                change.sync_targets()
+        except SindError as error:  # too late to roll back
+            log.warning("the next change of the realm will tidy up after this one: %s", error)
 
 
 @contextmanager

@@ -48,8 +48,14 @@ def locked(realm: Realm, tools_image: str, *, salvage: bool = False) -> Iterator
         yield session
     finally:
         with defer_signals():
-            holding.close()
-            _drop_unused_volumes(realm, session)
+            try:
+                holding.close()
+                _drop_unused_volumes(realm, session)
+            except EngineError as error:
+                # The change stands, and the lock ends with its connection. In an empty realm, all must go.
+                if not (session and session.state.clusters):
+                    raise
+                log.warning("the next change of the realm will tidy up after this one: %s", error)
 
 
 def _acquire(realm: Realm, spec: ContainerSpec, holding: ExitStack) -> str:
