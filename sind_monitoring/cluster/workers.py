@@ -140,16 +140,19 @@ def _delete(change: Change, members: list[Node], doomed: list[Node]) -> None:
             _withdraw(change, before, after, known, members)
         _remove(change, after, members)
         journals.archive(session, cluster, names)
+        change.sync_targets()
+        # Until now the workers count as missing, so a delete that failed can be run again.
+        session.amend(cluster, spec=after)
 
 
 def _remove(change: Change, after: ClusterSpec, members: list[Node]) -> None:
     """Removes the containers, addresses and names of those `members` that are not in `after`."""
     session, kept = change.session, {node.name for node in after.nodes}
+    session.engine.remove_all(node.container for node in members if node.name not in kept)
     assigned = session.record(after.name).addresses
-    session.amend(after.name, spec=after, addresses={n: assigned[n] for n in assigned if n in kept})
+    session.amend(after.name, addresses={n: assigned[n] for n in assigned if n in kept})
     together(
         session.save,
-        lambda: session.engine.remove_all(node.container for node in members if node.name not in kept),
         lambda: addresses.publish(session, [node for node in members if node.name in kept]),
     )
 
@@ -198,6 +201,7 @@ def _brief_standby(change: Change, cluster: str, controller: NodeSpec) -> None:
 
 def _undo(change: Change, before: ClusterSpec, names: Sequence[str], controller: NodeSpec | None) -> None:
     cluster = before.name
+    change.session.amend(cluster, spec=before)
     _remove(change, before, change.realm.inventory().cluster(cluster))
     journals.discard(change.session, cluster, names)
     if controller:
