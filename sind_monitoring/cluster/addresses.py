@@ -4,7 +4,7 @@ Docker's own DNS forgets a container that is off, and Slurm then stalls for ten 
 """
 
 from collections.abc import Iterable, Mapping
-from ipaddress import IPv4Network
+from ipaddress import IPv4Address, IPv4Network
 
 from sind_monitoring.cluster.node_files import SCRIPT_FOLDER
 from sind_monitoring.engine.types import EngineError, Network, Pool
@@ -62,7 +62,7 @@ def make_network(realm: Realm, cluster: str) -> None:
         return
     for tries_left in reversed(range(SUBNET_TRIES)):
         engine.create_network(name, stamp)
-        subnet = _subnet(realm, cluster)
+        subnet = require_network(realm, cluster).subnet
         engine.remove_network(name)
         try:
             engine.create_network(name, stamp, pool(subnet))
@@ -73,11 +73,14 @@ def make_network(realm: Realm, cluster: str) -> None:
 
 
 def assign(session: Session, cluster: str) -> None:
-    """Records an address for each node of the cluster's record that has none."""
+    """Records an address for each node of the cluster's record that has none in the subnet."""
     record = session.record(cluster)
     nodes = (node.name for node in record.spec.nodes)
-    subnet = _subnet(session.realm, cluster)
-    session.amend(cluster, addresses=assigned(pool(subnet), record.addresses, nodes))
+    subnet = require_network(session.realm, cluster).subnet
+    known = {
+        node: ip for node, ip in record.addresses.items() if ip and IPv4Address(ip) in IPv4Network(subnet)
+    }
+    session.amend(cluster, addresses=assigned(pool(subnet), known, nodes))
 
 
 def hosts_file(names: Names, cluster: str, addresses: Mapping[str, str]) -> dict[str, str]:
@@ -108,9 +111,9 @@ def connect(session: Session, node: Node) -> None:
         session.engine.join(node.container.id, network, names.aliases(node.cluster, node.name), address)
 
 
-def _subnet(realm: Realm, cluster: str) -> str:
+def require_network(realm: Realm, cluster: str) -> Network:
     if existing := network(realm, cluster):
-        return existing.subnet
+        return existing
     raise SindError(
         f"network {realm.names.network(cluster)} has been removed", "delete the cluster and create it again"
     )

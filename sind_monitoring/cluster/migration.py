@@ -67,8 +67,12 @@ def fix_addresses(session: Session, cluster: str) -> None:
     The files that make a node behave like a machine take effect at its next boot.
     """
     old = addresses.network(session.realm, cluster)
-    if old is None or old.dynamic_range:
+    earlier = [event for event in session.record(cluster).events if event.action == events.MIGRATE]
+    if old and old.dynamic_range and not (earlier and earlier[-1].finished is None):
         return
+    if old is None:  # an earlier run ended between removing the network and making it
+        addresses.make_network(session.realm, cluster)
+        old = addresses.require_network(session.realm, cluster)
     mesh.refuse_guests(session, old.name, "run this again")
     log.info('Giving the nodes of cluster "%s" fixed addresses', cluster)
     engine, before = session.engine, session.realm.inventory()
