@@ -1,5 +1,6 @@
 """Prometheus's rule file, which is the same on both stacks and for any set of clusters."""
 
+from functools import cache
 from typing import NamedTuple
 
 from sind_monitoring.config.keys.monitoring import MAX_INTERVAL
@@ -30,5 +31,6 @@ PACES = (
 )
 
 
+@cache
 def rule_file() -> str:
     return render("prometheus/rules.yml", paces=PACES, exporter_job=EXPORTER_JOB, probe_job=PROBE_JOB)
