@@ -33,13 +33,13 @@ def build(realm: Realm, cluster: str, since: float) -> Report:
     return built
 
 
-def rule_faults(reach: ServiceClient, built: Report) -> list[str]:
+def rule_faults(client: ServiceClient, built: Report) -> list[str]:
     """Why a report may lack alerts. Of a Prometheus that gave it nothing, its warnings tell already."""
     panels = (panel for board in built.dashboards for panel in board.panels)
     if all(panel.error for panel in panels if panel.type == "timeseries"):
         return []
     try:
-        return list(alert_list.faults(alert_list.loaded_rules(reach)))
+        return list(alert_list.faults(alert_list.loaded_rules(client)))
     except SindError as error:
         return [str(error)]
 

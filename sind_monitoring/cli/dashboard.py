@@ -97,10 +97,10 @@ def _grafana(realm: Realm, cluster: str, since: float, port: int, browse: bool) 
 
     choice = {"var-realm": realm.name, "var-cluster": cluster, "from": f"now-{round(since)}s", "to": "now"}
     path = f"/d/{HOME_UID}?{urlencode(choice)}"
-    reach = realm.service_client()
-    reach.get("grafana", "/api/health", timeout=10)  # Finds out whether a firewall is in the way.
-    if reach.direct and not port:
-        address = f"{reach.inventory.address('grafana')}:{SERVICES['grafana'].port}"
+    client = realm.service_client()
+    client.get("grafana", "/api/health", timeout=10)  # Finds out whether a firewall is in the way.
+    if client.direct and not port:
+        address = f"{client.inventory.address('grafana')}:{SERVICES['grafana'].port}"
         _announce(f"http://{address}{path}", browse).join(timeout=10)
         return
     with forwarded(realm, "grafana", port or None) as local:

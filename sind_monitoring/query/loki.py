@@ -24,8 +24,8 @@ _PAGE_BYTES = 24 * 1024 * 1024
 
 
 class LokiLogs:
-    def __init__(self, reach: ServiceClient, page: int = PAGE) -> None:
-        self._reach = reach
+    def __init__(self, client: ServiceClient, page: int = PAGE) -> None:
+        self._client = client
         self._page = page
 
     def lines(
@@ -109,7 +109,7 @@ class LokiLogs:
         return self._ask("series", {"match[]": streams(filter), "start": start, "end": end}) or []
 
     def _ask(self, endpoint: str, fields: Mapping[str, object]) -> Any:
-        reply = self._reach.post("loki", f"/loki/api/v1/{endpoint}", fields)
+        reply = self._client.post("loki", f"/loki/api/v1/{endpoint}", fields)
         if reply.ok:
             return reply.json().get("data")
         cause = " ".join(reply.text.split())[:300]

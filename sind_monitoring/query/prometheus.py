@@ -15,8 +15,8 @@ TIMEOUT_SECONDS = 60
 class PrometheusMetrics:
     """`now` is the moment of an instant query that names none; by default that is Prometheus's clock."""
 
-    def __init__(self, reach: ServiceClient, now: float | None = None) -> None:
-        self._reach = reach
+    def __init__(self, client: ServiceClient, now: float | None = None) -> None:
+        self._client = client
         self._now = now
 
     def instant(self, promql: str, at: float | None = None) -> MetricData:
@@ -29,7 +29,7 @@ class PrometheusMetrics:
     def _ask(self, endpoint: str, fields: Mapping[str, object]) -> MetricData:
         # Prometheus gives up first, so that a slow query is not taken for a dead server.
         form = {**fields, "timeout": TIMEOUT_SECONDS}
-        reply = self._reach.post("prometheus", f"/api/v1/{endpoint}", form, timeout=TIMEOUT_SECONDS + 5)
+        reply = self._client.post("prometheus", f"/api/v1/{endpoint}", form, timeout=TIMEOUT_SECONDS + 5)
         try:
             answer = reply.json()
         except ValueError:

@@ -68,15 +68,15 @@ class _Export:
             self.save_logs()
         with ExitStack() as cleanup:
             found = self.subject
-            reach = self.realm.service_client(found.inventory)
+            client = self.realm.service_client(found.inventory)
             with self.part("metrics"):
                 source = samples.prometheus(self.realm, self.images, found.inventory, found.stack)
-                reach = cleanup.enter_context(source)
-                self.save_metrics(reach)
+                client = cleanup.enter_context(source)
+                self.save_metrics(client)
             with self.part("jobs"):
-                self.save_jobs(reach.inventory)
+                self.save_jobs(client.inventory)
             with self.part("report"):
-                self.save_report(reach)
+                self.save_report(client)
         gaps = [LogGap(gap.node, gap.until, gap.entries) for gap in self.gaps]
         return self.subject.manifest(gaps, self.missing, self.spool.members)
 
@@ -117,11 +117,11 @@ class _Export:
         for board in self.subject.dashboards(redactor):
             self.spool.add(f"{format.DASHBOARDS}{board.file_name}", [board.text.encode()])
 
-    def save_metrics(self, reach: ServiceClient) -> None:
+    def save_metrics(self, client: ServiceClient) -> None:
         scope, encode = self.subject.scope, msgspec.json.Encoder().encode_lines
         time.sleep(min(ARRIVAL_SECONDS, max(0, scope.end + ARRIVAL_SECONDS - time.time())))
         span = math.floor(scope.start * 1000), math.floor(scope.end * 1000)
-        windows = samples.windows(partial(remote.read, reach, scope.cluster), *span)
+        windows = samples.windows(partial(remote.read, client, scope.cluster), *span)
         self.spool.add(format.METRICS, (encode(samples.redacted(one, self.redactor)) for one in windows))
         if not self.spool.members[format.METRICS].size:
             raise SindError("prometheus has no sample of the cluster")
@@ -180,13 +180,13 @@ class _Export:
             lambda: index, lambda number: self.spool.read(format.LOGS, *self.pieces[number][1:])
         )
 
-    def save_report(self, reach: ServiceClient) -> None:
+    def save_report(self, client: ServiceClient) -> None:
         """From what has been cleaned, because the page's own encoding would hide a secret from a search."""
-        metrics = samples.RedactedMetrics(PrometheusMetrics(reach), self.redactor)
+        metrics = samples.RedactedMetrics(PrometheusMetrics(client), self.redactor)
         own = self.subject.dashboards(self.redactor)
         built = report.build(metrics, self.saved_logs(), self.subject.scope, own)
         # A stand-in, which has another inventory, evaluates no rules.
-        if reach.inventory is self.subject.inventory:
-            built.warnings.extend(map(self.redactor.text, live.rule_faults(reach, built)))
+        if client.inventory is self.subject.inventory:
+            built.warnings.extend(map(self.redactor.text, live.rule_faults(client, built)))
         built.warnings.extend(one.sentence for one in self.missing)
         self.spool.add(format.REPORT, [page.html(built).encode()])

@@ -38,10 +38,10 @@ _MESSAGES = {
 }
 
 
-def read(reach: ServiceClient, cluster: str, start: int, end: int) -> Iterator[Series]:
+def read(client: ServiceClient, cluster: str, start: int, end: int) -> Iterator[Series]:
     """The cluster's samples between two times in milliseconds, both included."""
     query = {"start": start, "end": end, "matchers": [{"name": "cluster", "value": cluster}]}
-    answer = _post(reach, "read", _message("ReadRequest")(queries=[query]))
+    answer = _post(client, "read", _message("ReadRequest")(queries=[query]))
     for batch in _message("ReadResponse").FromString(bytes(cramjam.snappy.decompress_raw(answer))).results:
         for series in batch.series:
             if samples := list(series.samples):
@@ -49,14 +49,14 @@ def read(reach: ServiceClient, cluster: str, start: int, end: int) -> Iterator[S
                 yield Series(labels, [one.time for one in samples], values([one.bits for one in samples]))
 
 
-def write(reach: ServiceClient, batch: Iterable[Series]) -> None:
+def write(client: ServiceClient, batch: Iterable[Series]) -> None:
     request = _message("Batch")()
     for series in batch:
         labels = [{"name": name, "value": value} for name, value in sorted(series.metric.items())]
         add = request.series.add(labels=labels).samples.add
         for time, pattern in zip(series.timestamps, bits(series.values), strict=True):
             add(bits=pattern, time=time)
-    _post(reach, "write", request)
+    _post(client, "write", request)
 
 
 def values(patterns: list[int]) -> list[Value]:
@@ -72,8 +72,8 @@ def bits(given: list[Value]) -> list[int]:
     return [_BITS.get(one, pattern) for one, pattern in zip(given, patterns, strict=True)]
 
 
-def _post(reach: ServiceClient, endpoint: str, message: Any) -> bytes:
-    reply = reach.request(
+def _post(client: ServiceClient, endpoint: str, message: Any) -> bytes:
+    reply = client.request(
         "prometheus",
         "POST",
         f"/api/v1/{endpoint}",

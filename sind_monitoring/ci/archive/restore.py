@@ -65,13 +65,13 @@ def _in_use(realm: Realm) -> InputError:
 
 
 def _fill(session: Session, archive: Archive) -> Run:
-    manifest, reach = archive.manifest, session.realm.service_client()
+    manifest, client = archive.manifest, session.realm.service_client()
     pieces: list[stored.Piece] = []
     dashboards = []
     for part in contents.parts(archive):
         match part:
             case contents.Samples():
-                remote.write(reach, part.batch)
+                remote.write(client, part.batch)
             case contents.Lines():
                 _store(session, run.log_piece(len(pieces)), gzip.compress(part.content, 1))
                 pieces.append(part.piece)

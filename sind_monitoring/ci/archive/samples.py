@@ -74,13 +74,13 @@ class RedactedMetrics:
 @contextmanager
 def prometheus(realm: Realm, images: Images, inventory: Inventory, kind: str) -> Iterator[ServiceClient]:
     """The way to the realm's Prometheus, or else to one that has a copy of its volume."""
-    reach = realm.service_client(inventory)
+    client = realm.service_client(inventory)
     try:
-        _check_ready(reach)
+        _check_ready(client)
     except NotReadyError as error:
         log.warning("%s; reading its volume instead", error)
     else:
-        yield reach
+        yield client
         return
     engine, spec = realm.engine, _stand_in(realm, images, inventory, kind)
     container = ""
@@ -89,26 +89,26 @@ def prometheus(realm: Realm, images: Images, inventory: Inventory, kind: str) ->
             container = engine.create(spec)
         engine.start(container)
         started = next(one for one in engine.containers(spec.labels) if one.id == container)
-        reach = realm.service_client(
+        client = realm.service_client(
             replace(inventory, services={**inventory.services, "prometheus": started})
         )
 
         def check() -> None:
             if engine.exit_code(container) is not None:
                 raise SindError(f"prometheus cannot start on its data: {engine.logs(container, 1)}")
-            _check_ready(reach)
+            _check_ready(client)
 
         Deadline(READY_SECONDS).poll("a Prometheus on the stored data", check)
-        yield reach
+        yield client
     finally:
         with defer_signals():
             if container:
                 engine.remove(container)
 
 
-def _check_ready(reach: ServiceClient) -> None:
+def _check_ready(client: ServiceClient) -> None:
     try:
-        reply = reach.get("prometheus", "/-/ready", timeout=15)
+        reply = client.get("prometheus", "/-/ready", timeout=15)
     except NoRouteError:
         raise
     except UnreachableError as error:
