@@ -12,7 +12,7 @@ COMMANDS = {
     "dns": ("get_realm:dns", "The realm's DNS records."),
     "logs": ("get_logs:logs", "The journals of all nodes, merged."),
     "mesh": ("get_realm:mesh", "The realm's network and DNS server."),
-    "monitoring": ("get_monitoring:monitoring", "The monitoring stack and the clusters it collects."),
+    "monitoring": ("get_realm:monitoring", "The monitoring stack and the clusters it collects."),
     "munge-key": ("get_clusters:munge_key", "A cluster's munge key, in base64."),
     "networks": ("get_realm:networks", "The realm's Docker networks."),
     "node": ("get_clusters:node", "One node and its services."),

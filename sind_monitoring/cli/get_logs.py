@@ -11,8 +11,8 @@ from sind_monitoring.cli.common import App, Duration, cluster_argument, output_o
 from sind_monitoring.console import log
 from sind_monitoring.errors import InputError
 from sind_monitoring.query import search
+from sind_monitoring.query.formats import Columns, as_json
 from sind_monitoring.query.levels import at_least
-from sind_monitoring.query.line_formats import Columns, as_json
 from sind_monitoring.query.model import SECOND, LogFilter, LogLine, Logs
 from sind_monitoring.services import LOGS
 from sind_monitoring.text import timestamp

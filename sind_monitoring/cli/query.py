@@ -8,8 +8,8 @@ from sind_monitoring.cli.common import App, Duration, output_option, pass_app
 from sind_monitoring.cli.output import print_json, print_table
 from sind_monitoring.console import log
 from sind_monitoring.errors import InputError, SindError
+from sind_monitoring.query.formats import table
 from sind_monitoring.query.model import MetricData
-from sind_monitoring.query.tables import table
 from sind_monitoring.services import METRICS
 
 SHORTEST_STEP = 15

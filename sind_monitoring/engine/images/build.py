@@ -1,27 +1,35 @@
 """Builds an image from its definition, with Docker's classic builder."""
 
+import fcntl
 import io
 import json
+import os
 import re
 import tarfile
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
 
 from docker.utils.config import load_general_config
 
+from sind_monitoring import console
 from sind_monitoring.engine.client import Engine
 from sind_monitoring.engine.faults import translated
 from sind_monitoring.engine.images import failures, host_apt, local, probe, streams
 from sind_monitoring.engine.images.definitions import Definition
 from sind_monitoring.engine.images.facts import NODE_IMAGES
-from sind_monitoring.engine.images.progress import News
+from sind_monitoring.engine.images.progress import News, stop_if_cancelled
 from sind_monitoring.interrupts import defer_signals
+from sind_monitoring.waiting import Deadline
 
 # Space-separated PACKAGE=VERSION.
 VERSIONS_LABEL = "sind.image.versions"
 # What images/probe.sh printed. The number changes with that format.
 FACTS_LABEL = "sind.image.facts.1"
 
+# Not TMPDIR, which differs between the users and jobs that share an engine.
+LOCK_FOLDER = Path("/tmp")
 _ESCAPES = re.compile(r"\x1b\[[0-9;]*m")
 _STEP_DONE = re.compile(r"---> ([0-9a-f]{12})")
 
@@ -118,3 +126,42 @@ class _Builder:
         image = local.inspect(self._engine, self._latest) if self._latest else None
         if image and not image.tags:
             local.discard(self._engine, image.id)
+
+
+@contextmanager
+def exclusive(name: str) -> Iterator[None]:
+    """Waits for this host's other builds of the image. That only saves work, so no lock file is no error."""
+    descriptor = _open(LOCK_FOLDER / f"sind-image-{name}.lock")
+    if descriptor is None:
+        yield
+        return
+    try:
+        if not _take(descriptor):
+            console.log.info("waiting for another build of the %s image", name)
+            for _ in Deadline().tries():
+                if _take(descriptor):
+                    break
+                stop_if_cancelled()
+        yield
+    finally:
+        os.close(descriptor)
+
+
+def _take(descriptor: int) -> bool:
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+def _open(path: Path) -> int | None:
+    flags = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
+    with suppress(OSError):
+        descriptor = os.open(path, flags | os.O_CREAT | os.O_EXCL)
+        os.fchmod(descriptor, 0o444)
+        return descriptor
+    # Linux refuses O_CREAT on another user's file in /tmp.
+    with suppress(OSError):
+        return os.open(path, flags)
+    return None

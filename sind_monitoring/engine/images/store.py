@@ -7,8 +7,8 @@ from typing import Any, Literal, TypeVar
 
 from sind_monitoring import console
 from sind_monitoring.engine.client import Engine
-from sind_monitoring.engine.images import debian, exclusive, local, probe
-from sind_monitoring.engine.images.build import FACTS_LABEL, build
+from sind_monitoring.engine.images import debian, local, probe
+from sind_monitoring.engine.images.build import FACTS_LABEL, build, exclusive
 from sind_monitoring.engine.images.definitions import (
     UPSTREAM_IMAGES,
     Definition,
@@ -140,7 +140,7 @@ class Images:
             return image
         if wanted.parent:
             self.built(wanted.parent)
-        with exclusive.building(wanted.name):
+        with exclusive(wanted.name):
             if image := local.inspect(self.engine, wanted.reference):
                 return image
             with activity(f"building image {wanted.reference}") as news:

@@ -2,7 +2,7 @@
 
 import pytest
 
-from sind_monitoring.engine.images import exclusive, local, probe, store
+from sind_monitoring.engine.images import build, local, probe, store
 from sind_monitoring.engine.images.build import FACTS_LABEL
 from sind_monitoring.engine.images.definitions import built_name, definition, parse_short_tag
 from sind_monitoring.engine.images.store import Images
@@ -35,7 +35,7 @@ def host(monkeypatch, tmp_path):
     monkeypatch.setattr(local, "tag", host.tag)
     monkeypatch.setattr(store, "build", host.build)
     monkeypatch.setattr(probe, "report", lambda engine, image, name: f"version slurm-wlm {image}\nend\n")
-    monkeypatch.setattr(exclusive, "FOLDER", tmp_path)
+    monkeypatch.setattr(build, "LOCK_FOLDER", tmp_path)
     return host
 
 

@@ -7,10 +7,9 @@ from hypothesis import strategies as st
 
 from sind_monitoring.cli.query import choose_step
 from sind_monitoring.errors import InputError
-from sind_monitoring.query.line_formats import Columns, as_json
+from sind_monitoring.query.formats import Columns, as_json, table
 from sind_monitoring.query.logql import logql, selector
 from sind_monitoring.query.model import LogFilter, LogLine
-from sind_monitoring.query.tables import table
 
 TIME = 1_798_164_246_925_113_002
 PLUMBING = {"realm": "sind", "job": "slurm-nodes", "instance": "controller:6817"}
