@@ -22,7 +22,7 @@ SHARED_BUDGET = 5_500_000
 
 
 def budget(taken: int) -> int:
-    """The bytes for lines in a page whose other panels have `taken` so many."""
+    """Returns the bytes that are left for log lines in a page whose other panels have `taken` so many."""
     return max(LEAST_BUDGET, min(PAGE_BUDGET, SHARED_BUDGET - taken))
 
 
@@ -47,7 +47,7 @@ class Reading:
         return [Sampled(dict(zip(by, key, strict=True)), [count]) for key, count in counts.items()]
 
     def over(self, by: tuple[str, ...], axis: Axis) -> list[Sampled]:
-        """A moment counts the lines of the step that leads up to it."""
+        """Counts the lines for each step of a chart. A moment gets those of the step that leads up to it."""
         counts: defaultdict[tuple[str, ...], Counter[int]] = defaultdict(Counter)
         for line in self.lines:
             steps_back = int(max(0, axis.end - line.time / SECOND) // axis.step)

@@ -23,7 +23,7 @@ def monitored(realm: Realm) -> list[str]:
 
 
 def build(realm: Realm, cluster: str, since: float) -> Report:
-    """The last `since` seconds, but none from before the cluster was created or after it was deleted."""
+    """Builds the report of the last `since` seconds, cut to the cluster's lifetime."""
     inventory = realm.inventory()
     scope, own = subject(realm, cluster, since, inventory)
     with open_logs_or_fail_later(realm, inventory) as lines:
@@ -34,7 +34,7 @@ def build(realm: Realm, cluster: str, since: float) -> Report:
 
 
 def rule_faults(client: ServiceClient, built: Report) -> list[str]:
-    """Why a report may lack alerts. Of a Prometheus that gave it nothing, its warnings tell already."""
+    """Lists why a report may lack alerts. Empty if Prometheus gave nothing, as the report warns of that."""
     panels = (panel for board in built.dashboards for panel in board.panels)
     if all(panel.error for panel in panels if panel.type == "timeseries"):
         return []

@@ -52,7 +52,7 @@ def annotations() -> tuple[Annotation, ...]:
 
 
 def user_uid(cluster: str, file: UserDashboard) -> str:
-    """At most 40 characters, as Grafana wants, and never the uid of another file or cluster."""
+    """Returns Grafana's uid for a user's file: at most 40 characters, and unique by file and cluster."""
     digest = hashlib.sha256(json.dumps([cluster, file.file_name, file.text]).encode()).hexdigest()
     words = re.sub(r"[^a-z0-9]+", "-", f"{cluster}-{PurePath(file.file_name).stem}".lower())
     return f"user-{words[:24].strip('-')}-{digest[:10]}"

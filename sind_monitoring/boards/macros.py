@@ -108,7 +108,7 @@ def _short(promql: str) -> str:
 
 
 def expand(promql: str, defined: Mapping[str, str]) -> str:
-    """A piece in `defined` may use the pieces before it."""
+    """Expands the macros and the pieces in `defined`. A piece may use the pieces before it."""
     pieces: dict[str, str] = {}
     for name, piece in defined.items():
         pieces[name] = f"({_short(_replace(_without_comments(piece), pieces))})"
@@ -124,7 +124,7 @@ def expand(promql: str, defined: Mapping[str, str]) -> str:
 
 
 def bind(promql: str, *, realm: str, cluster: str, seconds: int, step: int, scrape: int) -> str:
-    """`seconds` is the length of the time range, and `scrape` the interval of the series in `promql`."""
+    """Fills in Grafana's variables. `seconds` is the range's length, and `scrape` the series' interval."""
     return _replace(
         promql,
         {

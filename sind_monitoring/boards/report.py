@@ -34,7 +34,7 @@ NO_DATA = "No data."
 
 
 def build(metrics: Metrics, logs: Logs, scope: Scope, own: Sequence[UserDashboard] = ()) -> Report:
-    """The built-in dashboards and the cluster's `own`. A source that fails spoils only its own panels."""
+    """Runs the built-in dashboards and the cluster's `own`. A source that fails spoils only its panels."""
     warnings: list[str] = []
     boards = [*load.builtin(), *_own_boards(scope.cluster, own, warnings)]
     sampler, lines = Sampler(metrics, scope), Journal(logs, scope)

@@ -91,7 +91,7 @@ def stat(panel: Panel, answers: Answers) -> tuple[Stat | None, str | None]:
 
 
 def table(panel: Panel, answers: Answers) -> tuple[Table | None, str | None]:
-    """A row that one count of log lines lacks has none of them; other missing figures were not measured."""
+    """Joins the queries' results into rows. A missing count of log lines is 0; other gaps stay empty."""
     columns = [Column(heading(label), label=label) for label in panel.by]
     cells: dict[tuple[str, ...], list[float | None]] = {}
     for index, (query, answer) in enumerate(zip(panel.queries, answers, strict=True)):

@@ -24,7 +24,7 @@ def place(origin: str, line: int) -> str:
 
 
 def read_stream(stream: BinaryIO) -> bytes:
-    """Reads no more than it takes for `decode` to see that there is too much."""
+    """Reads up to one byte over the size limit, which lets `decode` see that there is too much."""
     return stream.read(MAX_FILE_SIZE + 1)
 
 

@@ -15,7 +15,7 @@ _LARGEST = 10**18 - 1
 
 
 def read_as(field: Field, model: type[T]) -> T:
-    """A key without a value gets its default. A `Meta(description=...)` says what to write for a text."""
+    """Reads a `model`; an empty key gets its default. `Meta(description=...)` says what text to write."""
     return cast(T, _read(field, inspect.type_info(model)))
 
 

@@ -53,7 +53,7 @@ _CAPABILITIES = re.findall(
 
 
 def parse_size(text: str) -> int:
-    """Bytes. As in Docker, every unit is a power of 1024 and a bare number is bytes."""
+    """Parses a size into bytes. As in Docker, units are powers of 1024 and a bare number is bytes."""
     match = _SIZE.fullmatch(text.strip())
     if not match:
         raise InputError(f"{quoted(text)} is not a size", "write a number and a unit, such as 512m or 1.5g")
@@ -64,7 +64,7 @@ def parse_size(text: str) -> int:
 
 
 def parse_duration(text: str) -> float:
-    """Seconds. A bare number is seconds too."""
+    """Parses a duration into seconds. A bare number is seconds."""
     spelled = text.strip()
     if re.fullmatch(_NUMBER, spelled):
         spelled += "s"

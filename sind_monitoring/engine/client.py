@@ -164,7 +164,7 @@ class Engine:
         return {}
 
     def spawn(self, container: str, command: Sequence[str], **options: Any) -> Process:
-        """`options` are those of Process."""
+        """Starts a command in a container. `options` are those of Process."""
         return Process(self.api, container, command, **options)
 
     def run(
@@ -186,7 +186,7 @@ class Engine:
             return [wire.network(row) for row in self.api.networks(filters=_filters(labels))]
 
     def create_network(self, name: str, labels: Labels, pool: Pool | None = None) -> None:
-        """Without `pool`, Docker picks a subnet that neither a network nor a route of its host has."""
+        """Creates a network. Without `pool`, Docker picks a subnet that no network or host route has."""
         pools = [IPAMPool(pool.subnet, pool.dynamic_range, pool.gateway)] if pool else []
         ipam = IPAMConfig(pool_configs=pools)
         with defer_signals(), translated(f"create network {name}"):

@@ -17,7 +17,7 @@ REMEDIES = {
 
 @contextmanager
 def translated(action: str) -> Iterator[None]:
-    """`action` completes the words "cannot ..."."""
+    """Turns the SDK's errors into EngineError. `action` completes the words "cannot ..."."""
     try:
         yield
     except APIError as error:

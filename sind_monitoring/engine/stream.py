@@ -42,7 +42,7 @@ class Stream:
                 yield channel, self._read(size)
 
     def send(self, data: bytes) -> bool:
-        """False once the process no longer takes input."""
+        """Writes to the process's input. Returns False once it no longer takes any."""
         try:
             if self._ssh:
                 self._ssh.stdin.write(data)

@@ -31,7 +31,7 @@ class Host:
 
     @property
     def writable_cgroups(self) -> bool:
-        """Docker refuses the option when it remaps users."""
+        """Whether nodes can use Docker's `writable-cgroups`, which it refuses when it remaps users."""
         return self.cgroup_version == 2 and self.api_version >= (1, 48) and not self.remaps_users
 
     @property

@@ -12,7 +12,7 @@ Json = dict[str, Any]
 
 
 def container_body(spec: ContainerSpec) -> Json:
-    """Written out by hand because the SDK's own builder adds the client's proxy settings."""
+    """Builds the create request by hand, because the SDK's builder adds the client's proxy settings."""
     body: Json = {
         "Image": spec.image,
         "Labels": dict(spec.labels),

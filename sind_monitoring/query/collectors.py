@@ -9,7 +9,7 @@ from sind_monitoring.services import SERVICES, Source, collectors
 
 
 def down(inventory: Inventory, sources: tuple[Source, ...]) -> Iterator[str]:
-    """A store that is down is left out, since the question to it fails."""
+    """Yields a warning for each stopped collector. A stopped store is left out, as a query to it fails."""
     for name in collectors(inventory.stack, *sources) if inventory.stack else ():
         container = inventory.services.get(name)
         if not SERVICES[name].stores and not (container and container.running):

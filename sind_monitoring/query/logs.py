@@ -16,7 +16,7 @@ from sind_monitoring.realm.service_client import REPAIR
 
 
 def logs(realm: Realm, inventory: Inventory | None = None) -> Logs:
-    """Needs no closing. On the lite stack each question starts a container; `open_logs` shares one."""
+    """Returns the realm's logs. On the lite stack each query starts a container; `open_logs` shares one."""
     inventory = inventory or realm.inventory()
     if realm.require_stack(inventory) == "full":
         return LokiLogs(realm.service_client(inventory))
@@ -27,7 +27,7 @@ def logs(realm: Realm, inventory: Inventory | None = None) -> Logs:
 
 @contextmanager
 def open_logs(realm: Realm, inventory: Inventory | None = None) -> Iterator[Logs]:
-    """The quicker way to ask several questions."""
+    """Yields the realm's logs, with one reader container for all queries."""
     inventory = inventory or realm.inventory()
     if realm.require_stack(inventory) != "lite":
         yield logs(realm, inventory)
@@ -38,7 +38,7 @@ def open_logs(realm: Realm, inventory: Inventory | None = None) -> Iterator[Logs
 
 @contextmanager
 def open_logs_or_fail_later(realm: Realm, inventory: Inventory) -> Iterator[Logs]:
-    """Logs that cannot be opened fail at each question instead, and so spoil only what needs them."""
+    """Like `open_logs`, but a failure to open is raised by each query, and spoils only what needs logs."""
     with ExitStack() as cleanup:
         try:
             source = cleanup.enter_context(open_logs(realm, inventory))

@@ -65,7 +65,7 @@ class StoredLogs:
         yield from islice(self._matching(filter, -1 if newest_first else 1), limit)
 
     def follow(self, filter: LogFilter) -> Iterator[LogLine]:
-        """Ends after the last line, since no more can come."""
+        """Gives the stored lines and ends, since no more can come."""
         return self.lines(filter)
 
     def gaps(self, filter: LogFilter) -> list[Gap]:
@@ -109,7 +109,7 @@ class StoredLogs:
 
 
 def of_realm(realm: Realm, inventory: Inventory) -> StoredLogs:
-    """What `sind open` has put on the realm's volume. Only a question fails if there is nothing."""
+    """Returns the logs that `sind open` has stored. If there are none, it is the first query that fails."""
 
     def read(path: str) -> bytes:
         content = realm.read(path, inventory)

@@ -30,7 +30,7 @@ def redactor(realm: Realm, images: Images, cluster: str) -> Redactor:
 
 
 def withhold(_: str) -> str:
-    """Takes a redactor's place where the secrets are not known."""
+    """Stands in for a redactor where the secrets are not known, and withholds the whole text."""
     return "[withheld]"
 
 

@@ -15,7 +15,7 @@ SUMMARY_BYTES = 1000 * 1024
 
 
 def given(name: str) -> Field:
-    """An input, which the step's `env` hands over."""
+    """Reads one of the Action's inputs from the step's `env`."""
     value = os.environ.get(f"INPUT_{name.upper().replace('-', '_')}", "")
     return Field(Item(value if value.strip() else None), f"input {name}")
 
@@ -38,7 +38,7 @@ def export(name: str, value: str) -> None:
 
 
 def summarize(markdown: str) -> None:
-    """Of a section that no longer fits, only the first line is written."""
+    """Appends to the step's summary. Of a section that no longer fits, only the first line is written."""
     path = Path(os.environ.get("GITHUB_STEP_SUMMARY", ""))
     if (path.stat().st_size if path.is_file() else 0) + len(markdown.encode()) > SUMMARY_BYTES:
         heading = markdown.partition("\n")[0]

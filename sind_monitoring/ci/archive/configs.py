@@ -28,7 +28,7 @@ class Configs:
     skipped: list[str] = field(default_factory=list)
 
     def passwords(self, spec: ClusterSpec | None) -> set[str]:
-        """Those of the files, and those that the cluster was created with, in case they have been changed."""
+        """Lists the passwords in the files, and those that the cluster was created with, which may differ."""
         texts = [text for path, text in self.texts.items() if ".conf" in path]
         for section in (spec.slurm.main, spec.slurm.slurmdbd) if spec else ():
             texts += [section] if isinstance(section, str) else section.values()
@@ -36,7 +36,7 @@ class Configs:
 
 
 def read(realm: Realm, cluster: str, image: str) -> Configs:
-    """From the cluster's volumes, so no node needs to run, or even to exist."""
+    """Reads the config files from the cluster's volumes, so no node needs to run or even to exist."""
     present = {volume.name for volume in realm.engine.volumes(labels.of_cluster(realm.name, cluster))}
     mounts = [
         Mount(volume, f"/{purpose}", read_only=True, labels=labels.stamp(realm.name, cluster))
@@ -53,7 +53,7 @@ def read(realm: Realm, cluster: str, image: str) -> Configs:
 
 
 def sort(files: Mapping[str, bytes]) -> Configs:
-    """Tells keys, by their names and by what the other files say of them, from what may be shown."""
+    """Separates key files from those that may be shown, by their names and by what other files say."""
     texts = {path: _text(content) for path, content in files.items()}
     named = {path for text in texts.values() for path in _KEY_SETTING.findall(text or "")}
     found = Configs()

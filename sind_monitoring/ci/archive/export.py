@@ -36,7 +36,7 @@ ARRIVAL_SECONDS = 1.5
 
 
 def export(realm: Realm, images: Images, cluster: str, out: Path | IO[bytes]) -> Manifest:
-    """Warns of each part that is missing. It takes no lock, and changes nothing in the realm."""
+    """Writes the archive, and warns of each missing part. It takes no lock and changes nothing."""
     found = subject.find(realm, cluster)
     beside = out.resolve().parent if isinstance(out, Path) and not saving.is_stream(out) else None
     try:
@@ -93,7 +93,7 @@ class _Export:
             self.lacks(name, error.cause)
 
     def save_configs(self) -> None:
-        """Comes first, since it learns the secrets. Not to know them is final: they would slip through."""
+        """Saves the configs, and learns the secrets. It must come first, and its failure ends the export."""
         record, cluster = self.subject.record, self.subject.scope.cluster
         spec = record.spec if record else None
         found = configs.read(self.realm, cluster, self.images.any_tools() or self.images.own("tools"))
@@ -181,7 +181,7 @@ class _Export:
         )
 
     def save_report(self, client: ServiceClient) -> None:
-        """From what has been cleaned, because the page's own encoding would hide a secret from a search."""
+        """Builds the report from redacted data, as the page's encoding would hide a secret from a search."""
         metrics = samples.RedactedMetrics(PrometheusMetrics(client), self.redactor)
         own = self.subject.dashboards(self.redactor)
         built = report.build(metrics, self.saved_logs(), self.subject.scope, own)

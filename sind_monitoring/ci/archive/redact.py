@@ -66,14 +66,14 @@ class Redactor:
         return _ENCODED.sub(self._unless_key, text)
 
     def config(self, text: str) -> str:
-        """Also takes the value of whatever is named like a password, in comments too."""
+        """Redacts a config file, including the value of any key named like a password, in comments too."""
         return self.text(_SETTING.sub(rf"\1{MARK}", text))
 
     def labels(self, labels: Mapping[str, str]) -> dict[str, str]:
         return {name: value if name in _OWN_LABELS else self.text(value) for name, value in labels.items()}
 
     def document(self, value: Any, *, config: bool = False) -> Any:
-        """Every string in a value that is made of JSON's types."""
+        """Redacts every string in a value that is made of JSON's types."""
         if isinstance(value, str):
             return self.config(value) if config else self.text(value)
         if isinstance(value, dict):

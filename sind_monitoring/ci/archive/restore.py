@@ -28,12 +28,12 @@ def realm_name(archive: Archive) -> str:
 
 
 def check(archive: Archive) -> None:
-    """Reads all of it, so that a flaw near its end is found before anything is made."""
+    """Reads the whole archive, so that a flaw near its end is found before anything is made."""
     deque(contents.parts(archive), maxlen=0)
 
 
 def restore(realm: Realm, images: Images, archive: Archive, wait: float) -> None:
-    """A failure leaves nothing."""
+    """Loads an archive into a realm. A failure leaves nothing behind."""
     manifest = archive.manifest
     if realm.exists():
         raise _in_use(realm)

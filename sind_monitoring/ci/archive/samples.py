@@ -43,7 +43,7 @@ def windows(read: Callable[[int, int], Iterable[Series]], start: int, end: int) 
 
 
 def redacted(window: Iterable[Series], redactor: Redactor) -> Iterator[Series]:
-    """Series that differed only in a secret are told apart by a further label."""
+    """Redacts the series' labels. Series that differed only in a secret get a label to tell them apart."""
     seen: dict[frozenset[tuple[str, str]], int] = {}
     for series in window:
         metric = redactor.labels(series.metric)
@@ -73,7 +73,7 @@ class RedactedMetrics:
 
 @contextmanager
 def prometheus(realm: Realm, images: Images, inventory: Inventory, kind: str) -> Iterator[ServiceClient]:
-    """The way to the realm's Prometheus, or else to one that has a copy of its volume."""
+    """Yields a client for the realm's Prometheus, or else for a stand-in with a copy of its volume."""
     client = realm.service_client(inventory)
     try:
         _check_ready(client)

@@ -37,7 +37,7 @@ class Subject:
         ]
 
     def credentials(self) -> set[str]:
-        """Those for forwarding, each also as the header of HTTP's basic authentication carries it."""
+        """Lists the forwarding credentials, each also as HTTP's basic authentication encodes it."""
         monitoring = self.record.spec.monitoring if self.record else None
         destinations = monitoring.destinations.values() if monitoring else ()
         found = credentials.read(self.realm, self.inventory, self.scope.cluster)

@@ -25,7 +25,7 @@ class Spool:
         self.members: dict[str, Member] = {}
 
     def add(self, path: str, parts: Iterable[bytes]) -> None:
-        """If `parts` fails, what it gave until then is kept. Adding a path again replaces it."""
+        """Adds or replaces a member. If `parts` fails, what it gave until then is kept."""
         start, digest = self._file.seek(0, os.SEEK_END), hashlib.sha256()
         size = 0
         try:
@@ -59,6 +59,6 @@ class Spool:
 
 @contextmanager
 def spool(folder: Path | None) -> Iterator[Spool]:
-    """The file has no name, so not even a killed export leaves it behind."""
+    """Opens a scratch file for the members. It has no name, so even a killed export leaves nothing."""
     with tempfile.TemporaryFile(dir=folder) as file:
         yield Spool(file)

@@ -29,7 +29,7 @@ _EXPORT_IT = "export it before this command"
 
 
 def read_destination(field: Field, base: Path, *, alerts: bool = False) -> Destination | None:
-    """With `alerts` it is an Alertmanager, whose URL is kept without the path of its API."""
+    """Reads a forwarding target. With `alerts` it is an Alertmanager, whose URL loses its API's path."""
     if not field.given:
         return None
     if not field.is_map:

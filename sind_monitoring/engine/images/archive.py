@@ -26,12 +26,12 @@ _NAMED_BY_CONTENT = re.compile(r"blobs/sha256/([0-9a-f]{64})|([0-9a-f]{64})\.jso
 
 
 def with_tag(reference: str) -> str:
-    """Docker would export every tag of a bare name."""
+    """Adds the default tag to a bare name, of which Docker would otherwise export every tag."""
     return reference if ":" in reference.rpartition("/")[2] else f"{reference}:latest"
 
 
 def check_target(path: Path) -> None:
-    """Refuses early, since builds may come before the first byte is written."""
+    """Refuses a bad destination early, since builds may come before the first byte is written."""
     if path.exists() and not path.is_file():
         raise InputError(f"{path} is not a regular file", "name the archive to write, such as images.tar")
     if not os.access(path.resolve().parent, os.W_OK | os.X_OK) or not path.resolve().parent.is_dir():
@@ -39,7 +39,7 @@ def check_target(path: Path) -> None:
 
 
 def save(engine: Engine, references: Sequence[str], path: Path) -> None:
-    """The file appears whole or not at all. A name that ends in .gz or .tgz is compressed."""
+    """Exports images to a file, whole or not at all. A name that ends in .gz or .tgz is compressed."""
     check_target(path)
     if by_digest := [reference for reference in references if "@" in reference]:
         raise InputError(

@@ -35,7 +35,7 @@ _STEP_DONE = re.compile(r"---> ([0-9a-f]{12})")
 
 
 def build(engine: Engine, definition: Definition, parent: str, news: News) -> None:
-    """The tag comes last, so an image that has it is complete. A failure leaves nothing."""
+    """Builds an image and tags it last, so a tagged image is complete. A failure leaves nothing."""
     builder = _Builder(engine, definition.name, news)
     try:
         image = builder.run(definition.files, buildargs=_arguments(engine, definition, parent))
@@ -122,7 +122,7 @@ class _Builder:
         return image
 
     def discard(self) -> None:
-        """Removing the last step's image takes the earlier steps with it, down to the tagged parent."""
+        """Removes the last step's image, and with it the earlier steps, down to the tagged parent."""
         image = local.inspect(self._engine, self._latest) if self._latest else None
         if image and not image.tags:
             local.discard(self._engine, image.id)

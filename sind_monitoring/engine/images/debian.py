@@ -44,7 +44,7 @@ class MissingPackagesError(SindError):
 
 @contextmanager
 def base(engine: Engine, news: News, *, offline: bool) -> Iterator[str]:
-    """A bootstrapped base loses its tag afterwards, so it lasts as long as what was built on it."""
+    """Yields the Debian base. A bootstrapped one is untagged afterwards, and goes with its last child."""
     obstacle = _get_official(engine, news, offline=offline)
     if not obstacle:
         yield OFFICIAL

@@ -26,7 +26,7 @@ _REMEDIES = {
 
 
 def explain(action: str, output: Sequence[str], fallback: str) -> SindError:
-    """apt, mmdebstrap and our own checks mark their reasons with `E:`. Otherwise it is `fallback`."""
+    """Returns the error for a failed build. Its cause is the first `E:` line, or else `fallback`."""
     cause = next((line[3:] for line in output if line.startswith("E: ")), fallback)
     # apt's solver goes on with its reasoning, which is in the details.
     cause = cause.partition(" Reached two conflicting")[0].rstrip(".:")

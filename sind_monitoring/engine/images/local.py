@@ -28,7 +28,7 @@ class Image:
 
 
 def checked(reference: str, origin: str = "") -> str:
-    """A reference becomes part of a URL, so it is checked before the engine sees it."""
+    """Returns a reference if it is valid. It becomes part of a URL, so the engine must not see a bad one."""
     if len(reference) > 512 or not _REFERENCE.fullmatch(reference):
         raise InputError(
             f"{reference[:80]!r}{f' in {origin}' if origin else ''} is not an image reference",
@@ -66,7 +66,7 @@ def tag(engine: Engine, image: str, reference: str) -> None:
 
 
 def remove(engine: Engine, reference: str) -> None:
-    """Also removes the untagged images below it that nothing else needs."""
+    """Removes an image, and the untagged images below it that nothing else needs."""
     with tolerating(404), translated(f"remove image {reference}"):
         engine.api.remove_image(reference)
 

@@ -79,7 +79,7 @@ def _attempt(engine: Engine, reference: str, news: News) -> None:
 
 
 def classify(reference: str, cause: str, *, begun: bool) -> SindError:
-    """`begun` says that the registry has answered, so whatever went wrong, it is within reach."""
+    """Picks the error for a failed pull. `begun` says that the registry has answered, so it is reachable."""
     # An image's name must not be taken for one of the engine's words.
     name = re.escape(re.sub(r":[^/]*$", "", reference))
     said = re.sub(rf"(?<![\w-]){name}(?::[\w.-]+|(?=,))", "", cause)

@@ -49,13 +49,13 @@ class Images:
         return definition(name).reference
 
     def build_all(self, names: Sequence[str]) -> None:
-        """Also points the node images' short tags, which another version may have taken, at ours."""
+        """Builds our images, and takes back the node images' short tags from any other version of sind."""
         each(self.own, names)
         for name in NODE_IMAGES.keys() & names:
             self._add_short_tags(name, self.built(definition(name)))
 
     def short_tags(self, name: str) -> list[str]:
-        """Those of one of our node images, which is built if it is missing."""
+        """Returns the short tags of one of our node images, which is built if it is missing."""
         return _short_tags(name, self.built(definition(name)))
 
     def node(self, reference: str) -> NodeImage:

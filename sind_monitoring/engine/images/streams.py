@@ -17,7 +17,7 @@ from sind_monitoring.engine.client import Engine
 
 @contextmanager
 def request(engine: Engine, method: str, path: str, **options: Any) -> Iterator[Response]:
-    """Leaving the block hangs up, which makes the engine cancel the work."""
+    """Opens a streamed request. Leaving the block hangs up, which makes the engine cancel the work."""
     url = f"{engine.api.base_url}/v{engine.api.api_version}{path}"
     with engine.api.request(method, url, stream=True, **options) as response:
         try:
