@@ -65,5 +65,5 @@ def verify(
     if output == "json":
         click.echo(formats.json(verdict), nl=False)
     else:
-        click.echo(formats.text(verdict, everything=app.verbose))
+        click.echo(verdict.text(everything=app.verbose))
     ctx.exit(verdict.exit_code)

@@ -9,6 +9,7 @@ from sind_monitoring.engine.client import Engine
 from sind_monitoring.engine.types import EngineError, Outcome
 from sind_monitoring.errors import NotReadyError, SindError
 from sind_monitoring.realm import limits
+from sind_monitoring.slurm.daemon_log import last_words
 from sind_monitoring.waiting import Deadline
 
 TRY_AGAIN = 75
@@ -110,17 +111,3 @@ def _why_stopped(code: int, output: str) -> str:
     if code == KILLED:
         return "it was killed, most often for want of memory; give it more"
     return output.splitlines()[-1] if output else "check that its image starts systemd"
-
-
-def last_words(journal: str) -> str:
-    """The first error of a daemon's last lines, which names the cause, and the fatal line that follows."""
-    if "Failed with result 'oom-kill'" in journal:
-        return "it ran out of memory; give the node more"
-    # systemd closes with what the unit used, which explains nothing.
-    lines = [line for line in journal.splitlines() if ".service: Consumed " not in line]
-    picked = [
-        line[line.index(mark) :]
-        for mark in ("error: ", "[ERROR]", "fatal: ")
-        for line in [line for line in lines if mark in line][:1]
-    ]
-    return "; ".join(picked) or (lines[-1] if lines else "it logged nothing")

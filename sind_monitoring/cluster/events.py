@@ -1,20 +1,20 @@
 """Records what a user did to nodes, so that dashboards can show it and verdicts can expect it."""
 
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 import msgspec
 
-from sind_monitoring.fleet import holds
 from sind_monitoring.realm.session import Session
 from sind_monitoring.realm.state import Event
+from sind_monitoring.records.drain_reason import MAINTENANCE, ROLLOUT
 
 KEPT = 10_000
 # The action of a node that was off its network for a moment, to get a fixed address.
 MIGRATE = "migrate"
 # The event of each of these lasts as long as its worker is in maintenance.
-SERVICING = (holds.MAINTENANCE, holds.ROLLOUT)
+SERVICING = (MAINTENANCE, ROLLOUT)
 
 
 def serviced(events: Iterable[Event]) -> dict[str, Event]:
@@ -28,6 +28,12 @@ def serviced(events: Iterable[Event]) -> dict[str, Event]:
     return found
 
 
+def trimmed(events: Sequence[Event]) -> tuple[Event, ...]:
+    """The latest KEPT, and any older one that still keeps a worker in maintenance."""
+    current = serviced(events).values()
+    return (*(event for event in events[:-KEPT] if event in current), *events[-KEPT:])
+
+
 @contextmanager
 def recorded(session: Session, action: str, nodes: Iterable[tuple[str, str]]) -> Iterator[None]:
     """Notes the action on each (cluster, node) before the block, and its end after it."""
@@ -37,7 +43,7 @@ def recorded(session: Session, action: str, nodes: Iterable[tuple[str, str]]) ->
         if cluster in session.state.clusters:
             clusters.add(cluster)
             session.amend(
-                cluster, events=(*session.record(cluster).events, Event(node, action, started))[-KEPT:]
+                cluster, events=trimmed((*session.record(cluster).events, Event(node, action, started)))
             )
     session.save()
     yield

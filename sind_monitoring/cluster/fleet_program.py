@@ -5,7 +5,7 @@ import zipfile
 from functools import cache
 
 from sind_monitoring import bundled
-from sind_monitoring.cluster.node_files import SCRIPT_FOLDER
+from sind_monitoring.cluster.node_files import SCRIPT_FOLDER, NodeFiles, script
 from sind_monitoring.engine.images.definitions import read_folder
 from sind_monitoring.engine.types import File
 
@@ -21,8 +21,8 @@ def command(module: str, *arguments: str) -> list[str]:
     return ["python3", "-I", ARCHIVE, module, *arguments]
 
 
-def files() -> dict[str, File]:
-    return {ARCHIVE: File(_archive())}
+def files() -> NodeFiles:
+    return {ARCHIVE: File(_archive()), **script("slurm/without-primary.sh")}
 
 
 @cache

@@ -1,6 +1,5 @@
 """Waits for jobs, and cancels them."""
 
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -10,10 +9,12 @@ from sind_monitoring.exporter.history_lines import Run
 from sind_monitoring.query.jobs.history import Jobs
 from sind_monitoring.query.jobs.ids import JobId
 from sind_monitoring.query.jobs.model import History, Job
-from sind_monitoring.query.jobs.slurm import SlurmSilentError
+from sind_monitoring.slurm.client import SlurmSilentError
+from sind_monitoring.waiting import Deadline
 
 # A job is over before its nodes have cleaned up, and a dead node never does. Slurm's KillWait is 30 s.
 CLEAN_UP_SECONDS = 40
+POLL_SECONDS = 1
 
 
 @dataclass(frozen=True)
@@ -27,19 +28,18 @@ class Waited:
 
 def wait(jobs: Jobs, wanted: Sequence[JobId], timeout: float) -> Waited:
     """The jobs once all have ended, or as they are after `timeout` seconds. It outlasts a takeover."""
-    began = last_running = time.monotonic()
-    found = None
-    while True:
+    limit, clean_up = Deadline(timeout), Deadline(CLEAN_UP_SECONDS)
+    found, over, active = None, False, None
+    for _ in limit.tries(POLL_SECONDS):
         active = _active(jobs, wanted)
-        now = time.monotonic()
-        left = began + timeout - now
+        last = not limit.left
         if active is None:
             over = jobs.settled(wanted)
         elif any(run.state != "COMPLETING" for run in active):
-            over, last_running = False, now
+            over, clean_up = False, Deadline(CLEAN_UP_SECONDS)
         else:
-            over = not active or left <= 0 or now - last_running > CLEAN_UP_SECONDS
-        if over or left <= 0 or found is None:
+            over = not active or last or not clean_up.left
+        if over or last or found is None:
             try:
                 found = jobs.history(wanted)
             except SlurmSilentError as error:
@@ -48,11 +48,10 @@ def wait(jobs: Jobs, wanted: Sequence[JobId], timeout: float) -> Waited:
                 found = found or History(cluster=jobs.cluster, recorded=False, notes=(str(error),), jobs=())
                 active, over = None, False
             over = over and _all_ended(found)
-            if over or left <= 0:
-                return Waited(found, ended=over, silent=active is None)
-        time.sleep(min(left, 2, 0.25 + (now - began) / 20))
-        if active is None:
-            jobs = Jobs(jobs.realm, jobs.cluster)  # Another controller may be running by now.
+            if over:
+                break
+    assert found is not None  # the first try has set it
+    return Waited(found, ended=over, silent=active is None)
 
 
 def exit_code(job: Job) -> int:
@@ -84,7 +83,7 @@ def cancel(jobs: Jobs, wanted: Sequence[JobId]) -> History:
 def _active(jobs: Jobs, wanted: Sequence[JobId]) -> list[Run] | None:
     """None if slurmctld does not answer."""
     try:
-        queue = jobs.slurm.queue([one.number for one in wanted], ended=False)
+        queue = jobs.queue([one.number for one in wanted], ended=False)
     except SlurmSilentError:
         return None
     numbers = set().union(*(one.pick(queue) for one in wanted))

@@ -7,13 +7,14 @@ from itertools import groupby
 
 from sind_monitoring.cluster import job_hooks, slurm_files
 from sind_monitoring.cluster.context import CONFIG_FOLDER
-from sind_monitoring.cluster.daemons import Daemons, last_words
+from sind_monitoring.cluster.daemons import Daemons
 from sind_monitoring.config.model import BACKUP_CONTROLLER, ClusterSpec, NodeSpec
 from sind_monitoring.config.roles import ROLES, Role
 from sind_monitoring.console import log
 from sind_monitoring.errors import NotReadyError, SindError
 from sind_monitoring.fleet import weights
 from sind_monitoring.parallel import each, together
+from sind_monitoring.slurm.daemon_log import last_words
 
 DEFAULT_ACCOUNT = "users"
 # How many polls pass between two looks at the daemons of nodes that have not registered.

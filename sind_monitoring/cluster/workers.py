@@ -22,12 +22,13 @@ from sind_monitoring.console import log
 from sind_monitoring.engine.images.definitions import parse_short_tag
 from sind_monitoring.engine.images.store import Images
 from sind_monitoring.errors import InputError, SindError
-from sind_monitoring.fleet.incident_slurm import DELETING
 from sind_monitoring.interrupts import defer_signals
 from sind_monitoring.parallel import each, together
 from sind_monitoring.realm import journals
 from sind_monitoring.realm.inventory import MISSING, Node
 from sind_monitoring.realm.realm import Realm
+from sind_monitoring.records.drain_reason import DELETING
+from sind_monitoring.slurm import nodesets
 
 
 def create_workers(
@@ -117,7 +118,7 @@ def _check_unnamed(spec: ClusterSpec, doomed: list[Node]) -> None:
     for line in slurmconf.lines(spec.slurm.main):
         for setting in line.settings:
             if setting.key.lower() in ("nodes", "downnodes") and setting.value:
-                named = selection.expand(setting.value)
+                named = nodesets.expand(setting.value)
                 if node := next((node for node in doomed if node.name in named), None):
                     remedy = (
                         f"remove the cluster with sind delete cluster {node.cluster}, and create it again"

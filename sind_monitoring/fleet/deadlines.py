@@ -10,13 +10,14 @@ import fcntl
 import os
 import re
 import socket
-import subprocess
 import sys
 import time
 from collections.abc import Sequence
 
-from sind_monitoring.fleet import holds, occupants
-from sind_monitoring.fleet.occupants import Occupant
+from sind_monitoring.fleet import commands
+from sind_monitoring.fleet.commands import CommandError
+from sind_monitoring.records.jobs import QueuedJob
+from sind_monitoring.records.nodes import LIST_NODES, parse_nodes
 
 UNIT = "sind-deadline"
 # These keep systemd from logging each start and end.
@@ -25,38 +26,22 @@ PROPERTIES = (f"SyslogIdentifier={UNIT}", "SyslogLevel=notice", "LogLevelMax=not
 REQUEUED = "a drain's deadline requeues"
 
 LOCK = f"/run/{UNIT}.lock"
-COMMAND_SECONDS = 45
 RETRY_SECONDS = 5
 # By then Slurm lets a requeued job start of its own accord.
 REQUEUE_DELAY = 120
 
 
-class CommandError(Exception):
-    pass
-
-
-def run(*command: str) -> str:
+def step(*, act: bool) -> tuple[float | None, list[QueuedJob]]:
+    """With `act`, requeues what is due. Returns when to look again, if ever, and the requeued jobs."""
+    moved: list[QueuedJob] = []
     try:
-        done = subprocess.run(command, capture_output=True, timeout=COMMAND_SECONDS)
-    except (subprocess.TimeoutExpired, OSError) as error:
-        raise CommandError(str(error)) from error
-    if done.returncode:
-        said = (done.stderr or done.stdout).decode(errors="replace").strip()
-        raise CommandError(said.rpartition("\n")[2] or f"{command[0]} exited with {done.returncode}")
-    return done.stdout.decode(errors="replace")
-
-
-def step(*, act: bool) -> tuple[float | None, list[Occupant]]:
-    """When to look again, if ever, and the jobs that were requeued."""
-    moved: list[Occupant] = []
-    try:
-        workers = holds.workers(run(*holds.LIST_NODES))
+        workers = parse_nodes(commands.run(*LIST_NODES))
         now = time.time()
         deadlines = {name: one.deadline for name, one in workers.items() if one.deadline is not None}
         later: list[float] = [deadline for deadline in deadlines.values() if deadline > now]
         due = [name for name, deadline in deadlines.items() if deadline <= now]
-        jobs = [job for job in occupants.parse(run(*occupants.command(due))) if job.movable] if due else []
-        if jobs and act and in_control(run("sh", "-c", "scontrol ping; true"), socket.gethostname()):
+        jobs = [job for job in commands.jobs(f"--nodelist={','.join(due)}") if job.movable] if due else []
+        if jobs and act and in_control(commands.run("sh", "-c", "scontrol ping; true"), socket.gethostname()):
             moved = requeue(jobs)
     except CommandError:
         return time.time() + RETRY_SECONDS, moved
@@ -66,22 +51,22 @@ def step(*, act: bool) -> tuple[float | None, list[Occupant]]:
 
 
 def in_control(ping: str, host: str) -> bool:
-    """Two controllers that both acted could requeue a job again just after it had moved."""
+    """Reads `scontrol ping`. If both controllers acted, they could requeue a job that has just moved."""
     listed = re.findall(r" at (\S+) is (\w+)", ping)
     first_up = next((name for name, state in listed if state == "UP"), None)
     return first_up == host or all(name != host for name, _ in listed)
 
 
-def requeue(jobs: Sequence[Occupant]) -> list[Occupant]:
-    moved: list[Occupant] = []
-    everything = occupants.parse(run(*occupants.LIST_JOBS, "--states=RUNNING,SUSPENDED"))
+def requeue(jobs: Sequence[QueuedJob]) -> list[QueuedJob]:
+    moved: list[QueuedJob] = []
+    everything = commands.jobs("--states=RUNNING,SUSPENDED")
     for whole in dict.fromkeys(job.whole for job in jobs):
         parts = {job.number: job for job in (*everything, *jobs) if job.whole == whole}.values()
         for job in parts:
             print(f"{REQUEUED} job {job.id} (JobId={job.number}) from {job.nodes}", flush=True)
         try:
             # Without `incomplete`, a job that has just finished would run a second time.
-            run("scontrol", "requeue", "incomplete", whole)
+            commands.run("scontrol", "requeue", "incomplete", whole)
         except CommandError as error:
             print(f"<4>warning: job {whole} was not requeued, and will be tried again: {error}", flush=True)
         else:
@@ -89,12 +74,12 @@ def requeue(jobs: Sequence[Occupant]) -> list[Occupant]:
     return moved
 
 
-def release(jobs: Sequence[Occupant]) -> None:
+def release(jobs: Sequence[QueuedJob]) -> None:
     """Lifts the delay that Slurm gives each requeued job once its nodes have cleaned up."""
     waiting, end = {job.id for job in jobs}, time.monotonic() + REQUEUE_DELAY
     while waiting and time.monotonic() < end:
         try:
-            states = {job.id: job.state for job in occupants.parse(run(*occupants.LIST_JOBS))}
+            states = {job.id: job.state for job in commands.jobs()}
         except CommandError:
             states = dict.fromkeys(waiting, "COMPLETING")
         # slurmd refuses a launch in the second in which it ended the job's last run.
@@ -104,19 +89,19 @@ def release(jobs: Sequence[Occupant]) -> None:
                 waiting.remove(job)
             if states.get(job) == "PENDING":
                 try:
-                    run("scontrol", "update", f"jobid={job}", "starttime=now")
+                    commands.run("scontrol", "update", f"jobid={job}", "starttime=now")
                 except CommandError as error:
                     print(f"job {job} keeps its start time: {error}", flush=True)
 
 
 def arm(when: float | None) -> None:
-    run("systemctl", "stop", f"{UNIT}-*.timer")
+    commands.run("systemctl", "stop", f"{UNIT}-*.timer")
     if when is None:
         return
     # The first also goes off if the time passes meanwhile, and the second after the host has slept.
     left = max(when - time.time(), 0.001)
     triggers = [f"--on-active={left:.3f}s", *([f"--on-calendar=@{when:.0f}"] if left > 60 else [])]
-    run(
+    commands.run(
         "systemd-run",
         "--quiet",
         "--collect",
@@ -133,8 +118,7 @@ def arm(when: float | None) -> None:
 def main(arguments: Sequence[str]) -> None:
     if list(arguments) not in (["arm"], ["keep"]):
         raise CommandError("expected: arm, or: keep")
-    if "/opt/slurm/bin" not in os.environ.setdefault("PATH", os.defpath):
-        os.environ["PATH"] += ":/opt/slurm/bin"
+    commands.extend_path()
     with open(os.open(LOCK, os.O_CREAT | os.O_WRONLY, 0o600), "wb") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         when, moved = step(act=arguments[0] == "keep")

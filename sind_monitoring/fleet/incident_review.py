@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 import os
+import re
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from sind_monitoring.fleet import incident_slurm, incidents, weights
-from sind_monitoring.fleet.incident_slurm import NoAnswer, SlurmNode, scontrol
+from sind_monitoring.fleet import commands, incidents, weights
 from sind_monitoring.records import incident_folder, incident_log, lemons
+from sind_monitoring.records.drain_reason import DELETING, MAINTENANCE
 from sind_monitoring.records.incident_folder import DAEMONS, FROZEN, INCIDENTS, MARKS, MOUNT, REVIEW, Review
 from sind_monitoring.records.incident_story import DOWN, NODE, OUTAGES
 from sind_monitoring.records.incident_story import incidents as story
+from sind_monitoring.records.nodes import LIST_NODES, SlurmNode, parse_nodes, partitions
 
 NODES_FILE = "/etc/slurm/sind-nodes.conf"
 TRIES = 3
@@ -25,14 +27,17 @@ _ABSENCES = ("Not responding", "Node unexpectedly rebooted")
 def review(shared: str, nodes_file: Path) -> None:
     text = nodes_file.read_text()
     workers = weights.workers(text)
-    known = incident_slurm.nodes(scontrol(*incident_slurm.SHOW_NODES))
+    known = parse_nodes(commands.run(*LIST_NODES))
     nodes = {name: node for name, node in known.items() if name in workers}
-    settings = incident_slurm.settings(scontrol("show", "config"))
+    # A setting without a value is left out.
+    settings = dict(
+        re.findall(r"^(\w+) += (?!\(null\))(\S+)", commands.run("scontrol", "show", "config"), re.M)
+    )
 
     before = Review.decode(incident_log.content(f"{shared}/{REVIEW}"))
     down = _follow(shared, nodes, before.down, float(settings.get("SlurmdTimeout", 0)))
-    partitions = incident_slurm.partitions(nodes)
-    figures = lemons.judge({name: _life(shared, name) for name in nodes}, partitions, time.time())
+    members = partitions(nodes)
+    figures = lemons.judge({name: _life(shared, name) for name in nodes}, members, time.time())
     chosen = {name for name, own in figures.items() if own.lemon}
     stored = weights.lemons(text)
 
@@ -41,13 +46,13 @@ def review(shared: str, nodes_file: Path) -> None:
     for name in chosen - stored:
         if nodes[name].weight not in (workers[name], weights.LEMON):
             own[name] = nodes[name].weight
-    incident_log.replace(f"{shared}/{REVIEW}", Review(partitions, down, own).encode())
+    incident_log.replace(f"{shared}/{REVIEW}", Review(members, down, own).encode())
     for name, node in nodes.items():
         # An old lemon with a third weight got that from the user.
         if name in chosen and (name not in stored or node.weight == workers[name]):
-            scontrol("update", f"nodename={name}", f"weight={weights.LEMON}")
+            commands.run("scontrol", "update", f"nodename={name}", f"weight={weights.LEMON}")
         elif name not in chosen and node.weight == weights.LEMON != workers[name]:
-            scontrol("update", f"nodename={name}", f"weight={own.get(name, workers[name])}")
+            commands.run("scontrol", "update", f"nodename={name}", f"weight={own.get(name, workers[name])}")
     # Slurm objects to a key that is set twice, so the user's own DebugFlags stay alone.
     _store(nodes_file, chosen, no_hash=settings.get("DebugFlags", "NO_CONF_HASH") == "NO_CONF_HASH")
 
@@ -59,15 +64,16 @@ def _follow(shared: str, nodes: Mapping[str, SlurmNode], judged: Sequence[str], 
     """
     folder, down = f"{shared}/{INCIDENTS}", []
     for name, node in nodes.items():
-        since, silent = _expected_since(shared, name), "NOT_RESPONDING" in node.state
+        since, silent = _expected_since(shared, name), not node.responding
         pending = {cause for incident in _life(shared, name).incidents for cause in incident.pending}
-        if UNRESPONSIVE in pending and node.answers and since is not None:
+        if UNRESPONSIVE in pending and not (silent or node.has("DOWN", "UNKNOWN")) and since is not None:
             incidents.recovered(name, *OUTAGES, folder=folder)
-        if "DOWN" not in node.state:
+        if not node.has("DOWN"):
             if DOWN in pending:
                 incidents.recovered(name, DOWN, folder=folder)
             continue
-        meant = node.in_maintenance or node.reason == incident_slurm.DELETING
+        # A controller sees neither the cluster's record nor a worker's marker, only sind's reason.
+        meant = node.drain_reason.kind == MAINTENANCE or node.reason == DELETING
         if not (name in judged or since is None or meant):
             if not node.reason.startswith(_ABSENCES) and not silent:
                 incidents.fault(name, DOWN, f"it was set down in Slurm: {node.reason}", folder=folder)
@@ -97,7 +103,7 @@ def _life(shared: str, worker: str) -> lemons.Life:
 def _store(nodes_file: Path, chosen: set[str], *, no_hash: bool) -> None:
     if weights.lemons(nodes_file.read_text()) == chosen:
         return
-    scontrol("setdebugflags", "+NO_CONF_HASH")
+    commands.run("scontrol", "setdebugflags", "+NO_CONF_HASH")
     # Read again and replaced at once, as sind may be adding a worker to the file.
     text = weights.weighed(nodes_file.read_text(), chosen, no_hash=no_hash)
     incident_log.replace(str(nodes_file), text.encode())
@@ -106,7 +112,7 @@ def _store(nodes_file: Path, chosen: set[str], *, no_hash: bool) -> None:
 if __name__ == "__main__":
     # A reconfigure may cut a question off. After these tries the timer asks again, as does slurmctld's start.
     for _ in range(TRIES):
-        with incidents.locked(f"{MOUNT}/review.lock"), suppress(NoAnswer):
+        with incidents.locked(f"{MOUNT}/review.lock"), suppress(commands.CommandError):
             review(MOUNT, Path(NODES_FILE))
             break
         time.sleep(1)

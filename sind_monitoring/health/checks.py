@@ -4,20 +4,20 @@ import time
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
-from sind_monitoring.cluster import selection
+from sind_monitoring.cluster import events
 from sind_monitoring.cluster.validation import AGENT
 from sind_monitoring.console import log
 from sind_monitoring.engine.client import Engine
 from sind_monitoring.engine.stream import STDOUT
 from sind_monitoring.engine.types import EngineError, Outcome
-from sind_monitoring.errors import InputError
-from sind_monitoring.fleet import node_listing
-from sind_monitoring.fleet.checks import slurm
+from sind_monitoring.errors import InputError, SindError
 from sind_monitoring.fleet.checks.model import CheckedNode, Suite, Validation
 from sind_monitoring.fleet.checks.remote import AgentUnreachable, Unsupported
 from sind_monitoring.fleet.checks.suites import Director
 from sind_monitoring.realm.inventory import Node
 from sind_monitoring.realm.realm import Realm
+from sind_monitoring.slurm import nodesets
+from sind_monitoring.slurm.client import Slurm
 from sind_monitoring.waiting import Deadline
 
 POLL_SECONDS = 2
@@ -28,7 +28,8 @@ def run(
 ) -> Validation:
     """`nodes` are names or sets of them, and None is all. Busy ones are awaited for `wait` seconds."""
     began, deadline = time.time(), Deadline(wait)
-    members = {node.name: node for node in realm.inventory().cluster(cluster)}
+    inventory = realm.inventory()
+    members = {node.name: node for node in inventory.cluster(cluster)}
     todo = chosen = _workers(list(members.values()), nodes)
     controllers = [node.name for node in members.values() if node.role == "controller"]
     results: dict[str, CheckedNode] = {}
@@ -39,6 +40,7 @@ def run(
             lambda name: _ExecLine(realm.engine, members[name]),
             controllers,
             lambda name: realm.engine.limits(members[name].container.id),
+            in_maintenance=events.serviced(realm.record(cluster, inventory).events),
         )
         results = {name: result for name, result in results.items() if name not in controllers}
         results |= {result.node: result for result in director.run(todo)}
@@ -49,23 +51,25 @@ def run(
             log.info("Waiting for the jobs on %s", ", ".join(waiting := abandoned))
         # Pairs and the all-reduce need the others again.
         together = suite != "quick"
-        _await_idle(realm.engine, [members[name] for name in abandoned], deadline, together=together)
+        _await_idle(Slurm(realm, cluster), abandoned, deadline, together=together)
         todo = chosen if together else abandoned
     ordered = tuple(results[name] for name in members if name in results)
     pairs, suspects = tuple(director.pairs), tuple(director.suspects)
     return Validation(realm.name, cluster, suite, began, time.time(), ordered, pairs, suspects)
 
 
-def _await_idle(engine: Engine, nodes: Sequence[Node], deadline: Deadline, *, together: bool) -> None:
-    """Returns when one of them has no job, or all at once."""
-    ask = [*node_listing.COMMAND, ",".join(node.name for node in nodes)]
-    while deadline.left:
-        time.sleep(min(POLL_SECONDS, deadline.left))
+def _await_idle(slurm: Slurm, names: Sequence[str], deadline: Deadline, *, together: bool) -> None:
+    """Returns when one of them has no job, or all at once.
+
+    It pauses first, as a check may have seen a job that Slurm no longer counts, and would then run in a loop.
+    """
+    time.sleep(min(POLL_SECONDS, deadline.left))
+    for _ in deadline.tries(POLL_SECONDS):
         try:
-            states = node_listing.parse(engine.run(nodes[0].container.id, ask).text)
-        except EngineError:
+            busy = [name for name, node in slurm.nodes().items() if name in names and node.busy]
+        except SindError:
             return
-        if sum(map(slurm.has_job, states.values())) < (1 if together else len(nodes)):
+        if len(busy) < (1 if together else len(names)):
             return
 
 
@@ -79,7 +83,7 @@ def _workers(members: Sequence[Node], expressions: Sequence[str] | None) -> list
     if expressions is None:
         return workers
     chosen = set()
-    for word in selection.expand(",".join(expressions)):
+    for word in nodesets.expand(",".join(expressions)):
         matches = [name for name in workers if fnmatchcase(name, word.removesuffix(f".{cluster}"))]
         if not matches:
             raise InputError(

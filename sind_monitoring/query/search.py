@@ -1,7 +1,5 @@
 """Turns the names that a user typed into a filter, and says so when one of them never existed."""
 
-import math
-import re
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 
@@ -9,6 +7,7 @@ from sind_monitoring.errors import InputError
 from sind_monitoring.query.model import LogFilter, Logs, LogSource
 from sind_monitoring.realm.inventory import Inventory, natural
 from sind_monitoring.render.environment import quoted
+from sind_monitoring.slurm import nodesets
 from sind_monitoring.text import some
 
 _UNIT_KINDS = (
@@ -17,7 +16,6 @@ _UNIT_KINDS = (
 )
 
 
-MOST_NODES = 2000
 MOST_NAMED = 8
 LONGEST_TEXT = 4096
 
@@ -42,7 +40,7 @@ def log_filter(
     if not all(units):
         raise InputError("a unit's name is empty", "give one such as slurmctld")
     names = []
-    for title in (title for listed in nodes for title in _expand(listed)):
+    for title in (title for listed in nodes for title in nodesets.expand(listed)):
         name, _, home = title.partition(".")
         if home and cluster not in ("", home):
             raise InputError(
@@ -52,26 +50,6 @@ def log_filter(
         names.append(name)
     units = [unit if unit.endswith(_UNIT_KINDS) else f"{unit}.service" for unit in units]
     return LogFilter(cluster, tuple(dict.fromkeys(names)), tuple(dict.fromkeys(units)), levels, text, start)
-
-
-def _expand(listed: str) -> list[str]:
-    from ClusterShell.NodeSet import RESOLVER_NOGROUP, NodeSet, NodeSetException
-
-    # The library builds the whole set at once, so a huge range must not reach it.
-    size = math.prod(
-        abs(int(b) - int(a)) + 1 for a, b in re.findall(r"(\d{1,99})-(\d{1,99})(?=[],/])", listed)
-    )
-    try:
-        nodes = NodeSet(listed, resolver=RESOLVER_NOGROUP) if size <= 100 * MOST_NODES else None
-    except NodeSetException:
-        nodes = ()
-    if nodes is None or len(nodes) > MOST_NODES:
-        raise InputError(f"{quoted(listed)} names too many nodes", f"give at most {MOST_NODES}")
-    if not nodes:
-        raise InputError(
-            f"{quoted(listed)} is not a list of nodes", "write it like controller or worker-[0-3]"
-        )
-    return list(nodes)
 
 
 def check_sources(logs: Logs, inventory: Inventory, filter: LogFilter) -> None:

@@ -6,6 +6,7 @@ import socket
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
 
 from sind_monitoring.console import log
 from sind_monitoring.engine.faults import tolerating
@@ -29,22 +30,17 @@ def locked(realm: Realm, tools_image: str, *, salvage: bool = False) -> Iterator
     """
     names = realm.names
     claims.check(realm.engine, realm.name, volumes=(names.state_volume, names.journal_volume))
-    spec = ContainerSpec(
-        name=names.lock,
-        image=tools_image,
-        labels={**labels.stamp(realm.name), labels.HOLDER: _holder()},
-        user="0",
+    spec = replace(
+        _spec(realm, tools_image, names.lock),
         mounts=(realm.state_mount(read_only=False), realm.journal_mount(read_only=False)),
-        cap_drop=("ALL",),
         # Journals belong to the nodes' users, and a node's root may have changed their owners.
         cap_add=("DAC_OVERRIDE", "FOWNER"),
-        security_opt=("no-new-privileges", "label=disable"),
-        read_only=True,
     )
     session = None
     holding = ExitStack()
     try:
-        session = Session(realm, _acquire(realm, spec, holding), tools_image, salvage=salvage)
+        container = _acquire(realm, spec, holding, f'changing realm "{realm.name}"')
+        session = Session(realm, container, tools_image, salvage=salvage)
         yield session
     finally:
         with defer_signals():
@@ -58,7 +54,27 @@ def locked(realm: Realm, tools_image: str, *, salvage: bool = False) -> Iterator
                 log.warning("the next change of the realm will tidy up after this one: %s", error)
 
 
-def _acquire(realm: Realm, spec: ContainerSpec, holding: ExitStack) -> str:
+@contextmanager
+def exclusive(realm: Realm, tools_image: str, name: str, doing: str) -> Iterator[None]:
+    """Waits for a lock of this name, which leaves the realm's own free. `doing` is what its holder does."""
+    with ExitStack() as holding:
+        _acquire(realm, _spec(realm, tools_image, name), holding, doing)
+        yield
+
+
+def _spec(realm: Realm, tools_image: str, name: str) -> ContainerSpec:
+    return ContainerSpec(
+        name=name,
+        image=tools_image,
+        labels={**labels.stamp(realm.name), labels.HOLDER: _holder()},
+        user="0",
+        cap_drop=("ALL",),
+        security_opt=("no-new-privileges", "label=disable"),
+        read_only=True,
+    )
+
+
+def _acquire(realm: Realm, spec: ContainerSpec, holding: ExitStack, doing: str) -> str:
     first_seen: dict[str, float] = {}
     while True:
         try:
@@ -67,12 +83,10 @@ def _acquire(realm: Realm, spec: ContainerSpec, holding: ExitStack) -> str:
             # The name is taken, or a waiter took our container for abandoned before it started.
             if error.status != 409 and "No such container" not in error.reply:
                 raise
-        while other := _lock_container(realm):
+        while other := _lock_container(realm, spec.name):
             claims.check_owner("container", other.name, other.labels, realm.name)
             if not first_seen:
-                log.info(
-                    'Waiting for %s, who is changing realm "%s"', other.labels.get(labels.HOLDER), realm.name
-                )
+                log.info("Waiting for %s, who is %s", other.labels.get(labels.HOLDER), doing)
             waited = time.monotonic() - first_seen.setdefault(other.id, time.monotonic())
             if other.state in ("exited", "dead") or (other.state == "created" and waited > ABANDONED_SECONDS):
                 with tolerating(409):
@@ -80,8 +94,8 @@ def _acquire(realm: Realm, spec: ContainerSpec, holding: ExitStack) -> str:
             time.sleep(RETRY_SECONDS)
 
 
-def _lock_container(realm: Realm) -> Container | None:
-    return next(iter(realm.engine.containers(name=realm.names.lock)), None)
+def _lock_container(realm: Realm, name: str) -> Container | None:
+    return next(iter(realm.engine.containers(name=name)), None)
 
 
 def _drop_unused_volumes(realm: Realm, session: Session | None) -> None:

@@ -28,6 +28,10 @@ class Names:
     def lock(self) -> str:
         return f"{self.realm}-lock"
 
+    def rollout_lock(self, cluster: str) -> str:
+        """No node or service has a name with a dot."""
+        return f"{self.realm}-{cluster}.rollout"
+
     @property
     def state_volume(self) -> str:
         return f"{self.realm}-state"

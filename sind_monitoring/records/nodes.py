@@ -14,6 +14,7 @@ State = Literal[
     "ready", "draining", "drained", "maintenance", "unresponsive", "down", "frozen", "off", "unknown"
 ]
 
+_FAULTS = {"INVALID_REG": "inval", "DOWN": "down", "FAIL": "fail"}
 _FIELD = re.compile(r"(?:^| )(NodeName|State|CPUTot|RealMemory|Weight|Partitions|SlurmdStartTime)=(\S+)")
 # Who gave the reason and when, and the fields that follow it.
 _SIGNATURE = re.compile(r" \[[^\s@\]]+@[^\]]+\](?: \w+=.*)?\s*$")
@@ -60,13 +61,13 @@ class SlurmNode(NamedTuple):
         return self.has("DRAIN")
 
     @property
-    def failed(self) -> bool:
-        """Out of service for a fault. A drain is somebody's choice, and is none."""
-        return self.has("DOWN", "FAIL", "INVALID_REG")
+    def fault(self) -> str:
+        """The word for what has taken it out of service, if that is no drain, which is somebody's choice."""
+        return next((word for flag, word in _FAULTS.items() if self.has(flag)), "")
 
     @property
     def in_service(self) -> bool:
-        return not (self.drained or self.failed)
+        return not (self.drained or self.fault)
 
     @property
     def responding(self) -> bool:
@@ -144,7 +145,7 @@ def worker_state(
         ("maintenance", maintenance),
         ("frozen", container == "paused"),
         ("off", container != "running"),
-        ("down", outage or node.failed),
+        ("down", outage or bool(node.fault)),
         ("unresponsive", not node.responding),
         ("draining" if node.busy else "drained", node.drained),
         ("ready", node.has("IDLE", "MIXED", "ALLOCATED")),

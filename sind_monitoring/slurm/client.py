@@ -16,9 +16,9 @@ from sind_monitoring.records.nodes import LIST_NODES, SlurmNode, parse_nodes
 # Slurm's commands wait for a takeover for 1.5 times SlurmctldTimeout, which is 20 s with a backup.
 SECONDS = 60
 
-_TIMED_OUT = 124
+_KILLED_BY_TIMEOUT = 124
 _ENVIRONMENT = {"SLURM_TIME_FORMAT": "%s", "SLURM_BITSTR_LEN": "0"}
-_NO_ANSWER = re.compile(rb"Unable to contact slurm controller|Socket timed out|in standby mode")
+_NO_ANSWER = re.compile("Unable to contact slurm controller|Socket timed out|in standby mode")
 
 
 class SlurmSilentError(NotReadyError):
@@ -55,9 +55,9 @@ class Slurm:
             except EngineError as error:  # it has just stopped
                 cause = str(error)
             else:
-                if outcome.code == _TIMED_OUT:
+                if outcome.code == _KILLED_BY_TIMEOUT:
                     cause = f"no answer within {self._seconds:g}s"
-                elif outcome.code and _NO_ANSWER.search(outcome.stderr + outcome.stdout):
+                elif outcome.code and _NO_ANSWER.search(outcome.complaint):
                     cause = outcome.complaint
                 else:
                     return outcome

@@ -23,7 +23,6 @@ last_lines() {
 properties=LoadState,ActiveState,SubState,Result,MainPID,NRestarts,InvocationID,ExecMainCode,ExecMainStatus
 properties+=,InactiveExitTimestamp,ExecMainExitTimestamp,ConditionResult,ConditionTimestamp
 faulty=
-! in_maintenance || record maintenance
 for daemon; do
     service=${daemon%:*}
     read_unit "$service" "$properties" || exit 0
@@ -37,7 +36,3 @@ for daemon; do
     [ ! -f "$endings/$service" ] || ending=$(bounded head -c 1000 "$endings/$service")
     record daemon "$service" "$answer" "$said" "$lines" "$ending"
 done
-if [[ ${answers[slurmctld]} =~ ^(ready|up)$ ]] && works munge; then
-    { complaint=$(ask_slurm 2>&1 >&3); code=$?; } 3>&1
-    record slurm "$code" "$complaint"
-fi

@@ -83,17 +83,3 @@ probe() {
 }
 
 works() { [[ ${answers[$1]} =~ ^(ready|live|up)$ ]]; }
-
-# Prints records of Slurm's nodes and pending jobs. Each starts with \036, and \037 parts its fields.
-ask_slurm() (
-    if [[ ${answers[slurmctld]} == ready && $HOSTNAME == controller-backup ]]; then
-        # Slurm's commands would first wait for the primary, which may be frozen.
-        folder=$(mktemp -d /dev/shm/sind-slurm.XXXXXX) || exit
-        trap 'rm -rf "$folder"' EXIT
-        ln -s /etc/slurm/* "$folder"
-        sed -i '/^SlurmctldHost=controller$/d' "$folder/slurm.conf"
-        export SLURM_CONF=$folder/slurm.conf
-    fi
-    bounded sinfo --all --Node --noheader --format $'\036node\037%N\037%T\037%E' &&
-        bounded squeue --all --array --noheader --states PENDING --format $'\036job\037%i\037%P\037%r'
-)

@@ -71,7 +71,7 @@ def test_history_outlasts_a_restart_a_worker_a_takeover_and_the_whole_cluster(cl
     cluster.run("power", "cut", "controller,controller-backup,worker-0")
     history = cluster.json("job", "list")
     assert history["recorded"]
-    assert "controller is off or frozen" in history["notes"][0]
+    assert 'no controller of "default" is running' in history["notes"][0]
     jobs = by_id(history)
     assert (jobs[restarted["id"]]["exit_code"], jobs[taken_over["id"]]["exit_code"]) == (4, 5)
     assert jobs[f"{ids['held']}_[*]"]["state"] == "CANCELLED"

@@ -104,12 +104,12 @@ class FakeRun:
     def did(self, action, node, time, finished):
         self.events.append(Event(node, action, T0 + time, finished and T0 + finished))
 
-    def subject(self, start=0, extra_downtimes=()):
+    def subject(self, start=0):
         record = ClusterRecord(
             self.spec, SlurmPorts(), T0, self.ready and T0 + self.ready, tuple(self.events)
         )
-        return Subject("ci", record, T0 + start, T0 + self.end, self.states, extra_downtimes)
+        return Subject("ci", record, T0 + start, T0 + self.end, self.states)
 
-    def verdict(self, rules=None, *, allow=(), start=0, extra_downtimes=()):
-        subject = self.subject(start, extra_downtimes)
+    def verdict(self, rules=None, *, allow=(), start=0):
+        subject = self.subject(start)
         return judge(subject, self.store, self.store, load(rules).allowing(allow))

@@ -97,10 +97,10 @@ def _judge(
         runner.annotate(level, f'no verdict on cluster "{cluster}": {cause}')
         runner.summarize(f'### CANNOT TELL: cluster "{cluster}"\n\n{formats.cell(cause)}\n')
         return "unknown"
-    runner.say(formats.text(verdict))
+    runner.say(verdict.text())
     runner.summarize(formats.markdown(verdict))
     if not verdict.passed:
-        runner.annotate(level, formats.headline(verdict))
+        runner.annotate(level, verdict.headline)
     (folder / f"{cluster}-verdict.json").write_text(formats.json(verdict), encoding="utf-8")
     (folder / f"{cluster}-junit.xml").write_text(formats.junit(verdict), encoding="utf-8")
     return verdict.outcome

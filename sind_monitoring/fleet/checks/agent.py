@@ -17,15 +17,15 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
-from sind_monitoring.fleet import incidents
-from sind_monitoring.fleet.checks import allreduce, link, load, places, quick, slurm
+from sind_monitoring.fleet import commands, incidents
+from sind_monitoring.fleet.checks import allreduce, link, load, places, quick
 from sind_monitoring.fleet.checks.model import Check, Pair
-from sind_monitoring.fleet.checks.work import IN_MAINTENANCE, Child, Preempted, Work, printable, program
+from sind_monitoring.fleet.checks.work import IN_MAINTENANCE, Child, Preempted, Work, program
+from sind_monitoring.fleet.commands import CommandError, printable
 from sind_monitoring.records import incident_folder
 
 LOCK = "/run/sind-checks.lock"
 STEP_SECONDS = 120
-_FOLDERS = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin:/opt/slurm/sbin:/opt/slurm/bin"
 _MARKS = f"{incident_folder.MOUNT}/{incident_folder.MARKS}"
 _OUTAGES = {"slurmd": incidents.SLURMD, "munge": incidents.MUNGE}
 
@@ -46,10 +46,10 @@ class Agent:
         return {"version": places.VERSION, "scripts": self._settings.get("scripts", {})}
 
     def states(self) -> dict[str, dict[str, str]]:
-        return slurm.nodes()
+        return {name: dict(node.fields) for name, node in commands.nodes().items()}
 
     def credential(self) -> str:
-        return slurm.ask("munge", "--no-input", "--ttl=-1")
+        return commands.run("munge", "--no-input", "--ttl=-1")
 
     def quick(self, credential: str | None, limits: dict[str, float]) -> list[Check]:
         self._starts_seen = self._starts()
@@ -84,11 +84,11 @@ class Agent:
         """Returns what each other node is to run."""
         child = self._mpirun = self._work.start(allreduce.leader(nodes, self._scratch))
 
-        def commands() -> dict[str, str]:
+        def launches() -> dict[str, str]:
             return dict(allreduce.LAUNCH.findall(child.text))
 
-        self._work.wait(lambda: child.code is not None or len(commands()) == len(nodes) - 1, STEP_SECONDS)
-        return commands()
+        self._work.wait(lambda: child.code is not None or len(launches()) == len(nodes) - 1, STEP_SECONDS)
+        return launches()
 
     def follow(self, command: str) -> None:
         self._work.start(allreduce.follower(command, self._scratch))
@@ -171,14 +171,14 @@ def _answer(agent: Agent, work: Work, request: dict[str, Any]) -> dict[str, Any]
         reply = {"answer": getattr(agent, request.pop("step"))(**request)}
     except Preempted as reason:
         reply = {"abandoned": str(reason)}
-    except (slurm.Refused, OSError) as problem:
+    except (CommandError, OSError) as problem:
         reply = {"error": str(problem)}
     return {**reply, "gave_way": work.look()}
 
 
 def main() -> None:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
-    os.environ["PATH"] = f"{os.environ.get('PATH', '/usr/bin')}:{_FOLDERS}"
+    commands.extend_path()
     os.environ.setdefault("HOME", "/root")  # systemd sets none, and Open MPI does not start without
     os.chdir("/")
     work = Work()

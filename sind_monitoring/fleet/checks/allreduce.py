@@ -14,7 +14,7 @@ import sys
 import time
 from collections.abc import Callable, Sequence
 
-from sind_monitoring.fleet.checks import slurm
+from sind_monitoring.fleet import commands
 from sind_monitoring.fleet.checks.work import program
 
 STEPS = 10
@@ -29,7 +29,7 @@ _PREFIXES = ("PRTE_MCA_plm_ssh", "OMPI_MCA_plm_rsh")
 
 def available() -> bool:
     """An mpirun that does not start is an error."""
-    return bool(shutil.which("mpirun")) and "Open MPI" in slurm.ask("mpirun", "--version")
+    return bool(shutil.which("mpirun")) and "Open MPI" in commands.run("mpirun", "--version")
 
 
 def leader(nodes: Sequence[str], folder: str) -> Callable[[], None]:

@@ -12,7 +12,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import cast
 
-from sind_monitoring.fleet.checks import places, slurm
+from sind_monitoring.fleet import commands
+from sind_monitoring.fleet.checks import places
 from sind_monitoring.fleet.checks.model import Suite, Validation
 from sind_monitoring.fleet.checks.remote import Unsupported
 from sind_monitoring.fleet.checks.suites import HELLO_SECONDS, Director
@@ -59,7 +60,7 @@ def look(suite: Suite, every: float) -> None:
     began = time.time()
     known = sorted(path.stem for path in MEETING.glob("worker-*.socket"))
     due = [node for node in known if is_due(MEETING, node, every)]
-    free = [name for name, state in slurm.nodes().items() if slurm.is_free(state)] if due else []
+    free = [name for name, node in commands.nodes().items() if node.free] if due else []
     if set(due).isdisjoint(free):
         return
     # A node that is due needs the others as partners.
@@ -83,11 +84,11 @@ def look(suite: Suite, every: float) -> None:
 
 def main(suite: str, every: str) -> None:
     logging.basicConfig(stream=sys.stdout, format="warning: %(message)s")
-    os.environ["PATH"] += ":/opt/slurm/sbin:/opt/slurm/bin"
+    commands.extend_path()
     MEETING.mkdir(0o755, exist_ok=True)
     # Both of two controllers have the timer. A slurmctld that is down is for others to report.
     lock = os.open(MEETING / "lock", os.O_CREAT | os.O_WRONLY, 0o600)
-    with suppress(BlockingIOError, slurm.Refused):
+    with suppress(BlockingIOError, commands.CommandError):
         fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         look(cast(Suite, suite), float(every))
 

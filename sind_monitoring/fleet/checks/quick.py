@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from sind_monitoring.fleet.checks import slurm
+from sind_monitoring.fleet import commands
 from sind_monitoring.fleet.checks.model import Check
 
 MIB = 1024**2
@@ -23,15 +23,16 @@ def run(settings: Mapping[str, Any], credential: str | None, limits: Mapping[str
     """`credential` is the controller's, if slurmctld answers there. `limits` are Docker's, if known."""
     munge = _munge(credential)
     slurmd = _slurmd(munge.status == "passed")
-    known: dict[str, str] = {}
+    known: Mapping[str, str] = {}
     if credential is None or munge.status != "passed":
         why = "it does not answer on the controller" if credential is None else "it takes munge"
         slurmctld = Check("slurmctld", "skipped", why)
     else:
         try:
-            known = slurm.nodes(settings["node"]).get(settings["node"], {})
+            node = commands.nodes(settings["node"]).get(settings["node"])
+            known = node.fields if node else {}
             slurmctld = Check("slurmctld", "passed", "answers this node")
-        except slurm.Refused as refusal:
+        except commands.CommandError as refusal:
             # It may have stopped since the controller asked it.
             slurmctld = Check("slurmctld", "failed", f"does not answer this node: {refusal}")
     limits = {**cgroup_limits(CGROUP), **limits}
@@ -50,13 +51,13 @@ def _munge(credential: str | None) -> Check:
     problem = _unit_problem("munge")
     try:
         if not problem:
-            slurm.ask("unmunge", stdin=slurm.ask("munge", "--no-input"))
-    except slurm.Refused as refusal:
+            commands.run("unmunge", stdin=commands.run("munge", "--no-input"))
+    except commands.CommandError as refusal:
         problem = f"cannot read its own credential: {refusal}"
     try:
         if credential and not problem:
-            slurm.ask("unmunge", stdin=credential)
-    except slurm.Refused as refusal:
+            commands.run("unmunge", stdin=credential)
+    except commands.CommandError as refusal:
         problem = f"refuses the controller's credential: {refusal}"
     return Check.judged("munge", problem, "takes the controller's credential" if credential else "works")
 
@@ -67,8 +68,8 @@ def _slurmd(can_ask: bool) -> Check:
         return Check("slurmd", "skipped", "asking it takes munge")
     try:
         if not problem:
-            slurm.insist("scontrol", "show", "slurmd")
-    except slurm.Refused as refusal:
+            commands.insist("scontrol", "show", "slurmd")
+    except commands.CommandError as refusal:
         problem = f"does not answer: {refusal}"
     return Check.judged("slurmd", problem, "answers")
 
@@ -83,8 +84,8 @@ def _unit_problem(unit: str) -> str:
 
 def _unit_state(unit: str) -> str:
     try:
-        shown = slurm.ask("systemctl", "show", "--property=ActiveState,MainPID", f"{unit}.service")
-    except slurm.Refused:
+        shown = commands.run("systemctl", "show", "--property=ActiveState,MainPID", f"{unit}.service")
+    except commands.CommandError:
         return ""  # The daemon is asked next, and its word counts for more than systemd's.
     facts = dict(line.split("=", 1) for line in shown.splitlines())
     if facts["ActiveState"] in ("inactive", "failed", "deactivating"):

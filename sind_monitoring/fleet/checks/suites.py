@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from sind_monitoring.fleet.checks import network, places, slurm
+from sind_monitoring.fleet.checks import network, places
 from sind_monitoring.fleet.checks.model import Check, CheckedNode, Pair, Status, Suite
 from sind_monitoring.fleet.checks.remote import (
     ANSWER_SECONDS,
@@ -19,6 +19,7 @@ from sind_monitoring.fleet.checks.remote import (
     each,
 )
 from sind_monitoring.fleet.checks.work import IN_MAINTENANCE
+from sind_monitoring.records.nodes import SlurmNode
 
 HELLO_SECONDS = 60
 # What a job on the node cannot make fail.
@@ -26,18 +27,23 @@ _BEYOND_JOBS = ("node", "munge", "slurmd", "slurmctld", "cpus", "memory")
 
 log = logging.getLogger("sind")
 
+# What the agent sends: the fields of each SlurmNode.
 States = dict[str, dict[str, str]]
 
 
 @dataclass
 class Director:
-    """`limits` tells Docker's of a node. With `only_free`, a node must stay idle and in service."""
+    """`limits` gives Docker's limits of a node. With `only_free`, a node must stay idle and in service.
+
+    Workers `in_maintenance` are skipped even if they are off. One that runs says so itself.
+    """
 
     suite: Suite
     connect: Callable[[str], Line]
     controllers: Sequence[str]
     limits: Callable[[str], Mapping[str, float]] = lambda _: {}
     only_free: bool = False
+    in_maintenance: Collection[str] = ()
 
     pairs: list[Pair] = field(default_factory=list)
     suspects: list[str] = field(default_factory=list)
@@ -95,11 +101,11 @@ class Director:
         return node, {}
 
     def _worker(self, name: str, states: States) -> Remote | None:
-        state = states.get(name, {})
+        state = SlurmNode(states.get(name, {}))
         try:
-            if slurm.in_maintenance(state):
+            if name in self.in_maintenance:
                 raise Unsupported(IN_MAINTENANCE)
-            if self.only_free and not slurm.is_free(state):
+            if self.only_free and not state.free:
                 raise Unsupported("is not idle and in service")
             node = self._open(name, _wanted(state))
             if node.gave_way == IN_MAINTENANCE:
@@ -132,12 +138,12 @@ class Director:
 
     def _conclude(self, worker: Remote, states: States) -> None:
         """A failure does not count if the node was wanted meanwhile: a job need not start a process there."""
-        state = states.get(worker.name, {})
+        state = SlurmNode(states.get(worker.name, {}))
         wanted = _wanted(state)
-        if self.only_free and not (wanted or slurm.is_free(state)):
+        if self.only_free and not (wanted or state.free):
             wanted = "was taken out of service"
         for check in list(worker.checks.values()):
-            counts = check.name in _BEYOND_JOBS and not (self.only_free or wanted == IN_MAINTENANCE)
+            counts = check.name in _BEYOND_JOBS and not self.only_free
             if wanted and check.status == "failed" and not counts:
                 worker.note(Check(check.name, "abandoned", wanted))
         checks = self._results[worker.name] = list(worker.checks.values())
@@ -157,10 +163,8 @@ def _optional(node: Remote, step: str) -> Any:
     return None
 
 
-def _wanted(state: dict[str, str]) -> str:
-    if slurm.in_maintenance(state):
-        return IN_MAINTENANCE
-    return "gave way to a job" if slurm.has_job(state) else ""
+def _wanted(state: SlurmNode) -> str:
+    return "gave way to a job" if state.busy else ""
 
 
 def _failed(worker: Remote) -> bool:

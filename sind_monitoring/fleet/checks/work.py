@@ -13,6 +13,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from sind_monitoring.fleet.checks import places
+from sind_monitoring.fleet.commands import printable
 
 LOOK_EVERY = 0.05
 # How long a process has between SIGTERM and SIGKILL.
@@ -152,11 +153,6 @@ def running_job() -> str:
         if step := re.match(rb"slurmstepd: \[(\w+)\.", title):
             return step[1].decode()
     return ""
-
-
-def printable(text: str) -> str:
-    plain = re.sub(r"\x1b\[[0-9;]*[A-Za-z]", "", text)
-    return " ".join("".join(c if c.isprintable() else " " for c in plain).split())[:200]
 
 
 def _processes(file: str) -> Iterator[tuple[int, bytes]]:

@@ -5,31 +5,33 @@ from collections.abc import Iterable, Mapping, Sequence
 from sind_monitoring.cluster import fleet_program, node_files, selection
 from sind_monitoring.console import log
 from sind_monitoring.errors import InputError, SindError
-from sind_monitoring.fleet import deadlines, holds, occupants
-from sind_monitoring.fleet.holds import Hold, Worker
-from sind_monitoring.fleet.occupants import Occupant
+from sind_monitoring.fleet import deadlines
 from sind_monitoring.parallel import each
 from sind_monitoring.realm.inventory import Node
 from sind_monitoring.realm.realm import Realm
+from sind_monitoring.records.drain_reason import DrainReason
+from sind_monitoring.records.jobs import QueuedJob
+from sind_monitoring.records.nodes import SlurmNode
+from sind_monitoring.slurm import nodesets
+from sind_monitoring.slurm.client import Slurm
 
-SLURM_SECONDS = 60
+ARM_SECONDS = 180
 
 
 class Control:
-    """Each call finds a controller afresh, so a long operation outlasts a takeover."""
+    """Drains and resumes the workers of one cluster."""
 
     def __init__(self, realm: Realm, cluster: str) -> None:
         self.realm = realm
         self.cluster = cluster
+        self._slurm = Slurm(realm, cluster)
 
     def titles(self, names: Iterable[str]) -> str:
-        """As a command line takes them."""
-        from ClusterShell.NodeSet import NodeSet
+        """The names as a command line takes them, such as worker-[0-1].dev."""
+        return nodesets.fold(f"{name}.{self.cluster}" for name in names)
 
-        return str(NodeSet.fromlist([f"{name}.{self.cluster}" for name in names]))
-
-    def workers(self, names: Sequence[str]) -> dict[str, Worker]:
-        known = holds.workers(self._ask(*holds.LIST_NODES))
+    def workers(self, names: Sequence[str]) -> dict[str, SlurmNode]:
+        known = self._slurm.nodes()
         for name in names:
             if name not in known:
                 raise SindError(
@@ -37,22 +39,20 @@ class Control:
                 )
         return {name: known[name] for name in names}
 
-    def jobs(self, names: Sequence[str]) -> list[Occupant]:
-        return occupants.parse(self._ask(*occupants.command(names))) if names else []
+    def running_jobs(self, names: Sequence[str]) -> list[QueuedJob]:
+        """Also those that are suspended or completing."""
+        return self._slurm.jobs(f"--nodelist={','.join(names)}") if names else []
 
     def now(self) -> float:
-        """By the clock that keeps the deadlines, which a remote engine does not share with this machine."""
-        return float(self._ask("date", "+%s.%N"))
+        """The time by the clock that keeps the deadlines, which is not this machine's on a remote engine."""
+        return float(self._slurm.ask("date", "+%s.%N"))
 
-    def hold(self, wanted: Mapping[str, Hold]) -> None:
-        for hold in dict.fromkeys(wanted.values()):
-            names = ",".join(name for name in wanted if wanted[name] == hold)
-            # scontrol takes one pair of quotes off, and would take the text's own.
-            self._ask("scontrol", "update", f"nodename={names}", "state=drain", f'reason="{hold.reason}"')
+    def drain(self, reasons: Mapping[str, DrainReason]) -> None:
+        for reason in dict.fromkeys(reasons.values()):
+            self._slurm.set_state([name for name in reasons if reasons[name] == reason], "drain", str(reason))
 
     def resume(self, names: Sequence[str]) -> None:
-        if names:
-            self._ask("scontrol", "update", f"nodename={','.join(names)}", "state=resume")
+        self._slurm.set_state(names, "resume")
 
     def prepare_timers(self) -> None:
         """Has every controller, also one that is off, take up the deadlines whenever it boots."""
@@ -62,7 +62,8 @@ class Control:
             command=fleet_program.command("deadlines", "keep"),
             properties=deadlines.PROPERTIES,
         )
-        for node in self._controllers():
+        controllers = [n for n in self.realm.inventory().cluster(self.cluster) if n.role == "controller"]
+        for node in controllers:
             if node.container.running:
                 outcome = self.realm.engine.run(node.container.id, ["sh", "-c", "python3 -c ''"])
                 if outcome.code:
@@ -78,37 +79,18 @@ class Control:
 
         def arm(node: Node) -> None:
             command = fleet_program.command("deadlines", "arm")
-            outcome = self.realm.engine.run(node.container.id, command, timeout=3 * SLURM_SECONDS)
+            outcome = self.realm.engine.run(node.container.id, command, timeout=ARM_SECONDS)
             if outcome.code:
                 raise SindError(
                     f"{node.title} does not keep the deadline: {outcome.complaint}", "drain again"
                 )
 
-        each(arm, [node for node in self._controllers() if node.container.running])
-
-    def _controllers(self) -> list[Node]:
-        return [node for node in self.realm.inventory().cluster(self.cluster) if node.role == "controller"]
-
-    def _ask(self, *command: str) -> str:
-        controller = next((node for node in self._controllers() if node.container.running), None)
-        if controller is None:
-            raise SindError(
-                f'no controller of "{self.cluster}" is running',
-                f"start one with sind power on controller.{self.cluster}",
-            )
-        bounded = ["timeout", str(SLURM_SECONDS), *command]
-        outcome = self.realm.engine.run(controller.container.id, bounded, timeout=2 * SLURM_SECONDS)
-        if outcome.code:
-            cause = "no answer in time" if outcome.code == 124 else outcome.complaint
-            raise SindError(
-                f"{command[0]} failed on {controller.title}: {cause}", f"see sind status {self.cluster}"
-            )
-        return outcome.text
+        each(arm, self._slurm.running())
 
 
 def choose(realm: Realm, expression: str) -> dict[Control, list[str]]:
     """The workers of each cluster that are named. A `*` passes over the nodes that run no jobs."""
-    named = [word for word in selection.expand(expression) if "*" not in word]
+    named = [word for word in nodesets.expand(expression) if "*" not in word]
     inventory = realm.inventory()
     for node in selection.select(inventory, ",".join(named)) if named else ():
         if node.role != "worker":

@@ -1,18 +1,18 @@
 """Takes workers out of service. No job is ever cancelled."""
 
 import math
-import time
 from collections.abc import Mapping, Sequence
 
 from sind_monitoring.console import log
 from sind_monitoring.engine.images.store import Images
 from sind_monitoring.errors import InputError
-from sind_monitoring.fleet.holds import DRAIN, MAINTENANCE, Hold, Worker, stamp
-from sind_monitoring.fleet.occupants import Occupant
-from sind_monitoring.health.drains import markers
+from sind_monitoring.health.drains import maintenance
 from sind_monitoring.health.drains.control import Control, choose
 from sind_monitoring.interrupts import defer_signals
 from sind_monitoring.realm.realm import Realm
+from sind_monitoring.records.drain_reason import DRAIN, MAINTENANCE, DrainReason, stamp
+from sind_monitoring.records.jobs import QueuedJob
+from sind_monitoring.records.nodes import SlurmNode
 from sind_monitoring.text import listed
 from sind_monitoring.waiting import Deadline
 
@@ -25,30 +25,32 @@ MOVE_SECONDS = 120
 
 def drain(
     realm: Realm, expression: str, *, deadline: float | None = None, reason: str | None = None
-) -> list[Occupant]:
-    """Replaces any earlier deadline. Returns the jobs on these workers that cannot be requeued."""
+) -> list[QueuedJob]:
+    """Drains the workers, in place of any earlier deadline. Returns their jobs that cannot be requeued."""
     check_reason(reason)
-    found = {control: control.workers(names) for control, names in choose(realm, expression).items()}
-    fixed = []
-    for control, workers in found.items():
-        fixed += start(control, workers, DRAIN, deadline, reason)
+    chosen = {control: control.workers(names) for control, names in choose(realm, expression).items()}
+    immovable = []
+    for control, workers in chosen.items():
+        immovable += start(control, workers, DRAIN, deadline, reason)
     if deadline == 0:
-        for control, workers in found.items():
+        for control, workers in chosen.items():
             _await_move(control, list(workers))
-    return fixed
+    return immovable
 
 
 def begin_maintenance(realm: Realm, images: Images, expression: str, *, reason: str | None = None) -> None:
-    """A drain's deadline stays."""
+    """Drains the workers and exempts them from checks and alerts. A drain's deadline is kept."""
     check_reason(reason)
-    found = {control: control.workers(names) for control, names in choose(realm, expression).items()}
-    for control, workers in found.items():
+    chosen = {control: control.workers(names) for control, names in choose(realm, expression).items()}
+    for control, workers in chosen.items():
         names = list(workers)
-        control.hold({n: Hold(MAINTENANCE, one.deadline, _text(one, reason)) for n, one in workers.items()})
-        markers.mark(control, images, names, MAINTENANCE)
+        maintenance.begin(control, images, names, MAINTENANCE)
+        control.drain(
+            {n: DrainReason(MAINTENANCE, one.deadline, _text(one, reason)) for n, one in workers.items()}
+        )
         log.info("%s: in maintenance", control.titles(names))
         timeless = [name for name in names if workers[name].deadline is None]
-        if jobs := [job for job in control.jobs(timeless) if job.running]:
+        if jobs := [job for job in control.running_jobs(timeless) if job.running]:
             log.warning(
                 "still running there: %s; to requeue now, run sind drain %s --deadline 0",
                 named(jobs),
@@ -57,22 +59,23 @@ def begin_maintenance(realm: Realm, images: Images, expression: str, *, reason: 
 
 
 def start(
-    control: Control, workers: Mapping[str, Worker], kind: str, seconds: float | None, reason: str | None
-) -> list[Occupant]:
+    control: Control, workers: Mapping[str, SlurmNode], kind: str, seconds: float | None, reason: str | None
+) -> list[QueuedJob]:
     """Drains workers, of which those in maintenance stay in it. Returns the jobs that cannot be requeued."""
     names, when = list(workers), None
     if seconds is not None:
         control.prepare_timers()
         when = math.ceil(control.now() + seconds) if seconds else int(control.now())
     earlier = [name for name, one in workers.items() if one.deadline is not None]
-    wanted = {
-        name: Hold(MAINTENANCE if one.hold.kind == MAINTENANCE else kind, when, _text(one, reason))
+    serviced = maintenance.among(control, names)
+    reasons = {
+        name: DrainReason(MAINTENANCE if name in serviced else kind, when, _text(one, reason))
         for name, one in workers.items()
     }
     with defer_signals():  # or a deadline could be left without its timer
-        control.hold(wanted)
+        control.drain(reasons)
         try:
-            jobs = [job for job in control.jobs(names) if job.running]
+            jobs = [job for job in control.running_jobs(names) if job.running]
             _announce(control.titles(names), jobs, when, at_once=seconds == 0)
             if earlier and when is None:
                 log.info("%s: the earlier deadline is cancelled", control.titles(earlier))
@@ -89,17 +92,17 @@ def check_reason(reason: str | None) -> None:
         raise InputError(f"the reason has {len(reason)} characters", f"use at most {LONGEST_REASON}")
 
 
-def named(jobs: Sequence[Occupant]) -> str:
+def named(jobs: Sequence[QueuedJob]) -> str:
     ids = [job.id for job in jobs[:MOST_NAMED]]
     more = [f"{len(jobs) - MOST_NAMED} more"] if len(jobs) > MOST_NAMED else []
     return f"job{'s' if len(jobs) > 1 else ''} {listed([*ids, *more], 'and')}"
 
 
-def _text(worker: Worker, reason: str | None) -> str:
-    return worker.hold.text if reason is None else reason.strip()
+def _text(worker: SlurmNode, reason: str | None) -> str:
+    return worker.drain_reason.text if reason is None else reason.strip()
 
 
-def _announce(titles: str, jobs: Sequence[Occupant], when: int | None, *, at_once: bool) -> None:
+def _announce(titles: str, jobs: Sequence[QueuedJob], when: int | None, *, at_once: bool) -> None:
     if not jobs:
         log.info("%s: drained", titles)
         return
@@ -123,9 +126,9 @@ def _announce(titles: str, jobs: Sequence[Occupant], when: int | None, *, at_onc
 
 
 def _await_move(control: Control, names: Sequence[str]) -> None:
-    limit = Deadline(MOVE_SECONDS)
-    while jobs := [job for job in control.jobs(names) if job.movable or job.state == "COMPLETING"]:
-        if not limit.left:
-            log.warning("%s: still there: %s; see sind job list", control.titles(names), named(jobs))
+    for _ in Deadline(MOVE_SECONDS).tries(POLL_SECONDS):
+        if not (
+            jobs := [job for job in control.running_jobs(names) if job.movable or job.state == "COMPLETING"]
+        ):
             return
-        time.sleep(POLL_SECONDS)
+    log.warning("%s: still there: %s; see sind job list", control.titles(names), named(jobs))

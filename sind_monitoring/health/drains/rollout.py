@@ -1,7 +1,6 @@
 """Drains workers a few at a time, runs a command on them, and brings them back."""
 
 import math
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -9,12 +8,14 @@ from sind_monitoring.cluster import access
 from sind_monitoring.console import activity, log
 from sind_monitoring.engine.images.store import Images
 from sind_monitoring.errors import InputError, SindError
-from sind_monitoring.fleet.holds import MAINTENANCE, ROLLOUT, Hold, Worker
-from sind_monitoring.health.drains import commands, drain, markers, undrain
+from sind_monitoring.health.drains import commands, drain, maintenance, undrain
 from sind_monitoring.health.drains.commands import Listener
 from sind_monitoring.health.drains.control import Control, choose
 from sind_monitoring.interrupts import defer_signals
+from sind_monitoring.realm import lock
 from sind_monitoring.realm.realm import Realm
+from sind_monitoring.records.drain_reason import MAINTENANCE, ROLLOUT, DrainReason
+from sind_monitoring.records.nodes import SlurmNode
 from sind_monitoring.text import quoted
 from sind_monitoring.waiting import Deadline
 
@@ -35,6 +36,7 @@ class Plan:
 def rollout(realm: Realm, images: Images, expression: str, plan: Plan, listen: Listener) -> list[str]:
     """Returns the workers' names, or stops at the first failure.
 
+    It first waits for any other rollout in the cluster, which would resume the workers that this one drains.
     The error's details, or a warning after a signal, say how each worker was left.
     """
     if plan.batch < 1:
@@ -43,6 +45,13 @@ def rollout(realm: Realm, images: Images, expression: str, plan: Plan, listen: L
     (control, names), *others = choose(realm, expression).items()
     if others:
         raise InputError(f'"{expression}" names workers of several clusters', "roll out to one at a time")
+    tools, doing = images.any_tools() or images.own("tools"), f'rolling out to cluster "{control.cluster}"'
+    with lock.exclusive(realm, tools, realm.names.rollout_lock(control.cluster), doing):
+        _roll(control, images, plan, listen, names)
+    return names
+
+
+def _roll(control: Control, images: Images, plan: Plan, listen: Listener, names: Sequence[str]) -> None:
     progress = _Rollout(control, images, plan, listen, names)
     progress.require_free(names)
     batches = [names[first : first + plan.batch] for first in range(0, len(names), plan.batch)]
@@ -57,7 +66,6 @@ def rollout(realm: Realm, images: Images, expression: str, plan: Plan, listen: L
         log.warning("the rollout was interrupted\n  %s", "\n  ".join(progress.state()))
         raise
     log.info("The rollout is complete on %s", control.titles(names))
-    return names
 
 
 class _Rollout:
@@ -70,18 +78,18 @@ class _Rollout:
         self._drained: set[str] = set()
         self._marked: set[str] = set()
 
-    def require_free(self, names: Sequence[str]) -> dict[str, Worker]:
-        """A rollout must not put back a worker that someone else has taken out."""
+    def require_free(self, names: Sequence[str]) -> dict[str, SlurmNode]:
+        """Refuses workers that someone else has taken out of service, which a rollout would put back."""
         control, inventory = self._control, self._control.realm.inventory()
         for name in names:
             access.require_running(inventory.node(control.cluster, name))
         workers = control.workers(names)
         undrain.refuse_maintenance(control, workers)
         for name, worker in workers.items():
-            if not (worker.in_service or worker.hold.kind == ROLLOUT):
+            if not (worker.in_service or worker.drain_reason.kind == ROLLOUT):
                 title = control.titles([name])
                 raise InputError(
-                    f"{title} is out of service for {quoted(worker.hold.reason)}",
+                    f"{title} is out of service for {quoted(worker.reason)}",
                     f"leave it out, or first run sind undrain {title}",
                 )
         return workers
@@ -114,7 +122,7 @@ class _Rollout:
         self._drained.difference_update(names)
 
     def _empty(self, batch: Sequence[str]) -> None:
-        """If this is cut short nothing has been run, so the workers go back as they were."""
+        """Drains the batch and waits for its jobs. If that is cut short, the workers go back as they were."""
         control, plan = self._control, self._plan
         before = self.require_free(batch)
         try:
@@ -123,8 +131,12 @@ class _Rollout:
             self._await_jobs(batch)
         except BaseException:
             with defer_signals():
-                ours = [name for name, one in control.workers(batch).items() if one.hold.kind == ROLLOUT]
-                control.hold({name: before[name].hold for name in ours if not before[name].in_service})
+                ours = [
+                    name for name, one in control.workers(batch).items() if one.drain_reason.kind == ROLLOUT
+                ]
+                control.drain(
+                    {name: before[name].drain_reason for name in ours if not before[name].in_service}
+                )
                 control.resume([name for name in ours if before[name].in_service])
                 self._drained -= {name for name in batch if before[name].in_service}
                 if plan.deadline is not None:
@@ -133,47 +145,41 @@ class _Rollout:
 
     def _await_jobs(self, batch: Sequence[str]) -> None:
         control, wait = self._control, self._plan.wait
-        limit, pause = Deadline(math.inf if wait is None else wait), 0.25
+        limit = Deadline(math.inf if wait is None else wait)
         with activity("Waiting until no job is left there") as news:
-            while True:
-                jobs = control.jobs(batch)
+            for _ in limit.tries(LONGEST_PAUSE):
+                jobs = control.running_jobs(batch)
                 for name, worker in control.workers(batch).items():
-                    if not (worker.drained and worker.hold.kind == ROLLOUT):
+                    if not (worker.drained and worker.drain_reason.kind == ROLLOUT):
                         raise SindError(
                             f"someone else has resumed or drained {control.titles([name])} meanwhile",
                             f"see sind status {control.cluster}",
                         )
                 if not jobs:
                     return
-                if not limit.left:
-                    raise SindError(
-                        f"{control.titles(batch)} still had {drain.named(jobs)} after {limit.seconds:g}s",
-                        "raise --wait, or give a --deadline",
-                    )
                 news(drain.named(jobs))
-                time.sleep(min(pause, limit.left))
-                pause = min(pause * 1.3, LONGEST_PAUSE)
+            raise SindError(
+                f"{control.titles(batch)} still had {drain.named(jobs)} after {limit.seconds:g}s",
+                "raise --wait, or give a --deadline",
+            )
 
     def _run(self, batch: Sequence[str]) -> dict[str, str]:
-        """The workers are in maintenance meanwhile, as the command may well stop their daemons."""
+        """Runs the command. The workers are in maintenance meanwhile, as it may well stop their daemons."""
         control, text = self._control, (self._plan.reason or "").strip()
-        during = Hold(MAINTENANCE, None, Hold(ROLLOUT, None, text).reason)
+        during = DrainReason(MAINTENANCE, None, str(DrainReason(ROLLOUT, None, text)))
         faults = dict.fromkeys(batch, "the command was interrupted")
         try:
             self._marked.update(batch)
-            control.hold(dict.fromkeys(batch, during))
-            markers.mark(control, self._images, batch, ROLLOUT)
+            control.drain(dict.fromkeys(batch, during))
+            maintenance.begin(control, self._images, batch, ROLLOUT)
             log.info("Running the command")
             faults = commands.run(control, batch, self._plan.command, self._listen)
         finally:
             with defer_signals():
-                for name, (_, hold) in control.workers(batch).items():
-                    if hold.kind == MAINTENANCE and not hold.text.startswith(during.text):
-                        faults[name] = undrain.TAKEN
-                ours = [name for name in batch if faults.get(name) != undrain.TAKEN]
-                markers.unmark(control, self._images, ours)
+                ours = maintenance.end(control, self._images, batch, (ROLLOUT,))
+                faults |= {name: undrain.TAKEN for name in batch if name not in ours}
                 notes = {name: "; ".join(filter(None, (text, faults.get(name)))) for name in ours}
-                control.hold({name: Hold(ROLLOUT, None, note) for name, note in notes.items()})
+                control.drain({name: DrainReason(ROLLOUT, None, note) for name, note in notes.items()})
                 self._marked.difference_update(ours)
                 if self._plan.deadline is not None:
                     control.set_timers()

@@ -1,52 +1,51 @@
 """Brings workers back into service, if they pass the quick check."""
 
-import time
 from collections.abc import Callable, Mapping, Sequence
 
 from sind_monitoring.console import log
 from sind_monitoring.engine.images.store import Images
 from sind_monitoring.errors import InputError, SindError
-from sind_monitoring.fleet.holds import DRAIN, MAINTENANCE, Hold, Worker
 from sind_monitoring.health import checks
-from sind_monitoring.health.drains import markers
+from sind_monitoring.health.drains import maintenance
 from sind_monitoring.health.drains.control import Control, choose
 from sind_monitoring.interrupts import defer_signals
 from sind_monitoring.realm.realm import Realm
+from sind_monitoring.records.drain_reason import DRAIN, DrainReason
+from sind_monitoring.records.nodes import SlurmNode
 from sind_monitoring.waiting import Deadline
 
 # Slurm gives a resumed node no job until it has answered a ping.
 PING_SECONDS = 120
-POLL_SECONDS = 0.25
 TAKEN = "it was put in maintenance meanwhile"
 
 
 def undrain(realm: Realm, expression: str) -> None:
-    """The deadline goes before the check, and so also for a worker that fails it."""
-    found = {control: control.workers(names) for control, names in choose(realm, expression).items()}
-    for control, workers in found.items():
+    """Resumes the workers that pass the quick check. One that fails it loses its deadline all the same."""
+    chosen = {control: control.workers(names) for control, names in choose(realm, expression).items()}
+    for control, workers in chosen.items():
         refuse_maintenance(control, workers)
-    for control, workers in found.items():
+    for control, workers in chosen.items():
         if serving := [name for name, one in workers.items() if one.in_service]:
             log.info("%s: in service already", control.titles(serving))
         _cancel_deadlines(control, {n: one for n, one in workers.items() if one.deadline is not None})
-    _admit_all({c: [n for n, one in workers.items() if not one.in_service] for c, workers in found.items()})
+    _admit_all({c: [n for n, one in workers.items() if not one.in_service] for c, workers in chosen.items()})
 
 
 def end_maintenance(realm: Realm, images: Images, expression: str) -> None:
-    """A worker that fails the check is out of maintenance too, and stays drained."""
-    found = {control: control.workers(names) for control, names in choose(realm, expression).items()}
-    ending = {control: _in_maintenance(control, workers) for control, workers in found.items()}
+    """Ends the maintenance and undrains. A worker that fails the check is out of it too, but drained."""
+    chosen = {control: control.workers(names) for control, names in choose(realm, expression).items()}
+    ending = {control: maintenance.among(control, list(workers)) for control, workers in chosen.items()}
     for control, names in ending.items():
-        if others := [name for name in found[control] if name not in names]:
+        if others := [name for name in chosen[control] if name not in names]:
             log.info("%s: not in maintenance", control.titles(others))
         if names:
-            markers.unmark(control, images, names)
-            _cancel_deadlines(control, {name: found[control][name] for name in names})
+            maintenance.end(control, images, names)
+            _cancel_deadlines(control, {name: chosen[control][name] for name in names})
     _admit_all(ending)
 
 
-def refuse_maintenance(control: Control, workers: Mapping[str, Worker]) -> None:
-    if names := _in_maintenance(control, workers):
+def refuse_maintenance(control: Control, workers: Mapping[str, SlurmNode]) -> None:
+    if names := maintenance.among(control, list(workers)):
         titles = control.titles(names)
         raise InputError(f"{titles}: in maintenance", f"end that with sind maintenance {titles} off")
 
@@ -59,9 +58,7 @@ def admit(
         return {}
     log.info("%s: running the quick check", control.titles(names))
     faults = _check(control, names)
-    for name, worker in control.workers(names).items():
-        if worker.hold.kind == MAINTENANCE and worker.drained:
-            faults[name] = TAKEN
+    faults |= dict.fromkeys(maintenance.among(control, names), TAKEN)
     passed = [name for name in names if name not in faults]
     with defer_signals():
         control.resume([name for name, one in control.workers(passed).items() if not one.in_service])
@@ -78,16 +75,12 @@ def evidence(control: Control, faults: Mapping[str, str]) -> str:
     )
 
 
-def _in_maintenance(control: Control, workers: Mapping[str, Worker]) -> list[str]:
-    """Either sign counts, as scontrol can take away the one, and a killed command leave out the other."""
-    marked = markers.marked(control, list(workers))
-    return [name for name, one in workers.items() if name in marked or one.hold.kind == MAINTENANCE]
-
-
-def _cancel_deadlines(control: Control, workers: Mapping[str, Worker]) -> None:
+def _cancel_deadlines(control: Control, workers: Mapping[str, SlurmNode]) -> None:
     """Leaves the workers plainly drained."""
     with defer_signals():
-        control.hold({name: Hold(DRAIN, None, one.hold.text) for name, one in workers.items()})
+        control.drain(
+            {name: DrainReason(DRAIN, None, one.drain_reason.text) for name, one in workers.items()}
+        )
         if any(one.deadline is not None for one in workers.values()):
             control.set_timers()
 
@@ -104,7 +97,7 @@ def _admit_all(chosen: Mapping[Control, Sequence[str]]) -> None:
 
 
 def _check(control: Control, names: Sequence[str]) -> dict[str, str]:
-    """A check that could not be made, or that gave way to a job, keeps no worker out."""
+    """What each worker failed of the quick check. One that could not be made, or gave way, only warns."""
     faults = {}
     for node in checks.run(control.realm, control.cluster, "quick", names).nodes:
         if node.node not in names:
@@ -118,9 +111,7 @@ def _check(control: Control, names: Sequence[str]) -> dict[str, str]:
 
 
 def _await_pings(control: Control, names: Sequence[str]) -> list[str]:
-    limit = Deadline(PING_SECONDS)
-    while True:
-        silent = [name for name, one in control.workers(names).items() if "NOT_RESPONDING" in one.state]
-        if not (silent and limit.left):
-            return silent
-        time.sleep(POLL_SECONDS)
+    for _ in Deadline(PING_SECONDS).tries():
+        if not (silent := [name for name, node in control.workers(names).items() if not node.responding]):
+            break
+    return silent

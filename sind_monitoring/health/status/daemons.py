@@ -10,6 +10,7 @@ from sind_monitoring.config.model import Watchdog
 from sind_monitoring.health.status.model import Daemon, DaemonState
 from sind_monitoring.health.status.probe_output import WORKING, Ending, ProbeOutput, Unit
 from sind_monitoring.realm.inventory import MISSING, missing_container
+from sind_monitoring.slurm.daemon_log import first_error, last_words
 from sind_monitoring.text import counted, visible
 
 HTTP = ("slurmctld", "slurmd")
@@ -21,8 +22,6 @@ _SIGNALS = dict(
     enumerate(re.findall(r"\w+", "HUP INT QUIT ILL TRAP ABRT BUS FPE KILL USR1 SEGV USR2 PIPE"), 1)
 )
 _SIGNALS |= {14: "ALRM", 15: "TERM", 24: "XCPU", 25: "XFSZ", 31: "SYS"}
-_ERROR = re.compile(r"(?:\berror: |\bError: |\[ERROR\] ).*")
-_FATAL = re.compile(r"\bfatal: .*")
 
 
 @dataclass(frozen=True)
@@ -64,18 +63,12 @@ def judge(
 
 
 def restart_note(place: Place, row: Daemon, unit: Unit) -> str:
-    """Keeps a crash in sight after the watchdog has mended it."""
+    """Says that the daemon was restarted, so that a crash stays in sight after the watchdog has mended it."""
     last = f", last after it {_how(unit.ending, row)}" if unit.ending else ""
     return (
         f"{row.service} on {row.node} was restarted {counted(row.restarts or 0, 'time')}{last}; "
         f"see {place.logs(row.service)}"
     )
-
-
-def own_words(lines: str) -> str:
-    """The first error, which most often names the cause, and the fatal line that follows."""
-    found = [match[0].strip() for pattern in (_ERROR, _FATAL) if (match := pattern.search(lines))]
-    return visible(" / ".join(dict.fromkeys(found)))
 
 
 def _of_node(place: Place, service: str, container: str, seen: ProbeOutput) -> tuple[DaemonState, str] | None:
@@ -99,7 +92,7 @@ def _in_transit(unit: Unit) -> bool:
 def _ailment(place: Place, row: Daemon, unit: Unit) -> str:
     service = row.service
     look = f"see {place.logs(service)}"
-    words = f" ({words})" if (words := own_words(unit.lines)) else ""
+    words = f" ({words})" if (words := first_error(unit.lines)) else ""
     match unit.answer:
         case "inactive":
             doing = "starting" if unit["ActiveState"] == "activating" else "stopping"
@@ -119,13 +112,13 @@ def _ailment(place: Place, row: Daemon, unit: Unit) -> str:
 
 
 def _missing_support(place: Place, service: str, seen: ProbeOutput) -> str:
-    """A daemon that answers its probe can still be of no use."""
+    """Names a service that is down and that this daemon needs, though it answers its probe without it."""
     needs = {"munge": "cannot authenticate anyone"} if service.startswith("slurm") else {}
     if service == "slurmdbd":
         needs["mariadb"] = "has no database"
     for other, effect in needs.items():
         if other in seen.units and seen.units[other].answer not in WORKING:
-            words = f" ({words})" if (words := own_words(seen.units[service].lines)) else ""
+            words = f" ({words})" if (words := first_error(seen.units[service].lines)) else ""
             restart = place.systemctl(f"restart {other}")
             return f"listens but {effect}, as {other} is down{words}; run {restart}"
     return ""
@@ -158,9 +151,7 @@ def _ended(place: Place, row: Daemon, unit: Unit, watchdog: Watchdog | None) -> 
         return replace(row, state="stopped", fail_reason=f"{subject} is stopped; start it with {start}")
 
     how = _how(ending, row, result)
-    words = own_words(unit.lines)
-    if not words and row.exit_code and unit.lines:
-        words = visible(unit.lines.splitlines()[-1])
+    words = last_words(unit.lines) if row.exit_code and unit.lines else first_error(unit.lines)
     step = f"see {place.logs(service)}, then run {start}"
     if row.gave_up:
         step = f"the watchdog gave up after {counted(row.restarts or 0, 'restart')}; {step}"

@@ -10,11 +10,12 @@ from sind_monitoring.errors import SindError
 from sind_monitoring.health.status import collector, probe_output, verdict
 from sind_monitoring.health.status.collector import Key, Reports
 from sind_monitoring.health.status.model import Status
-from sind_monitoring.health.status.probe_output import ProbeOutput
-from sind_monitoring.parallel import Background
+from sind_monitoring.health.status.probe_output import WORKING, ProbeOutput
+from sind_monitoring.parallel import Background, together
 from sind_monitoring.realm.inventory import Node
 from sind_monitoring.realm.realm import Realm
 from sind_monitoring.realm.service_client import NoRouteError, ServiceClient, UnreachableError
+from sind_monitoring.slurm.client import Slurm
 from sind_monitoring.waiting import Deadline
 
 # A node's probes have limits of their own. These are for a node, or an engine, that gets no further.
@@ -46,6 +47,7 @@ def status(realm: Realm, cluster: str) -> Status:
         name: answers.get(name) or ProbeOutput(trouble=f"no answer within {limit:.0f}s") for name in looks
     }
     evidence = verdict.Evidence(realm.names, record, nodes, probe_outputs, time.time())
+    _ask_slurm(realm, evidence)
     if record.spec.monitoring:
         late = Reports(stale=set(keys), trouble="prometheus does not answer; see sind get monitoring")
         evidence.reports = collected.results(end).get("", late)
@@ -62,6 +64,27 @@ def _look(realm: Realm, node: Node, services: Mapping[str, int]) -> ProbeOutput:
     found = probe_output.parse(outcome.text)
     found.trouble = outcome.complaint if outcome.code else ""
     return found
+
+
+def _ask_slurm(realm: Realm, evidence: verdict.Evidence) -> None:
+    """Adds Slurm's nodes and pending jobs. A question to a standby, or without munge, would log errors."""
+    controller = evidence.in_control
+    munge = evidence.seen(controller or "").units.get("munge")
+    if not (controller and munge and munge.answer in WORKING):
+        return
+    cluster = evidence.record.spec.name
+    slurm = Slurm(realm, cluster, seconds=probes.PROBE_SECONDS, controller=evidence.nodes[controller])
+
+    def nodes() -> None:
+        evidence.slurm_nodes = slurm.nodes()
+
+    def pending() -> None:
+        evidence.pending = slurm.jobs("--states=PENDING")
+
+    try:
+        together(nodes, pending)
+    except SindError as error:
+        evidence.slurm_trouble = error.cause
 
 
 def _cut_off(

@@ -39,31 +39,12 @@ class Unit:
         return int(text) if text.isascii() and text.isdecimal() and len(text) < 20 else 0
 
 
-@dataclass(frozen=True)
-class SlurmNode:
-    state: str
-    responding: bool
-    reason: str
-
-
-@dataclass(frozen=True)
-class PendingJob:
-    id: str
-    partition: str
-    reason: str
-
-
 @dataclass
 class ProbeOutput:
-    """`trouble` says why a running node could not be asked. `slurm_trouble` says so of Slurm."""
+    """`trouble` says why a running node could not be asked."""
 
     units: dict[str, Unit] = field(default_factory=dict)
     trouble: str = ""
-    maintenance: bool = False
-    slurm_answered: bool = False
-    slurm_trouble: str = ""
-    nodes: dict[str, SlurmNode] = field(default_factory=dict)
-    jobs: list[PendingJob] = field(default_factory=list)
 
 
 def parse(output: str) -> ProbeOutput:
@@ -75,19 +56,6 @@ def parse(output: str) -> ProbeOutput:
                 properties.setdefault(service, {})[name] = value
             case ["daemon", service, answer, said, lines, ending]:
                 found.units[service] = Unit(properties.get(service, {}), answer, said, lines, _ending(ending))
-            case ["node", name, state, *words]:
-                reason = " ".join(words)
-                plain = state.rstrip("*~#!%$@^-+")
-                found.nodes[name] = SlurmNode(plain, "*" not in state, "" if reason == "none" else reason)
-            case ["job", job, partition, *words]:
-                found.jobs.append(PendingJob(job, partition, " ".join(words)))
-            case ["maintenance"]:
-                found.maintenance = True
-            case ["slurm", "0", _]:
-                found.slurm_answered = True
-            case ["slurm", code, complaint]:
-                last = complaint.splitlines()[-1:] if code != "137" else []
-                found.slurm_trouble = last[0] if last else "no answer in time"
     return found
 
 

@@ -1,7 +1,7 @@
 """Puts what was seen of a cluster together. Nothing here needs Docker."""
 
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from msgspec.structs import replace
@@ -10,7 +10,6 @@ from sind_monitoring.cluster import events
 from sind_monitoring.cluster.probes import with_ports
 from sind_monitoring.config.model import NodeSpec
 from sind_monitoring.config.roles import ROLES
-from sind_monitoring.fleet import holds
 from sind_monitoring.health.status.collector import Key, Reports
 from sind_monitoring.health.status.daemons import Place, judge, restart_note
 from sind_monitoring.health.status.model import (
@@ -28,17 +27,20 @@ from sind_monitoring.query.model import SECOND
 from sind_monitoring.realm.inventory import Node
 from sind_monitoring.realm.names import Names
 from sind_monitoring.realm.state import ClusterRecord
+from sind_monitoring.records.drain_reason import stamp
+from sind_monitoring.records.jobs import QueuedJob
+from sind_monitoring.records.nodes import SlurmNode, worker_state
 from sind_monitoring.text import timestamp, visible
 
 SHOWN_JOBS = 10
-# A drained node is someone's choice. These are not.
-_BAD_STATES = ("down", "fail", "failing", "inval")
-_AT_WORK = ("idle", "planned", "mixed", "allocated", "completing")
 
 
 @dataclass
 class Evidence:
-    """`reports` is None without monitoring. `cut_off` holds daemons that the network does not reach."""
+    """`reports` is None without monitoring. `cut_off` holds daemons that the network does not reach.
+
+    `pending` is None unless Slurm answered. `slurm_trouble` says why a controller in control did not.
+    """
 
     names: Names
     record: ClusterRecord
@@ -47,6 +49,9 @@ class Evidence:
     time: float
     reports: Reports | None = None
     cut_off: Collection[Key] = field(default_factory=set)
+    slurm_nodes: Mapping[str, SlurmNode] = field(default_factory=dict)
+    pending: Sequence[QueuedJob] | None = None
+    slurm_trouble: str = ""
 
     def container(self, node: str) -> str:
         return self.nodes[node].container.state if node in self.nodes else "missing"
@@ -54,10 +59,14 @@ class Evidence:
     def seen(self, node: str) -> ProbeOutput:
         return self.probe_outputs.get(node) or ProbeOutput()
 
-    def in_maintenance(self, node: str) -> bool:
-        """The node's own marker decides, and the record where it cannot be asked."""
-        seen = self.seen(node)
-        return seen.maintenance if seen.units else node in events.serviced(self.record.events)
+    @property
+    def in_control(self) -> str | None:
+        """The controller in control. Where Slurm has no HTTP, that is the first whose slurmctld runs."""
+        for node in self.record.spec.managed_nodes("controller"):
+            unit = self.seen(node.name).units.get("slurmctld")
+            if unit and unit.answer in ("ready", "up"):
+                return node.name
+        return None
 
     def place(self, node: str) -> Place:
         return Place(self.record.spec.name, node)
@@ -75,15 +84,14 @@ def conclude(evidence: Evidence) -> Status:
         for node in spec.nodes
         for service, port in services(record, node).items()
     ]
-    endpoint = _endpoint(evidence, daemons)
-    slurm = evidence.seen(endpoint.node) if endpoint else ProbeOutput()
-    nodes = [_node(evidence, node, slurm) for node in spec.nodes]
+    endpoint = _endpoint(evidence)
+    serviced = events.serviced(record.events)
+    nodes = [_node(evidence, node, node.name in serviced) for node in spec.nodes]
     counts = Counter(row.state for row in daemons)
     stale = sum(row.stale for row in daemons)
 
-    serviced = {node.name for node in nodes if node.maintenance}
     faults = [row.fail_reason for row in daemons if row.fail_reason and row.node not in serviced]
-    faults += _slurm_faults(evidence, nodes, daemons, slurm)
+    faults += _slurm_faults(evidence, nodes, daemons)
     phase = _phase(evidence, endpoint, daemons, faults)
     if phase == "stopped":
         faults = [f"all nodes are off; start them with sind power on '*.{spec.name}'"]
@@ -104,7 +112,7 @@ def conclude(evidence: Evidence) -> Status:
         f"{node.name} is in maintenance, but was resumed and takes jobs; "
         f"run sind maintenance {evidence.place(node.name).title} with on or off"
         for node in nodes
-        if node.maintenance and node.slurm_state in _AT_WORK
+        if node.maintenance and worker_state(evidence.slurm_nodes.get(node.name)) == "ready"
     ]
     if evidence.reports and evidence.reports.stale:
         notes.append(f"rows are stale: {evidence.reports.trouble}")
@@ -120,7 +128,7 @@ def conclude(evidence: Evidence) -> Status:
         ),
         daemons=daemons,
         nodes=nodes,
-        pending=_pending(slurm) if slurm.slurm_answered else None,
+        pending=None if evidence.pending is None else _pending(evidence.pending),
         errors=list(dict.fromkeys([*faults, *notes])),
     )
 
@@ -144,52 +152,47 @@ def _daemon(evidence: Evidence, node: str, service: str, port: int) -> Daemon:
     return replace(row, last_seen=timestamp(int(moment * SECOND), 3) if moment else None, stale=stale)
 
 
-def _endpoint(evidence: Evidence, daemons: list[Daemon]) -> Endpoint | None:
-    """Where Slurm has no HTTP, the first controller that runs is the one in control."""
-    for row in daemons:
-        unit = evidence.seen(row.node).units.get(row.service)
-        if row.service == "slurmctld" and unit and unit.answer in ("ready", "up"):
-            host = evidence.names.fqdn(evidence.record.spec.name, row.node)
-            return Endpoint(row.node, host, evidence.nodes[row.node].ip, evidence.record.ports.slurmctld)
-    return None
+def _endpoint(evidence: Evidence) -> Endpoint | None:
+    if not (node := evidence.in_control):
+        return None
+    host = evidence.names.fqdn(evidence.record.spec.name, node)
+    return Endpoint(node, host, evidence.nodes[node].ip, evidence.record.ports.slurmctld)
 
 
-def _node(evidence: Evidence, node: NodeSpec, slurm: ProbeOutput) -> NodeStatus:
-    known = slurm.nodes.get(node.name)
-    deadline = holds.hold(known.reason).deadline if known else None
+def _node(evidence: Evidence, node: NodeSpec, maintenance: bool) -> NodeStatus:
+    known = evidence.slurm_nodes.get(node.name)
     return NodeStatus(
         node.name,
         node.role,
         node.managed,
         evidence.container(node.name),
-        known.state if known else None,
+        known.sinfo_state if known else None,
         known.responding if known else None,
         (known.reason or None) if known else None,
-        evidence.in_maintenance(node.name),
-        None if deadline is None else holds.stamp(deadline),
+        maintenance,
+        stamp(known.deadline) if known and known.deadline is not None else None,
     )
 
 
-def _slurm_faults(
-    evidence: Evidence, nodes: list[NodeStatus], daemons: list[Daemon], slurm: ProbeOutput
-) -> list[str]:
+def _slurm_faults(evidence: Evidence, nodes: list[NodeStatus], daemons: list[Daemon]) -> list[str]:
     """What Slurm holds against nodes whose daemons do not explain it."""
     cluster = evidence.record.spec.name
-    if slurm.slurm_trouble:
-        cause = visible(slurm.slurm_trouble)
+    if evidence.slurm_trouble:
+        cause = visible(evidence.slurm_trouble)
         return [f"Slurm's nodes and jobs cannot be listed: {cause}; try sind exec {cluster} -- sinfo"]
     explained = {row.node for row in daemons if row.fail_reason}
     faults = []
     for node in nodes:
-        if node.name in explained or node.maintenance or not node.managed:
+        known = evidence.slurm_nodes.get(node.name)
+        if not known or node.name in explained or node.maintenance or not node.managed:
             continue
-        if node.responding is False:
+        if not known.responding:
             logs = evidence.place(node.name).logs("slurmd")
             faults.append(f"slurmctld does not hear from {node.name}, though its slurmd runs; see {logs}")
-        elif node.slurm_state in _BAD_STATES:
-            why = visible(node.reason or "no reason is given")
+        elif known.fault:
+            why = visible(known.reason or "no reason is given")
             faults.append(
-                f"Slurm has {node.name} as {node.slurm_state}: {why}; once that is mended, "
+                f"Slurm has {node.name} as {known.fault}: {why}; once that is mended, "
                 f"run sind exec {cluster} -- scontrol update node={node.name} state=resume"
             )
     return faults
@@ -212,9 +215,9 @@ def _phase(evidence: Evidence, endpoint: Endpoint | None, daemons: list[Daemon],
     return "degraded" if faults else "running"
 
 
-def _pending(slurm: ProbeOutput) -> list[Pending]:
+def _pending(jobs: Sequence[QueuedJob]) -> list[Pending]:
     groups: dict[tuple[str, str], list[str]] = {}
-    for job in slurm.jobs:
+    for job in jobs:
         groups.setdefault((job.partition, job.reason), []).append(job.id)
     found = [Pending(*key, len(ids), ids[:SHOWN_JOBS]) for key, ids in groups.items()]
     return sorted(found, key=lambda group: (-group.jobs, group.partition, group.reason))

@@ -8,8 +8,8 @@ from fnmatch import fnmatchcase
 
 from sind_monitoring.errors import InputError
 from sind_monitoring.health.verify import scrapes
-from sind_monitoring.health.verify.findings import MOST_EVIDENCE, Findings, cited, moment
-from sind_monitoring.health.verify.model import Finding
+from sind_monitoring.health.verify.findings import MOST_EVIDENCE, Findings, cited
+from sind_monitoring.health.verify.model import Finding, moment
 from sind_monitoring.health.verify.rules import LogRule, MetricRule
 from sind_monitoring.health.verify.subject import Subject
 from sind_monitoring.query.model import SECOND, LogLine, Logs, Metrics

@@ -24,6 +24,10 @@ class PlannedDowntime:
     gone: float = math.inf
 
 
+def reason(downtime: PlannedDowntime | None) -> str:
+    return downtime.reason if downtime else ""
+
+
 def command(event: Event) -> str:
     action = event.action
     if action == MIGRATE:

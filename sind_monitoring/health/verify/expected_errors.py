@@ -1,4 +1,4 @@
-"""What a node's absence is known to cause. Any other error fails, whatever is switched off at the time."""
+"""The errors that planned downtime or a busy host is known to cause. Any other fails the verdict."""
 
 import re
 from collections.abc import Iterator
@@ -72,6 +72,12 @@ EFFECTS = (
         r"Node <host> has vanished from configuration",
         r"Invalid (req_|exc_)?nodes \(<host>\) for JobId=.*",
     ),
+    # A standby that is told of a changed worker, or takes over, zeroes its settings and reads them again. A
+    # connection that arrives in that moment is given keepalive times of 0, which no slurm.conf can prevent.
+    *_effects(
+        ("controller", "worker"),
+        r"Unable to set keepalive (interval|probes|socket time): Invalid argument",
+    ),
     *_effects(
         ("db",),
         r"\w+: failed to open persistent connection to host:<host>:\d+: .*",
@@ -106,6 +112,16 @@ EFFECTS = (
 # What a node says of its own shutdown: Docker's mounts are not its to remove, and its jobs are killed.
 _UNMOUNT = re.compile(r"Failed unmounting .*")
 _KILLED = re.compile(r"\*\*\* (JOB|STEP) \S+ ON \S+ CANCELLED AT .*")
+
+
+# slurmctld times 1,000 calls at each start and reconfigure, and complains if they took more than 0.2 ms.
+_HIGH_LATENCY = re.compile(r"\berror: High latency for 1000 calls to gettimeofday\(\): \d+ microseconds$")
+BUSY_HOST = "the host was busy while slurmctld timed its clock"
+
+
+def for_any_time(line: LogLine) -> str:
+    """Why an error is expected whatever was done to the cluster, or nothing."""
+    return BUSY_HOST if line.unit == "slurmctld.service" and _HIGH_LATENCY.search(line.message) else ""
 
 
 def for_line(subject: Subject, line: LogLine) -> PlannedDowntime | None:

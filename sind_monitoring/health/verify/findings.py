@@ -6,7 +6,6 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from sind_monitoring.health.verify.downtimes import PlannedDowntime
 from sind_monitoring.health.verify.model import Finding, Status
 from sind_monitoring.health.verify.rules import Allowance
 from sind_monitoring.query.model import SECOND, LogLine
@@ -21,10 +20,6 @@ _STAMP = re.compile(
 )
 # A number that is not part of a name, such as worker-1.
 _NUMBER = re.compile(r"(?<![-\w])\d+")
-
-
-def moment(seconds: float) -> str:
-    return timestamp(round(seconds * 1000) * 10**6, 3)
 
 
 def unstamped(message: str) -> str:
@@ -53,14 +48,12 @@ class Findings:
         """Takes a finding as it is: missing data and broken rules cannot be allowed."""
         self._fold(finding, finding.summary)
 
-    def fault(
-        self, finding: Finding, downtime: PlannedDowntime | None, unit: str = "", message: str = ""
-    ) -> None:
-        """Takes a violation, which may turn out to be expected or allowed."""
+    def fault(self, finding: Finding, expected: str = "", unit: str = "", message: str = "") -> None:
+        """Takes a violation, which may turn out to be allowed. `expected` says why it is none."""
         status: Status = "violation"
         reason = ""
-        if downtime:
-            status, reason = "expected", downtime.reason
+        if expected:
+            status, reason = "expected", expected
         else:
             for allowance in self._allow:
                 texts = filter(None, (finding.summary, message))
@@ -70,13 +63,11 @@ class Findings:
         summary = _cut(finding.summary)
         self._fold(replace(finding, status=status, reason=reason, summary=summary), _NUMBER.sub("#", summary))
 
-    def line(
-        self, check: str, line: LogLine, summary: str, downtime: PlannedDowntime | None, node: str = ""
-    ) -> None:
+    def line(self, check: str, line: LogLine, summary: str, expected: str = "", node: str = "") -> None:
         """`node` is the one that the line is about, if that is not the one that logged it."""
         time = line.time / SECOND
         finding = Finding(check, "violation", node or line.node, time, time, summary, (cited(line),))
-        self.fault(finding, downtime, line.unit, line.message)
+        self.fault(finding, expected, line.unit, line.message)
 
     def _fold(self, finding: Finding, kind: str) -> None:
         group = (finding.check, finding.status, finding.reason)

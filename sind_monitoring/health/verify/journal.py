@@ -5,8 +5,9 @@ from collections.abc import Iterator
 
 from sind_monitoring.config.roles import ROLES
 from sind_monitoring.health.verify import expected_errors
-from sind_monitoring.health.verify.findings import Findings, moment, unstamped
-from sind_monitoring.health.verify.model import DAEMONS, ERRORS, LOGS, NODES, Finding
+from sind_monitoring.health.verify.downtimes import reason
+from sind_monitoring.health.verify.findings import Findings, unstamped
+from sind_monitoring.health.verify.model import DAEMONS, ERRORS, LOGS, NODES, Finding, moment
 from sind_monitoring.health.verify.requeues import Requeues
 from sind_monitoring.health.verify.subject import Subject
 from sind_monitoring.query.levels import at_least
@@ -27,8 +28,9 @@ _SWITCHED_OFF = ("9/KILL", "15/TERM")
 def errors(subject: Subject, logs: Logs, findings: Findings) -> None:
     requeues = Requeues(subject, logs)
     for line in logs.lines(subject.lines(levels=at_least("err"))):
-        downtime = requeues.downtime(line) or expected_errors.for_line(subject, line)
-        findings.line(ERRORS, line, unstamped(line.message), downtime)
+        expected = expected_errors.for_any_time(line) or requeues.reason(line)
+        expected = expected or reason(expected_errors.for_line(subject, line))
+        findings.line(ERRORS, line, unstamped(line.message), expected)
 
 
 def daemons(subject: Subject, logs: Logs, findings: Findings) -> None:
@@ -51,7 +53,7 @@ def daemons(subject: Subject, logs: Logs, findings: Findings) -> None:
             continue
         orderly = ended[1] in _ORDERLY or status in _SWITCHED_OFF
         downtime = subject.downtime(line.node, line.time / SECOND) if orderly else None
-        findings.line(DAEMONS, line, summary, downtime)
+        findings.line(DAEMONS, line, summary, reason(downtime))
 
 
 def boots(subject: Subject, logs: Logs, findings: Findings) -> None:
@@ -59,7 +61,7 @@ def boots(subject: Subject, logs: Logs, findings: Findings) -> None:
     for line in logs.lines(subject.lines(units=(JOURNALD,), text="Journal started")):
         time = line.time / SECOND
         if time > (subject.record.ready or subject.end) and not subject.downtime(line.node, time):
-            findings.line(NODES, line, "the node, or its journald, restarted without sind power", None)
+            findings.line(NODES, line, "the node, or its journald, restarted without sind power")
 
 
 def set_down(subject: Subject, logs: Logs, findings: Findings) -> None:
@@ -67,7 +69,9 @@ def set_down(subject: Subject, logs: Logs, findings: Findings) -> None:
     for line in logs.lines(subject.lines(units=("slurmctld.service",), text="update_node: node ")):
         if found := _SET_DOWN.match(unstamped(line.message)):
             downtime = expected_errors.for_set_down(subject, found[1], line.time / SECOND)
-            findings.line(NODES, line, f"Slurm's state was set to {found[2]}", downtime, node=found[1])
+            findings.line(
+                NODES, line, f"Slurm's state was set to {found[2]}", reason(downtime), node=found[1]
+            )
 
 
 def gaps(subject: Subject, logs: Logs, findings: Findings) -> None:

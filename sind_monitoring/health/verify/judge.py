@@ -1,6 +1,5 @@
 """Comes to a verdict. It only reads, and is the same for both stacks."""
 
-import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
@@ -9,7 +8,7 @@ from msgspec.structs import replace
 from sind_monitoring.cluster.events import SERVICING
 from sind_monitoring.errors import InputError, SindError
 from sind_monitoring.health.verify import assertions, downtimes, expected_errors, journal, series
-from sind_monitoring.health.verify.findings import Findings, moment
+from sind_monitoring.health.verify.findings import Findings
 from sind_monitoring.health.verify.model import (
     BUILT_IN,
     LOGS,
@@ -21,12 +20,13 @@ from sind_monitoring.health.verify.model import (
     Finding,
     Outcome,
     Verdict,
+    moment,
 )
 from sind_monitoring.health.verify.rules import Rules
 from sind_monitoring.health.verify.subject import Subject
 from sind_monitoring.query.model import Logs, Metrics
+from sind_monitoring.records.nodes import worker_state
 
-_DOWN = {"DOWN", "FAIL", "NOT_RESPONDING", "INVALID_REG"}
 _CONTAINERS = {"paused": "frozen", "missing": "missing"}
 
 
@@ -108,16 +108,18 @@ def _states(subject: Subject, findings: Findings) -> None:
             summary = f"the node is {_CONTAINERS.get(state.container, 'off')}"
             evidence = f"its container is {state.container}"
             downtime = subject.downtime(node, subject.end)
-        elif flags := _DOWN.intersection(re.findall(r"\w+", state.slurm)):
-            summary = f"Slurm's state is {state.slurm}"
-            evidence = f"State={state.slurm} Reason={state.reason or 'none'}"
+        elif (slurm := state.slurm) and worker_state(slurm) in ("down", "unresponsive"):
+            summary = f"Slurm's state is {slurm.fields['State']}"
+            evidence = f"State={slurm.fields['State']} Reason={slurm.reason or 'none'}"
             # Slurm notices a node's return a moment later.
-            silent = flags <= {"DOWN", "NOT_RESPONDING"} and state.reason.startswith("Not responding")
-            lag = expected_errors.LAG if silent or flags == {"NOT_RESPONDING"} else 0
+            silent = not slurm.fault or (slurm.fault == "down" and slurm.reason.startswith("Not responding"))
+            lag = expected_errors.LAG if silent else 0
             downtime = subject.downtime(node, subject.end, after=lag)
         else:
             continue
-        findings.fault(subject.at_end(NODES, "violation", node, summary, evidence), downtime)
+        findings.fault(
+            subject.at_end(NODES, "violation", node, summary, evidence), downtimes.reason(downtime)
+        )
 
 
 def _actions(subject: Subject, findings: Findings) -> None:

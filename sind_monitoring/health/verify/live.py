@@ -8,7 +8,6 @@ from dataclasses import replace
 from msgspec import structs
 
 from sind_monitoring import services
-from sind_monitoring.cluster import slurm
 from sind_monitoring.console import activity
 from sind_monitoring.errors import InputError, SindError
 from sind_monitoring.health.verify import assertions, scrapes, wait_for_data
@@ -23,9 +22,10 @@ from sind_monitoring.query.logs import open_journals, open_logs_or_fail_later
 from sind_monitoring.query.merged import MergedLogs
 from sind_monitoring.query.model import Logs, Metrics
 from sind_monitoring.query.prometheus import metrics
-from sind_monitoring.realm.inventory import Inventory
+from sind_monitoring.realm.inventory import MISSING, Inventory
 from sind_monitoring.realm.realm import NotMonitoredError, Realm
 from sind_monitoring.realm.state import ClusterRecord
+from sind_monitoring.slurm.client import Slurm
 from sind_monitoring.stack import shipping
 from sind_monitoring.stack.checks import Checks
 from sind_monitoring.waiting import Deadline
@@ -104,7 +104,7 @@ def _skew(source: Metrics) -> float:
 
 
 def _shifted(record: ClusterRecord, skew: float) -> ClusterRecord:
-    """A record's times are the client's."""
+    """The record with its times, which are the client's, moved to the engine's clock."""
     events = tuple(
         structs.replace(one, time=one.time + skew, finished=one.finished and one.finished + skew)
         for one in record.events
@@ -165,23 +165,15 @@ def _wait(
 
 def _states(realm: Realm, inventory: Inventory, record: ClusterRecord) -> tuple[dict[str, NodeState], str]:
     """Each node's state, and why slurmctld gave none, if a controller runs and did not."""
-    members = {node.name: node for node in inventory.cluster(record.spec.name)}
-    known: dict[str, dict[str, str]] = {}
-    unheard = ""
-    running = [node for node in members.values() if node.role == "controller" and node.container.running]
-    if controller := next(iter(running), None):
-        command = ["timeout", str(SCONTROL_SECONDS), "scontrol", "--oneliner", "show", "nodes"]
+    containers = {node.name: node.container.state for node in inventory.cluster(record.spec.name)}
+    slurm, known, unheard = Slurm(realm, record.spec.name, seconds=SCONTROL_SECONDS), {}, ""
+    if slurm.running():
         try:
-            outcome = realm.engine.run(controller.container.id, command, timeout=SCONTROL_SECONDS + 30)
-            known, unheard = slurm.node_states(outcome.text), outcome.complaint if outcome.code else ""
+            known = slurm.nodes()
         except SindError as error:
-            unheard = str(error)
-    states = {}
-    for node in record.spec.nodes:
-        fields = known.get(node.name, {})
-        container = members[node.name].container.state if node.name in members else "missing"
-        states[node.name] = NodeState(container, fields.get("State", ""), fields.get("Reason", ""))
-    return states, unheard
+            unheard = error.cause
+    names = (node.name for node in record.spec.nodes)
+    return {name: NodeState(containers.get(name, MISSING), known.get(name)) for name in names}, unheard
 
 
 def _damage(subject: Subject, lines: Logs) -> list[Finding]:

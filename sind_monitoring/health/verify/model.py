@@ -1,8 +1,12 @@
-"""A verdict: the JSON of `sind verify -o json`. Times are seconds since the epoch."""
+"""A verdict, as the JSON of `sind verify -o json` and as text. Times are seconds since the epoch."""
 
+import re
+from collections.abc import Sequence
 from typing import Literal
 
 from msgspec import Struct
+
+from sind_monitoring.text import printable, timestamp
 
 SCHEMA_VERSION = 1
 
@@ -10,6 +14,14 @@ Outcome = Literal["pass", "fail", "unknown"]
 Status = Literal["violation", "unknown", "expected", "allowed"]
 STATUSES: tuple[Status, ...] = ("violation", "unknown", "expected", "allowed")
 EXIT_CODES: dict[Outcome, int] = {"pass": 0, "fail": 1, "unknown": 3}
+WORDS: dict[Outcome, str] = {"pass": "PASS", "fail": "FAIL", "unknown": "CANNOT TELL"}
+HEADINGS: dict[Status, str] = {
+    "violation": "Violations",
+    "unknown": "Missing data",
+    "expected": "Expected",
+    "allowed": "Allowed",
+}
+_NOT_XML = re.compile("[\ud800-\udfff\ufffe\uffff]")
 
 ERRORS, DAEMONS, PROBES, OOM, NODES = "errors", "daemons", "probes", "oom", "nodes"
 LOGS, METRICS = "logs", "metrics"
@@ -39,6 +51,16 @@ class Finding(Struct, frozen=True):
     count: int = 1
     reason: str = ""
     """Why it was expected or allowed."""
+
+    @property
+    def counted(self) -> str:
+        """The summary, and how often if more than once."""
+        return f"{self.summary} ({self.count} times)" if self.count > 1 else self.summary
+
+    def rows(self) -> list[str]:
+        reason = f" [{self.status}: {self.reason}]" if self.reason else ""
+        head = f"{moment(self.time)} {self.node or '-'} {self.check}: {self.counted}{reason}"
+        return [plain(head), *(f"    {plain(line)}" for line in self.evidence)]
 
 
 class Check(Struct, frozen=True):
@@ -75,15 +97,59 @@ class Verdict(Struct, frozen=True):
     def having(self, status: Status) -> list[Finding]:
         return [finding for finding in self.findings if finding.status == status]
 
+    @property
+    def headline(self) -> str:
+        counts = [
+            f"{len(findings)} {status}{'s' * (status == 'violation' and len(findings) > 1)}"
+            for status in STATUSES
+            if (findings := self.having(status))
+        ]
+        return f'{WORDS[self.outcome]}: cluster "{self.cluster}", {", ".join(counts) or "no findings"}'
+
+    @property
+    def window(self) -> str:
+        return f"from {moment(self.start)[:19]}Z to {moment(self.end)[:19]}Z"
+
+    def text(self, *, everything: bool = False) -> str:
+        """Unless `everything` is asked for, what is harmless takes one line for each reason."""
+        lines = []
+        for status in reversed(STATUSES):
+            if everything or status in ("violation", "unknown"):
+                rows = [row for finding in self.having(status) for row in finding.rows()]
+            else:
+                rows = _by_reason(self.having(status))
+            if rows:
+                lines += [f"{HEADINGS[status]}:", *(f"  {row}" for row in rows), ""]
+        return "\n".join([*lines, f"{self.headline} ({self.window})"])
+
     def __bool__(self) -> bool:
         return self.passed
 
     def __str__(self) -> str:
-        from sind_monitoring.health.verify.formats import text
-
-        return text(self)
+        return self.text()
 
     def __repr__(self) -> str:
-        from sind_monitoring.health.verify.formats import headline
+        return f"<{self.headline}>"
 
-        return f"<{headline(self)}>"
+
+def moment(seconds: float) -> str:
+    return timestamp(round(seconds * 1000) * 10**6, 3)
+
+
+def plain(words: str) -> str:
+    """One line, which a terminal, XML and a CI runner all take as text."""
+    line = _NOT_XML.sub("\ufffd", printable(words).replace("\n", "\\n"))
+    return line.replace("##[", "## [")  # GitHub's runner obeys that anywhere in a line
+
+
+def _by_reason(findings: Sequence[Finding]) -> list[str]:
+    groups: dict[str, list[Finding]] = {}
+    for finding in findings:
+        groups.setdefault(finding.reason, []).append(finding)
+    rows = []
+    for reason, group in groups.items():
+        effects = [one for one in group if one.summary != reason]
+        nodes = ", ".join(sorted({one.node for one in effects} - {""}))
+        more = f" ({sum(one.count for one in effects)} on {nodes or 'other nodes'})" if effects else ""
+        rows.append(plain(f"{moment(group[0].time)} {reason}{more}"))
+    return rows

@@ -4,7 +4,6 @@ import re
 from dataclasses import replace
 
 from sind_monitoring.fleet import deadlines
-from sind_monitoring.health.verify.downtimes import PlannedDowntime
 from sind_monitoring.health.verify.expected_errors import LAG
 from sind_monitoring.health.verify.subject import Subject
 from sind_monitoring.query.model import SECOND, LogLine, Logs
@@ -24,12 +23,12 @@ class Requeues:
         self._subject, self._logs = subject, logs
         self._times: dict[str, list[float]] | None = None
 
-    def downtime(self, line: LogLine) -> PlannedDowntime | None:
+    def reason(self, line: LogLine) -> str:
+        """Why this error is expected, or nothing."""
         if not (killed := _KILLED.search(line.message)):
-            return None
+            return ""
         time = line.time / SECOND
-        near = [at for at in self._read().get(killed[1], ()) if at - 1 <= time <= at + LAG]
-        return PlannedDowntime(line.node, near[0], near[0] + LAG, REASON) if near else None
+        return REASON if any(at - 1 <= time <= at + LAG for at in self._read().get(killed[1], ())) else ""
 
     def _read(self) -> dict[str, list[float]]:
         if self._times is None:

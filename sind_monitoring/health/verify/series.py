@@ -7,9 +7,9 @@ from msgspec.structs import replace
 
 from sind_monitoring.config.model import BACKUP_CONTROLLER
 from sind_monitoring.health.verify import expected_errors, samples, scrapes
-from sind_monitoring.health.verify.downtimes import PlannedDowntime
-from sind_monitoring.health.verify.findings import Findings, moment
-from sind_monitoring.health.verify.model import METRICS, NODES, OOM, PROBES, Finding
+from sind_monitoring.health.verify.downtimes import PlannedDowntime, reason
+from sind_monitoring.health.verify.findings import Findings
+from sind_monitoring.health.verify.model import METRICS, NODES, OOM, PROBES, Finding, moment
 from sind_monitoring.health.verify.rules import Rules
 from sind_monitoring.health.verify.samples import Run, Series, Span
 from sind_monitoring.health.verify.scrapes import Source
@@ -83,7 +83,7 @@ def _runs(
         downtime = None if bare else next(one for one, (a, b) in covers if a <= whole[1] and b >= whole[0])
         for first, last in bare or [whole]:
             finding = Finding(check, "violation", series.node, first, last, summary, (_cited(series, run),))
-            findings.fault(finding, downtime, unit)
+            findings.fault(finding, reason(downtime), unit)
 
 
 def _oom(subject: Subject, series: Series, findings: Findings) -> None:
@@ -104,7 +104,7 @@ def _oom(subject: Subject, series: Series, findings: Findings) -> None:
                 summary = "a process was killed for lack of memory (OOM)"
                 evidence = (_cited(series, run),)
                 finding = Finding(OOM, "violation", series.node, time, time, summary, evidence, round(kills))
-                findings.fault(finding, None)
+                findings.fault(finding)
 
 
 def _cited(series: Series, run: Run) -> str:

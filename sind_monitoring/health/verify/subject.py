@@ -1,7 +1,7 @@
 """What is judged: a cluster's record, a window of time, and the state of its nodes at the end of it."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -11,6 +11,7 @@ from sind_monitoring.health.verify.downtimes import PlannedDowntime
 from sind_monitoring.health.verify.model import Finding, Status
 from sind_monitoring.query.model import SECOND, LogFilter
 from sind_monitoring.realm.state import ClusterRecord
+from sind_monitoring.records.nodes import SlurmNode
 from sind_monitoring.render.environment import quoted
 
 
@@ -19,20 +20,18 @@ class NodeState:
     """`container` is Docker's word for its state, or `missing`. `slurm` is a worker's, if it is known."""
 
     container: str
-    slurm: str = ""
-    reason: str = ""
+    slurm: SlurmNode | None = None
 
 
 @dataclass(frozen=True)
 class Subject:
-    """`states` is empty for a run that is over. `extra_downtimes` adds to those of the record."""
+    """`states` is empty for a run that is over."""
 
     realm: str
     record: ClusterRecord
     start: float
     end: float
     states: Mapping[str, NodeState] = field(default_factory=dict)
-    extra_downtimes: Sequence[PlannedDowntime] = ()
 
     @property
     def cluster(self) -> str:
@@ -45,7 +44,7 @@ class Subject:
     @cached_property
     def downtimes(self) -> dict[str, list[PlannedDowntime]]:
         by_node: dict[str, list[PlannedDowntime]] = {}
-        for downtime in (*downtimes.of(self.record.events), *self.extra_downtimes):
+        for downtime in downtimes.of(self.record.events):
             by_node.setdefault(downtime.node, []).append(downtime)
         return by_node
 

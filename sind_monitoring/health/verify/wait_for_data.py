@@ -2,14 +2,12 @@
 
 import math
 import secrets
-import time
 from collections.abc import Callable, Collection, Sequence
 from typing import TypeVar
 
 from sind_monitoring.engine.client import Engine
 from sind_monitoring.errors import SindError
-from sind_monitoring.health.verify.findings import moment
-from sind_monitoring.health.verify.model import LOGS, METRICS, Finding
+from sind_monitoring.health.verify.model import LOGS, METRICS, Finding, moment
 from sind_monitoring.health.verify.scrapes import Source
 from sind_monitoring.health.verify.subject import Subject
 from sind_monitoring.parallel import each
@@ -110,13 +108,10 @@ def metrics_arrived(
 
 def _poll(look: Callable[[], Collection[T]], deadline: Deadline) -> None:
     """Until nothing is waited for. A service that is just starting gets until the deadline to answer."""
-    while True:
+    for _ in deadline.tries(POLL_SECONDS):
         try:
             if not look():
                 return
         except SindError:
             if not deadline.left:
                 raise
-        if not deadline.left:
-            return
-        time.sleep(min(POLL_SECONDS, deadline.left))

@@ -1,14 +1,10 @@
 """What `sind health` finds. The fields are those of its JSON."""
 
-from typing import Literal
-
 from msgspec import Struct
 
-SCHEMA_VERSION = 1
+from sind_monitoring.records.nodes import State
 
-State = Literal[
-    "ready", "draining", "drained", "maintenance", "unresponsive", "down", "frozen", "off", "unknown"
-]
+SCHEMA_VERSION = 1
 
 
 class Incident(Struct, frozen=True):

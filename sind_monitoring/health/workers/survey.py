@@ -2,22 +2,21 @@
 
 import time
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import get_args
 
-from sind_monitoring.engine.types import EngineError
+from sind_monitoring.cluster import events
 from sind_monitoring.errors import InputError, SindError
-from sind_monitoring.fleet import incident_slurm
-from sind_monitoring.fleet.incident_slurm import SlurmNode
-from sind_monitoring.fleet.node_listing import BUSY
 from sind_monitoring.health.workers import wording
-from sind_monitoring.health.workers.model import Health, Incident, State, WorkerHealth
+from sind_monitoring.health.workers.model import Health, Incident, WorkerHealth
 from sind_monitoring.query.model import SECOND
 from sind_monitoring.realm import node_dirs
 from sind_monitoring.realm.inventory import Node
 from sind_monitoring.realm.realm import Realm
 from sind_monitoring.records import incident_folder, incident_log, incident_story, lemons
 from sind_monitoring.records.incident_folder import CREATED, INCIDENTS, MARKS, NAME, NO_PYTHON, REVIEW, Review
+from sind_monitoring.records.nodes import SlurmNode, State, partitions, worker_state
+from sind_monitoring.slurm.client import Slurm
 from sind_monitoring.text import listed, timestamp
 
 SLURM_SECONDS = 20
@@ -26,7 +25,7 @@ SLURM_SECONDS = 20
 def health(realm: Realm, cluster: str, worker: str | None = None) -> Health:
     """With `worker`, the counts and lists are of that one alone."""
     inventory = realm.inventory()
-    members = inventory.cluster(cluster)
+    record = realm.record(cluster, inventory)
     if worker is not None:
         node = inventory.node(cluster, worker)
         if node.role != "worker" or not node.managed:
@@ -35,27 +34,36 @@ def health(realm: Realm, cluster: str, worker: str | None = None) -> Health:
             )
     files = realm.files(node_dirs.folder(cluster, NAME), inventory)
     records = {path.removeprefix(f"{NAME}/"): content for path, content in files.items()}
-    return assess(
-        inventory.with_missing().cluster(cluster), records, _ask_slurm(realm, members), time.time(), worker
-    )
+    try:
+        slurm = Slurm(realm, cluster, seconds=SLURM_SECONDS).nodes() if record.spec.managed else None
+    except SindError:
+        slurm = None
+    members = inventory.with_missing().cluster(cluster)
+    return assess(members, records, slurm, events.serviced(record.events), time.time(), worker)
 
 
 def assess(
     members: Sequence[Node],
     records: Mapping[str, bytes],
     slurm: Mapping[str, SlurmNode] | None,
+    in_maintenance: Collection[str],
     now: float,
     only: str | None = None,
 ) -> Health:
     """`records` is the shared folder, by path. `slurm` is None if no controller answered."""
     workers = [node for node in members if node.role == "worker" and node.managed]
     lives = {node.name: _life(node, records) for node in workers}
-    known = (
-        Review.decode(records.get(REVIEW)).partitions if slurm is None else incident_slurm.partitions(slurm)
-    )
+    known = Review.decode(records.get(REVIEW)).partitions if slurm is None else partitions(slurm)
     figures = lemons.judge(lives, known, now)
     rows = [
-        _row(node, lives[node.name], figures[node.name], (slurm or {}).get(node.name), now)
+        _row(
+            node,
+            lives[node.name],
+            figures[node.name],
+            (slurm or {}).get(node.name),
+            node.name in in_maintenance,
+            now,
+        )
         for node in workers
         if only in (None, node.name)
     ]
@@ -79,19 +87,6 @@ def assess(
     )
 
 
-def _ask_slurm(realm: Realm, members: Sequence[Node]) -> dict[str, SlurmNode] | None:
-    command = ["timeout", str(SLURM_SECONDS), "scontrol", *incident_slurm.SHOW_NODES]
-    for node in members:
-        if node.role == "controller" and node.managed and node.container.state == "running":
-            try:
-                outcome = realm.engine.run(node.container.name, command)
-            except EngineError:  # it has just stopped
-                continue
-            if not outcome.code:
-                return incident_slurm.nodes(outcome.text)
-    return None
-
-
 def _life(node: Node, records: Mapping[str, bytes]) -> lemons.Life:
     log = incident_log.parse(
         content
@@ -105,17 +100,22 @@ def _life(node: Node, records: Mapping[str, bytes]) -> lemons.Life:
 
 
 def _row(
-    node: Node, life: lemons.Life, figures: lemons.Figures, seen: SlurmNode | None, now: float
+    node: Node,
+    life: lemons.Life,
+    figures: lemons.Figures,
+    seen: SlurmNode | None,
+    maintenance: bool,
+    now: float,
 ) -> WorkerHealth:
     recent, weight = life.recent(now), seen.weight if seen else None
     out = next(
         (one for one in life.incidents if one.closed is None and incident_story.is_outage(one.cause)), None
     )
-    state = _state(node, seen, out=out is not None)
+    state = worker_state(seen, node.container.state, maintenance=maintenance, outage=out is not None)
     return WorkerHealth(
         name=node.name,
         state=state,
-        reason=out.faults[0].evidence if out and state == "down" else (seen and seen.reason) or None,
+        reason=out.faults[0].evidence if out and state == "down" else (seen.reason if seen else "") or None,
         weight=weight,
         lemon=figures.lemon,
         incidents=figures.incidents,
@@ -130,22 +130,6 @@ def _row(
         advice=wording.advice(node.name, node.cluster, recent, weight) if figures.lemon else None,
         history=tuple(_incident(one) for one in life.incidents if one.closed is None or one in recent),
     )
-
-
-def _state(node: Node, seen: SlurmNode | None, *, out: bool) -> State:
-    """An open outage counts as down, as Slurm takes minutes to notice a slurmd that has crashed."""
-    flags = seen.state if seen else frozenset({"UNKNOWN"})
-    busy = not flags.isdisjoint(BUSY)
-    order: tuple[tuple[State, bool], ...] = (
-        ("maintenance", seen is not None and seen.in_maintenance),
-        ("frozen", node.container.state == "paused"),
-        ("off", node.container.state != "running"),
-        ("down", out or "DOWN" in flags),
-        ("unresponsive", "NOT_RESPONDING" in flags),
-        ("draining" if busy else "drained", not flags.isdisjoint({"DRAIN", "FAIL"})),
-        ("unknown", "UNKNOWN" in flags),
-    )
-    return next((state for state, holds in order if holds), "ready")
 
 
 def _incident(incident: incident_story.Incident) -> Incident:

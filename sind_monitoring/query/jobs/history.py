@@ -15,10 +15,11 @@ from sind_monitoring.query.jobs.ids import JobId
 from sind_monitoring.query.jobs.model import History, Job
 from sind_monitoring.query.jobs.recorded import Recorded
 from sind_monitoring.query.jobs.samples import Sampled
-from sind_monitoring.query.jobs.slurm import Accounted, Slurm, SlurmSilentError
+from sind_monitoring.query.jobs.slurm import Accounted, accounting, queue
 from sind_monitoring.query.prometheus import PrometheusMetrics
 from sind_monitoring.realm.inventory import Inventory
 from sind_monitoring.realm.realm import Realm
+from sind_monitoring.slurm.client import Slurm, SlurmSilentError
 
 T = TypeVar("T")
 
@@ -26,6 +27,7 @@ T = TypeVar("T")
 MAY_RUN_AGAIN = frozenset({"REQUEUED", "NODE_FAIL", "PREEMPTED"})
 # Samples tell a job's runs apart only by time, so each requeued job costs a query.
 MOST_REQUEUED = 20
+SLURM_SECONDS = 30
 
 
 def history(realm: Realm, cluster: str, inventory: Inventory | None = None) -> History:
@@ -37,7 +39,7 @@ def history(realm: Realm, cluster: str, inventory: Inventory | None = None) -> H
 
 
 class Jobs:
-    """The jobs of one cluster, as its containers were when this was made."""
+    """The jobs of one cluster."""
 
     def __init__(self, realm: Realm, cluster: str, inventory: Inventory | None = None) -> None:
         self.realm, self.cluster = realm, cluster
@@ -45,7 +47,7 @@ class Jobs:
         self.nodes = self.inventory.cluster(cluster)
         self.record = realm.record(cluster, self.inventory)
         self.monitored = self.record.spec.monitoring is not None
-        self.slurm = Slurm(realm.engine, self.nodes)
+        self.slurm = Slurm(realm, cluster, seconds=SLURM_SECONDS)
 
     def history(
         self, wanted: Sequence[JobId] = (), *, refresh: bool = True, missing_ok: bool = False
@@ -53,31 +55,31 @@ class Jobs:
         """All jobs, or the `wanted` ones. Without `refresh`, a final record spares asking slurmctld."""
         notes: list[str] = []
         numbers = sorted({one.number for one in wanted})
-        queue: list[Run] = []
+        queued: list[Run] = []
         kept, accounted = Recorded(), Accounted()
         seen: dict[int, Sampled] = {}
 
         def ask_controller() -> None:
-            nonlocal queue, kept
+            nonlocal queued, kept
             if not refresh:
                 kept = self._recorded()
             if refresh or not _settled(wanted, kept.runs):
                 # Slurm comes first: a job that ends in between is then in both, not in neither.
-                queue = _or_note(lambda: self.slurm.queue(numbers), [], notes, "jobs that have not ended")
+                queued = _or_note(lambda: self.queue(numbers), [], notes, "jobs that have not ended")
                 kept = self._recorded()
 
         def ask_database() -> None:
             nonlocal accounted
             if self.record.spec.managed_nodes("db"):
                 missing = "sacct's figures"
-                accounted = _or_note(lambda: self.slurm.accounting(numbers), accounted, notes, missing)
+                accounted = _or_note(lambda: accounting(self.slurm, numbers), accounted, notes, missing)
 
         def ask_prometheus() -> None:
             seen.update(self._sampled(self.record.created, time.time()))
 
         parallel.together(ask_controller, ask_database, ask_prometheus)
         gap = None if kept.hooked else self._why_unrecorded()
-        by_job = runs_by_job(kept.runs, queue, accounted.runs)
+        by_job = runs_by_job(kept.runs, queued, accounted.runs)
         if wanted:
             by_job = self._chosen(by_job, wanted, notes, gap, missing_ok)
         self._sample_requeued(by_job, seen)
@@ -98,6 +100,9 @@ class Jobs:
             notes=(*filter(None, [gap]), *sorted(notes)),
             jobs=tuple(jobs),
         )
+
+    def queue(self, numbers: Sequence[int], *, ended: bool = True) -> list[Run]:
+        return queue(self.slurm, numbers, ended=ended)
 
     def settled(self, wanted: Sequence[JobId]) -> bool:
         """Whether the records alone prove that these jobs have ended for good."""
@@ -178,7 +183,7 @@ def _or_note(ask: Callable[[], T], otherwise: T, notes: list[str], missing: str)
     try:
         return ask()
     except SlurmSilentError as error:
-        notes.append(f"Slurm does not answer ({error}), so {missing} are missing; see sind status")
+        notes.append(f"Slurm does not answer ({error.cause}), so {missing} are missing; see sind status")
         return otherwise
 
 

@@ -1,19 +1,14 @@
-"""Asks Slurm's own commands. Their JSON is many times the size, so this reads their columns."""
+"""Reads the runs of jobs from squeue and sacct, in columns, as their JSON is many times the size."""
 
 import re
 import secrets
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from sind_monitoring.engine.client import Engine
-from sind_monitoring.engine.types import EngineError, Outcome
-from sind_monitoring.errors import SindError
 from sind_monitoring.exporter.history_lines import ENDED, Run, hosts, resources
-from sind_monitoring.realm.inventory import Node
+from sind_monitoring.records.jobs import rows, squeue
+from sind_monitoring.slurm.client import Slurm, SlurmSilentError
 
-TIMEOUT_SECONDS = 30
-
-_ENVIRONMENT = {"SLURM_TIME_FORMAT": "%s", "SLURM_BITSTR_LEN": "0"}
 _QUEUE = (
     *("JobID", "JobArrayID", "State", "exit_code", "RestartCnt", "SubmitTime", "StartTime", "EndTime"),
     *("Name", "UserName", "Account", "Partition", "Comment", "NodeList", "tres-alloc", "TimeLimit"),
@@ -24,10 +19,6 @@ _ACCOUNTING = (
     *("JobName", "User", "Account", "Partition", "Comment", "NodeList", "AllocTRES", "Timelimit"),
     *("WorkDir", "StdOut", "StdErr", "ReqTRES", "TotalCPU", "MaxRSS", "TRESUsageInTot"),
 )
-
-
-class SlurmSilentError(SindError):
-    """A command of Slurm's gave no answer."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,50 +36,27 @@ class Accounted:
     steps: dict[int, list[AccountedStep]] = field(default_factory=dict)
 
 
-class Slurm:
-    """Runs the commands as root on a node of the cluster that is neither off nor frozen."""
+def queue(slurm: Slurm, numbers: Sequence[int] = (), *, ended: bool = True) -> list[Run]:
+    """The jobs that slurmctld has in memory: all, or those with these ids."""
+    mark, states = _mark(), ["--states=all"] if ended else []
+    outcome = slurm.run(*squeue(_QUEUE, mark), "--noconvert", *states, *_selecting(numbers))
+    if outcome.code and "Invalid job id" not in outcome.complaint:
+        raise SlurmSilentError(outcome.complaint)
+    return parse_queue(outcome.text, mark)
 
-    def __init__(self, engine: Engine, nodes: Sequence[Node]) -> None:
-        self._engine = engine
-        self._nodes = [node for node in nodes if node.container.state == "running"]
 
-    def run(self, *command: str, server: str = "controller") -> Outcome:
-        """`server` is the role that must answer. Slurm would try a node that is off for many seconds."""
-        servers = [node for node in self._nodes if node.role == server]
-        if not servers:
-            raise SlurmSilentError(f"its {server} is off or frozen")
-        limited = ["timeout", str(TIMEOUT_SECONDS), *command]
-        try:
-            outcome = self._engine.run(servers[0].container.id, limited, environment=_ENVIRONMENT)
-        except EngineError as error:
-            raise SlurmSilentError(str(error)) from error
-        if outcome.code == 124:
-            raise SlurmSilentError(f"{command[0]} got no answer within {TIMEOUT_SECONDS}s")
-        return outcome
-
-    def queue(self, numbers: Sequence[int] = (), *, ended: bool = True) -> list[Run]:
-        """The jobs that slurmctld has in memory: all, or those with these ids."""
-        mark = _mark()
-        outcome = self.run(
-            *("squeue", "--noheader", "--all", "--noconvert", *(["--states=all"] if ended else [])),
-            f"--Format={','.join(f'{column}:{mark}' for column in _QUEUE)}",
-            *_selecting(numbers),
-        )
-        if outcome.code and "Invalid job id" not in outcome.complaint:
-            raise SlurmSilentError(outcome.complaint)
-        return parse_queue(outcome.text, mark)
-
-    def accounting(self, numbers: Sequence[int] = ()) -> Accounted:
-        mark = _mark()
-        outcome = self.run(
-            *("sacct", "--noheader", "--parsable", "--noconvert", "--allusers", "--duplicates"),
-            *("--starttime=1970-01-02", f"--delimiter={mark}", f"--format={','.join(_ACCOUNTING)}"),
-            *_selecting(numbers),
-            server="db",
-        )
-        if outcome.code:
-            raise SlurmSilentError(outcome.complaint)
-        return parse_accounting(outcome.text, mark)
+def accounting(slurm: Slurm, numbers: Sequence[int] = ()) -> Accounted:
+    """Asked on the db node, as Slurm would try one that is off for many seconds."""
+    mark = _mark()
+    outcome = slurm.run(
+        *("sacct", "--noheader", "--parsable", "--noconvert", "--allusers", "--duplicates"),
+        *("--starttime=1970-01-02", f"--delimiter={mark}", f"--format={','.join(_ACCOUNTING)}"),
+        *_selecting(numbers),
+        role="db",
+    )
+    if outcome.code:
+        raise SlurmSilentError(outcome.complaint)
+    return parse_accounting(outcome.text, mark)
 
 
 def _mark() -> str:
@@ -100,15 +68,9 @@ def _selecting(numbers: Sequence[int]) -> list[str]:
     return [f"--jobs={','.join(map(str, numbers))}"] if numbers else []
 
 
-def _rows(text: str, mark: str, width: int) -> Iterator[list[str]]:
-    cells = text.split(mark)
-    for at in range(0, len(cells) - width, width):
-        yield [cells[at].strip(), *cells[at + 1 : at + width]]
-
-
 def parse_queue(text: str, mark: str) -> list[Run]:
     runs = []
-    for row in _rows(text, mark, len(_QUEUE)):
+    for row in rows(text, mark, len(_QUEUE)):
         run = _run(row, row[14], "squeue")
         run.het_job_id = _integer(row[19]) or None
         run.batch = row[20] != "0"
@@ -119,7 +81,7 @@ def parse_queue(text: str, mark: str) -> list[Run]:
 
 def parse_accounting(text: str, mark: str) -> Accounted:
     accounted = Accounted()
-    for row in _rows(text, mark, len(_ACCOUNTING)):
+    for row in rows(text, mark, len(_ACCOUNTING)):
         job, _, step = row[0].partition(".")
         if not step:
             accounted.runs.append(_run(row, row[14] or row[19], "sacct"))

@@ -1,4 +1,4 @@
-"""Checks, incidents and drains must tell the same story of a worker."""
+"""Checks and hooks must tell the same story of a worker."""
 
 import os
 from contextlib import ExitStack
@@ -8,35 +8,12 @@ from types import SimpleNamespace
 
 import pytest
 
-from sind_monitoring.fleet import holds, incident_slurm, incidents, node_listing
-from sind_monitoring.fleet.checks import agent, quick, slurm
+from sind_monitoring.fleet import incidents
+from sind_monitoring.fleet.checks import agent, quick
 from sind_monitoring.fleet.checks.model import Check
 from sind_monitoring.records import incident_log, incident_story
-from tests.doubles.scontrol_double import ScontrolDouble
 
 NODE = "worker-0"
-
-
-@pytest.mark.parametrize(
-    ("reason", "expected"),
-    [
-        ("maintenance", True),
-        ("maintenance: new fan", True),
-        ("maintenance : Not responding", True),
-        ("maintenance, deadline 2027-01-15T08:00:00Z: new fan", True),
-        ("maintenance window", False),
-        ("drain: maintenance", False),
-    ],
-)
-def test_all_read_the_same_reasons_as_maintenance(reason, expected):
-    scontrol = ScontrolDouble(1)
-    scontrol.set(NODE, "IDLE+DRAIN", reason)
-    listing = scontrol.listing()
-    assert [
-        slurm.in_maintenance(node_listing.parse(listing)[NODE]),
-        incident_slurm.nodes(listing)[NODE].in_maintenance,
-        holds.workers(listing)[NODE].hold.kind == holds.MAINTENANCE,
-    ] == [expected] * 3
 
 
 class FakeWorker:

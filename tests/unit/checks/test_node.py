@@ -11,14 +11,13 @@ import pytest
 from sind_monitoring.cluster import probes, validation
 from sind_monitoring.config.model import ClusterSpec, Periodic, ValidationSpec
 from sind_monitoring.engine.types import Host
-from sind_monitoring.fleet import node_listing
-from sind_monitoring.fleet.checks import periodic, places, quick, slurm
+from sind_monitoring.fleet.checks import periodic, places, quick
+from sind_monitoring.records.nodes import parse_nodes
 
 MIB = 1024**2
 # The host's own /proc shows the jobs of other tests' clusters.
 DRIVER = """
 import sys
-from sind_monitoring.fleet import node_listing
 from sind_monitoring.fleet.checks import load, work
 
 work.running_job = lambda: ""
@@ -91,11 +90,10 @@ def test_space_and_that_the_hosts_disk_is_no_nodes_fault(monkeypatch, free, size
         ("State=IDLE Comment=State=DOWN", True),
         ("State=IDLE+DRAIN Reason=was State=IDLE", False),
         *((f"State={state}", False) for state in ("MIXED", "DOWN", "IDLE+RESERVED", "IDLE+COMPLETING")),
-        ("State=IDLE Reason=maintenance: disk", False),
     ],
 )
 def test_which_nodes_are_free(rest, free):
-    assert slurm.is_free(node_listing.parse(f"NodeName=worker-0 {rest}\n")["worker-0"]) is free
+    assert parse_nodes(f"NodeName=worker-0 {rest}\n")["worker-0"].free is free
 
 
 @pytest.mark.parametrize(

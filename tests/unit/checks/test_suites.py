@@ -105,6 +105,11 @@ def test_a_node_that_falls_silent_fails_alone():
     }
 
 
+def test_a_worker_in_maintenance_is_skipped_unasked():
+    agents = FakeAgents(WORKERS, quick=lambda node, **_: [Check.judged("space", "full", "")])
+    assert statuses(agents, "quick", ["a", "b"], in_maintenance=["a"]) == {"a": "skipped", "b": "failed"}
+
+
 def test_a_node_of_another_version_is_skipped():
     agents = FakeAgents(WORKERS, hello=lambda node, **_: {"version": 2})
     assert statuses(agents, "quick", ["a"]) == {"a": "skipped"}

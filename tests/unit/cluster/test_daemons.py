@@ -1,6 +1,6 @@
 import pytest
 
-from sind_monitoring.cluster.daemons import last_words
+from sind_monitoring.slurm.daemon_log import last_words
 
 USED = "mariadb.service: Consumed 18.283s CPU time, 508.2M memory peak."
 
@@ -8,7 +8,7 @@ USED = "mariadb.service: Consumed 18.283s CPU time, 508.2M memory peak."
 @pytest.mark.parametrize(
     ("lines", "cause"),
     [
-        (["[1] error: no port", "[2] error: later", "[3] fatal: ends"], "error: no port; fatal: ends"),
+        (["[1] error: no port", "[2] error: later", "[3] fatal: ends"], "error: no port / fatal: ends"),
         (
             ["mariadb.service: Failed with result 'oom-kill'.", USED],
             "it ran out of memory; give the node more",

@@ -4,8 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sind_monitoring.fleet import deadlines, holds, occupants
-from sind_monitoring.fleet.holds import Hold
+from sind_monitoring.fleet import commands, deadlines
+from sind_monitoring.records.drain_reason import DrainReason
+from sind_monitoring.records.jobs import MARK, parse_jobs
+from sind_monitoring.records.nodes import LIST_NODES, parse_nodes
 
 NOW = 1_800_000_000
 PAIR = "Slurmctld(primary) at controller is {}\nSlurmctld(backup) at controller-backup is UP\n"
@@ -17,7 +19,7 @@ def node(name, state, reason=""):
 
 
 def due(name, seconds=0, state="MIXED+DRAIN"):
-    return node(name, state, Hold("drain", NOW + seconds).reason)
+    return node(name, state, str(DrainReason("drain", NOW + seconds)))
 
 
 class FakeSlurm:
@@ -26,7 +28,7 @@ class FakeSlurm:
     def __init__(self, monkeypatch, nodes, *jobs, host="controller", primary="UP"):
         self.nodes, self.jobs, self.primary = nodes, [job.split("|") for job in jobs], primary
         self.clock, self.requeued, self.released, self.refused = NOW, {}, {}, set()
-        monkeypatch.setattr(deadlines, "run", self.run)
+        monkeypatch.setattr(commands, "run", self.run)
         monkeypatch.setattr(deadlines, "time", self)
         monkeypatch.setattr(deadlines.socket, "gethostname", lambda: host)
 
@@ -41,7 +43,7 @@ class FakeSlurm:
     def run(self, *command):
         if self.refused & set(command):
             raise deadlines.CommandError("refused")
-        if command == holds.LIST_NODES:
+        if command == LIST_NODES:
             return self.nodes
         if command[0] == "squeue":
             only = command[-1].partition("--nodelist=")[2]
@@ -57,7 +59,7 @@ class FakeSlurm:
     def _row(self, number, name, leader, state, *rest):
         if began := self.requeued.get(name) or self.requeued.get(leader):
             state = "COMPLETING" if self.clock < began + 2 else "PENDING"
-        return "|".join([number, name, leader, state, *rest, "\n"])
+        return MARK.join([number, name, leader, state, *rest, "all", "None", "\n"])
 
 
 @given(
@@ -67,21 +69,29 @@ class FakeSlurm:
     | st.just("maintenance, deadline 2027-01-15T08:00:00Z: x"),
 )
 def test_a_reason_is_read_back_whatever_its_text(kind, deadline, text):
-    hold = Hold(kind, deadline, text)
-    assert holds.workers(node("worker-0", "IDLE+DRAIN", hold.reason))["worker-0"].hold == hold
+    reason = DrainReason(kind, deadline, text)
+    assert parse_nodes(node("worker-0", "IDLE+DRAIN", str(reason)))["worker-0"].drain_reason == reason
 
 
 @pytest.mark.parametrize(
     ("reason", "expected"),
     [
-        ("drain, deadline 2027-01-15T08:00:00Z : Not responding", Hold("drain", NOW, "Not responding")),
-        ("draining the pool", Hold(text="draining the pool")),
-        ("drain, deadline 2027-13-45T08:00:00Z", Hold(text="drain, deadline 2027-13-45T08:00:00Z")),
-        ("was: drain, deadline 2027-01-15T08:00:00Z", Hold(text="was: drain, deadline 2027-01-15T08:00:00Z")),
+        (
+            "drain, deadline 2027-01-15T08:00:00Z : Not responding",
+            DrainReason("drain", NOW, "Not responding"),
+        ),
+        ("maintenance : Not responding", DrainReason("maintenance", None, "Not responding")),
+        ("maintenance window", DrainReason(text="maintenance window")),
+        ("draining the pool", DrainReason(text="draining the pool")),
+        ("drain, deadline 2027-13-45T08:00:00Z", DrainReason(text="drain, deadline 2027-13-45T08:00:00Z")),
+        (
+            "was: drain, deadline 2027-01-15T08:00:00Z",
+            DrainReason(text="was: drain, deadline 2027-01-15T08:00:00Z"),
+        ),
     ],
 )
 def test_reasons_that_others_wrote_or_added_to(reason, expected):
-    assert holds.hold(reason) == expected
+    assert DrainReason.parse(reason) == expected
 
 
 def test_only_what_can_be_requeued_from_a_due_worker_is(monkeypatch):
@@ -139,4 +149,4 @@ def test_arming_leaves_the_requeue_to_the_timer(monkeypatch):
 
 
 def test_a_job_that_slurm_has_retried_is_still_a_batch_job():
-    assert occupants.parse("1|1|N/A|RUNNING|2|1|w0|\n")[0].movable
+    assert parse_jobs("1|1|N/A|RUNNING|2|1|w0|all|None|\n".replace("|", MARK))[0].movable

@@ -9,11 +9,12 @@ from sind_monitoring.engine.types import Container
 from sind_monitoring.errors import InputError, SindError
 from sind_monitoring.exporter import listing
 from sind_monitoring.exporter.fleet import Fleet
-from sind_monitoring.fleet import incident_slurm, incidents
+from sind_monitoring.fleet import incidents
 from sind_monitoring.health.workers.survey import assess
 from sind_monitoring.realm.inventory import Inventory, Node
 from sind_monitoring.realm.names import Names
 from sind_monitoring.records.incident_folder import Review
+from sind_monitoring.records.nodes import parse_nodes
 from tests.doubles.scontrol_double import ScontrolDouble
 
 WORKERS = ("worker-0", "worker-1", "worker-2")
@@ -39,13 +40,13 @@ def fail(shared, cause, evidence="", *, times=1, heal=True):
             incidents.recovered("worker-0", cause, folder=f"{shared}/incidents")
 
 
-def health(shared, *state, container="running", answers=True, later=0):
+def health(shared, *state, container="running", answers=True, later=0, in_maintenance=()):
     slurm = ScontrolDouble(3)
     slurm.set("worker-0", *state or ["IDLE"])
     records = {str(p.relative_to(shared)): p.read_bytes() for p in shared.rglob("*") if p.is_file()}
     members = [node("controller"), node("worker-0", container), *map(node, WORKERS[1:])]
-    seen = incident_slurm.nodes(slurm.listing()) if answers else None
-    return assess(members, records, seen, time.time() + later)
+    seen = parse_nodes(slurm.listing()) if answers else None
+    return assess(members, records, seen, in_maintenance, time.time() + later)
 
 
 @pytest.mark.parametrize(
@@ -56,6 +57,8 @@ def health(shared, *state, container="running", answers=True, later=0):
         (["IDLE+COMPLETING+DRAIN", "x"], "running", "draining"),
         (["IDLE+DRAIN", "x"], "running", "drained"),
         (["DOWN+DRAIN", "maintenance: swap"], "exited", "maintenance"),
+        (["IDLE"], "running", "maintenance"),
+        (["IDLE+DRAIN", "maintenance"], "running", "drained"),
         (["IDLE+NOT_RESPONDING"], "running", "unresponsive"),
         (["DOWN+NOT_RESPONDING", "Not responding"], "running", "down"),
         (["IDLE"], "paused", "frozen"),
@@ -64,7 +67,7 @@ def health(shared, *state, container="running", answers=True, later=0):
     ],
 )
 def test_each_worker_has_one_state(shared, slurm, container, wanted):
-    found = health(shared, *slurm, container=container)
+    found = health(shared, *slurm, container=container, in_maintenance=WORKERS[: wanted == "maintenance"])
     assert (found.nodes[0].state, found.nodes[0].reason) == (wanted, [*slurm, None][1])
     assert (sum(found.states.values()), found.states[wanted]) == (3, 3 if wanted == "ready" else 1)
     assert found.notes == ()

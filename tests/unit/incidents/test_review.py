@@ -48,7 +48,7 @@ class Site:
 @pytest.fixture
 def site(tmp_path, monkeypatch):
     made = Site(tmp_path)
-    monkeypatch.setattr(incident_review, "scontrol", made.slurm)
+    monkeypatch.setattr(incident_review.commands, "run", lambda _, *words: made.slurm(*words))
     return made
 
 

@@ -5,15 +5,15 @@ from types import SimpleNamespace
 import pytest
 from click.testing import CliRunner
 
+from sind_monitoring import waiting
 from sind_monitoring.cli import job as commands
 from sind_monitoring.cli.common import App
-from sind_monitoring.cluster import job_control
 from sind_monitoring.errors import InputError
 from sind_monitoring.exporter.history_lines import ENDED, Run
 from sind_monitoring.query.jobs.describe import Setting
 from sind_monitoring.query.jobs.history import Jobs
 from sind_monitoring.query.jobs.recorded import Recorded
-from sind_monitoring.query.jobs.slurm import SlurmSilentError
+from sind_monitoring.slurm.client import SlurmSilentError
 
 SILENT = None
 
@@ -29,7 +29,7 @@ class FakeJobs(Jobs):
     """Its slurmctld gives the next of `queues` after each sleep, and the last from then on."""
 
     def __init__(self, records, queues):
-        self.realm, self.cluster, self.monitored, self.slurm = None, "dev", False, self
+        self.realm, self.cluster, self.monitored = None, "dev", False
         self.record = SimpleNamespace(created=0, spec=SimpleNamespace(managed_nodes=lambda role: []))
         self.records, self.queues, self.now = records, queues, 0
 
@@ -56,8 +56,7 @@ class FakeJobs(Jobs):
 def wait(monkeypatch):
     def call(records, *queues):
         jobs = FakeJobs(records, queues)
-        monkeypatch.setattr(job_control, "time", jobs)
-        monkeypatch.setattr(job_control, "Jobs", lambda *_: jobs)
+        monkeypatch.setattr(waiting, "time", jobs)
         monkeypatch.setattr(commands, "_open", lambda *_: jobs)
         result = CliRunner().invoke(
             commands.wait, ["7"], obj=App(), standalone_mode=False, catch_exceptions=False

@@ -37,8 +37,8 @@ def test_a_unit_without_a_kind_is_a_service():
 @pytest.mark.parametrize(
     ("given", "complaint"),
     [
-        ({"nodes": ["worker-["]}, "is not a list of nodes"),
-        ({"nodes": [""]}, "is not a list of nodes"),
+        ({"nodes": ["worker-["]}, "cannot read the nodes"),
+        ({"nodes": [""]}, "no nodes are named"),
         ({"nodes": ["@group"]}, "@group"),
         ({"nodes": ["w[0-99999999999]"]}, "too many nodes"),
         ({"nodes": ["w[0-99999999999/2]"]}, "too many nodes"),

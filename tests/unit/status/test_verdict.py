@@ -14,6 +14,8 @@ from sind_monitoring.health.status.probe_output import ProbeOutput, parse
 from sind_monitoring.realm.inventory import Node
 from sind_monitoring.realm.names import Names
 from sind_monitoring.realm.state import ClusterRecord, Event
+from sind_monitoring.records.jobs import QueuedJob
+from sind_monitoring.records.nodes import SlurmNode
 from tests.support.schemas import conforming
 
 NODES = (
@@ -47,23 +49,20 @@ def dead(service, code, status, result="exit-code", **more):
     return unit(service, "inactive", **ended | more)
 
 
-def in_control(*records):
-    return (
-        unit("slurmctld", "ready")
-        + "".join(f"{record(*one)}\n" for one in records)
-        + record("slurm", "0", "")
-    )
+def pending(number, reason):
+    return QueuedJob("", number, number, "PENDING", "", "", "all", reason)
 
 
 HEALTHY = {
-    "controller": in_control(("node", "worker-0", "idle", "none")),
+    "controller": unit("slurmctld", "ready"),
     "controller-backup": unit("slurmctld", "live"),
     "db": unit("mariadb") + unit("slurmdbd"),
     "worker-0": unit("slurmd", "ready"),
 }
 
 
-def conclude(outputs=None, containers=None, reports=None, ready=1.0, events=()):
+def conclude(outputs=None, containers=None, reports=None, ready=1.0, events=(), slurm=("IDLE", ""), jobs=()):
+    """`slurm` is the state and the reason of worker-0."""
     spec = ClusterSpec("dev", nodes=NODES, monitoring=Monitoring() if reports else None, watchdog=Watchdog())
     states = {node.name: "running" for node in NODES} | (containers or {})
     nodes = {
@@ -79,7 +78,11 @@ def conclude(outputs=None, containers=None, reports=None, ready=1.0, events=()):
         if states[name] == "running"
     }
     kept = ClusterRecord(spec, SlurmPorts(), 0, ready, events)
-    found = verdict.conclude(verdict.Evidence(Names("lab"), kept, nodes, probe_outputs, 86400, reports))
+    evidence = verdict.Evidence(Names("lab"), kept, nodes, probe_outputs, 86400, reports)
+    if evidence.in_control:
+        evidence.slurm_nodes = {"worker-0": SlurmNode({"State": slurm[0], "Reason": slurm[1]})}
+        evidence.pending = jobs
+    found = verdict.conclude(evidence)
     conforming("status", msgspec.to_builtins(found))
     return found
 
@@ -221,21 +224,25 @@ def test_phases():
 
 
 @pytest.mark.parametrize(
-    ("state", "phase"),
-    [("drained", "running"), ("down", "degraded"), ("idle*", "degraded"), ("inval", "degraded")],
+    ("state", "word", "problem"),
+    [
+        ("IDLE+DRAIN", "drained", None),
+        ("DOWN", "down", "Slurm has worker-0 as down: why"),
+        ("DOWN+DRAIN", "drained", "Slurm has worker-0 as down: why"),
+        ("IDLE+NOT_RESPONDING", "idle", "slurmctld does not hear from worker-0, though its slurmd runs"),
+        ("IDLE+DRAIN+INVALID_REG", "inval", "Slurm has worker-0 as inval: why"),
+    ],
 )
-def test_slurms_belief_counts_where_the_daemons_look_well(state, phase):
-    found = conclude({"controller": in_control(("node", "worker-0", state, "why"))})
-    assert (found.phase, found.nodes[3].slurm_state, found.nodes[3].reason) == (
-        phase,
-        state.rstrip("*"),
-        "why",
-    )
+def test_slurms_belief_counts_where_the_daemons_look_well(state, word, problem):
+    found = conclude(slurm=(state, "why"))
+    assert (found.nodes[3].slurm_state, found.nodes[3].reason) == (word, "why")
+    assert found.phase == ("degraded" if problem else "running")
+    assert [error.partition(";")[0] for error in found.errors] == ([problem] if problem else [])
 
 
 def test_pending_jobs_are_grouped():
-    jobs = [("job", "1", "all", "Resources"), *(("job", f"2_{n}", "all", "Priority") for n in range(12))]
-    groups = conclude({"controller": in_control(*jobs)}).pending
+    jobs = [pending("1", "Resources"), *(pending(f"2_{n}", "Priority") for n in range(12))]
+    groups = conclude(jobs=jobs).pending
     assert [(one.reason, one.jobs, len(one.job_ids)) for one in groups] == [
         ("Priority", 12, 10),
         ("Resources", 1, 1),
@@ -255,12 +262,8 @@ def test_a_dead_collector_changes_no_state():
 
 def test_a_nodes_text_cannot_drive_the_terminal(capsys):
     evil = "\x1b[2J\nx"
-    slurm = in_control(("node", "worker-0", "drained", evil), ("job", "1", "all", evil))
-    show(
-        conclude(
-            {"controller": slurm, "db": dead("mariadb", 1, 1, lines=f"[ERROR] {evil}") + unit("slurmdbd")}
-        )
-    )
+    broken = {"db": dead("mariadb", 1, 1, lines=f"[ERROR] {evil}") + unit("slurmdbd")}
+    show(conclude(broken, slurm=("IDLE+DRAIN", evil), jobs=[pending("1", evil)]))
     shown = capsys.readouterr().out
     assert "\x1b" not in shown
     assert shown.count("\\x1b[2J") == 3
@@ -276,17 +279,18 @@ def test_any_output_of_a_node_gives_a_valid_status(number, noise, answer):
 
 
 def test_a_worker_in_maintenance_spoils_nothing():
-    slurm = in_control(("node", "worker-0", "down*", "maintenance, deadline 2027-01-15T08:00:00Z: fan"))
-    dying = {"controller": slurm, "worker-0": record("maintenance") + dead("slurmd", 2, 9, "signal")}
+    slurm = ("DOWN+DRAIN+NOT_RESPONDING", "maintenance, deadline 2027-01-15T08:00:00Z: fan")
+    dying = {"worker-0": dead("slurmd", 2, 9, "signal")}
     begun = (Event("worker-0", "maintenance", 5),)
-    for found in (conclude(dying), conclude(dying, {"worker-0": "exited"}, events=begun)):
+    for container in ("running", "exited"):
+        found = conclude(dying, {"worker-0": container}, events=begun, slurm=slurm)
         assert (found.phase, found.errors) == ("running", [])
         assert (found.nodes[3].maintenance, found.nodes[3].deadline) == (True, "2027-01-15T08:00:00Z")
         assert row(found, "worker-0", "slurmd").state != "running"
     over = (Event("worker-0", "maintenance", 5, 6),)
-    assert conclude(dying, {"worker-0": "exited"}, events=over).phase == "degraded"
+    assert conclude(dying, {"worker-0": "exited"}, events=over, slurm=slurm).phase == "degraded"
 
 
 def test_a_worker_that_was_resumed_in_maintenance_is_pointed_out():
-    (note,) = conclude({"worker-0": record("maintenance") + unit("slurmd", "ready")}).errors
+    (note,) = conclude(events=(Event("worker-0", "maintenance", 5),)).errors
     assert note.startswith("worker-0 is in maintenance, but was resumed")

@@ -61,7 +61,7 @@ def test_junit_makes_an_error_of_what_it_cannot_tell(verdict):
 
 
 def test_a_logged_line_stays_text(verdict):
-    text, markdown = formats.text(verdict), formats.markdown(verdict)
+    text, markdown = verdict.text(), formats.markdown(verdict)
     assert text.splitlines()[-1].startswith(
         'FAIL: cluster "default", 1 violation, 1 unknown, 1 allowed (from '
     )

@@ -1,10 +1,10 @@
 import pytest
 
 from sind_monitoring.errors import SindError
-from sind_monitoring.health.verify.downtimes import PlannedDowntime
 from sind_monitoring.health.verify.findings import MOST_KINDS
 from sind_monitoring.health.verify.subject import NodeState
 from sind_monitoring.query.model import SECOND, Gap
+from sind_monitoring.records.nodes import SlurmNode
 from tests.doubles.recorded_sources import T0, FakeRun
 
 CTLD, SLURMD, OOM = "slurmctld.service", "slurmd.service", "sind_node_oom_kills_total"
@@ -105,13 +105,16 @@ def test_an_oom_kill_counts_when_the_counter_returns_to_its_old_value(run):
         NodeState("exited"),
         NodeState("paused"),
         NodeState("missing"),
-        NodeState("running", "DOWN", "by hand"),
-        NodeState("running", "IDLE+NOT_RESPONDING"),
-        NodeState("running", "IDLE+DRAIN+INVALID_REG"),
+        NodeState("running", SlurmNode({"State": "DOWN", "Reason": "by hand"})),
+        NodeState("running", SlurmNode({"State": "IDLE+NOT_RESPONDING"})),
+        NodeState("running", SlurmNode({"State": "IDLE+DRAIN+INVALID_REG"})),
     ],
 )
 def test_a_node_that_is_down_now(run, state):
-    run.states = {"worker-0": state, "worker-1": NodeState("running", "IDLE+DRAIN+POWERED_DOWN")}
+    run.states = {
+        "worker-0": state,
+        "worker-1": NodeState("running", SlurmNode({"State": "IDLE+DRAIN+POWERED_DOWN"})),
+    }
     assert found(run.verdict()) == [("nodes", "worker-0")]
 
 
@@ -123,10 +126,19 @@ def test_a_node_that_was_down_and_is_back(run):
     assert found(run.verdict()) == [("nodes", "db"), ("nodes", "worker-0"), ("nodes", "worker-1")]
 
 
-def test_any_node_can_be_excused(run):
-    run.set(0, 100, 200, node="worker-0", __name__="probe_success")
-    verdict = run.verdict(extra_downtimes=[PlannedDowntime("worker-0", T0 + 90, T0 + 210, "new disks")])
-    assert [(one.status, one.reason) for one in verdict.findings] == [("expected", "new disks")]
+@pytest.mark.parametrize(("unit", "status"), [(CTLD, "expected"), ("my.service", "violation")])
+def test_slurmctlds_complaint_about_a_busy_host_is_expected(run, unit, status):
+    message = "error: High latency for 1000 calls to gettimeofday(): 912 microseconds"
+    run.log(1, "controller", unit, message)
+    (finding,) = run.verdict().findings
+    assert (finding.status, "host was busy" in finding.reason) == (status, status == "expected")
+
+
+@pytest.mark.parametrize(("time", "passes"), [(105, True), (400, False)])
+def test_a_standby_that_reads_its_settings_again_may_fail_to_set_keepalive(run, time, passes):
+    run.did("create", "worker-1", 100, 110)
+    run.log(time, "controller-backup", CTLD, "error: Unable to set keepalive interval: Invalid argument")
+    assert run.verdict().passed == passes
 
 
 LOSSES = {
