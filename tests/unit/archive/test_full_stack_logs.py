@@ -1,0 +1,66 @@
+"""What an export saves of Loki and the journals, both of which are doubles here."""
+
+from contextlib import nullcontext
+from types import SimpleNamespace
+
+import pytest
+
+from sind_monitoring.ci.archive import export, writer
+from sind_monitoring.errors import SindError
+from sind_monitoring.query.model import SECOND, Gap, LogFilter
+from tests.doubles.recorded_sources import T0, FakeRun
+
+ROTATION = Gap("default", "db", (T0 + 15) * SECOND, 9)
+
+
+@pytest.fixture
+def journals():
+    run = FakeRun()
+    run.store.warnings, run.store.lost = [], [ROTATION]
+    run.log(20, "db", "", "skipped")
+    run.log(30, "db", "", "in both")
+    return run
+
+
+@pytest.fixture
+def loki():
+    run = FakeRun()
+    run.log(10, "db", "", "rotated")
+    return run
+
+
+@pytest.fixture
+def save(journals, loki, monkeypatch, tmp_path):
+    monkeypatch.setattr(export, "LokiLogs", lambda _: loki.store)
+    monkeypatch.setattr(export, "open_journals", lambda *_: nullcontext(journals.store))
+    subject = SimpleNamespace(
+        realm=SimpleNamespace(service_client=lambda _: None),
+        scope=SimpleNamespace(cluster="default", start=T0),
+        inventory=None,
+        stack="full",
+    )
+
+    def saved():
+        with writer.spool(tmp_path) as spool:
+            work = export._Export(subject, None, spool)
+            work.save_logs()
+            return [line.message for line in work.saved_logs().lines(LogFilter())], work.gaps
+
+    return saved
+
+
+def test_each_line_of_either_source_is_saved_once(save, loki):
+    loki.log(30, "db", "", "in both")
+    assert save() == (["rotated", "skipped", "in both"], [])
+
+
+def test_a_rotation_that_alloy_never_read_past_is_a_gap(save):
+    assert save() == (["rotated", "skipped", "in both"], [ROTATION])
+
+
+def test_without_loki_the_journals_are_saved_with_a_warning(save, loki, monkeypatch):
+    warnings = []
+    monkeypatch.setattr(export.log, "warning", lambda text, *values: warnings.append(text % values))
+    loki.store.logs_failure = SindError("loki is stopped", "start it")
+    assert save() == (["skipped", "in both"], [ROTATION])
+    assert warnings[0] == "loki is stopped; reading the nodes' journals instead"
