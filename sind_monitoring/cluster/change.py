@@ -41,7 +41,7 @@ class Change:
         return ClusterContext(self.realm.names, self.realm.engine.host, record.spec, record.ports)
 
     def daemons(self, cluster: str) -> Daemons:
-        return Daemons(self.realm.engine, self.context(cluster), self.deadline)
+        return Daemons(self.realm, self.context(cluster), self.deadline)
 
     def use_stack(self, kind: StackKind) -> None:
         before = self.session.state.stack

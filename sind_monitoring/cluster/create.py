@@ -3,7 +3,7 @@
 import time
 from dataclasses import dataclass
 
-from sind_monitoring.cluster import addresses, forwarding, migration, preflight, provision, slurm
+from sind_monitoring.cluster import addresses, forwarding, migration, preflight, provision, startup
 from sind_monitoring.cluster.change import Change, changing
 from sind_monitoring.cluster.context import ClusterContext
 from sind_monitoring.cluster.preflight import StackChoice
@@ -115,9 +115,9 @@ def _start_cluster(change: Change, context: ClusterContext, images: NodeImages) 
     )
     daemons = change.daemons(spec.name)
     each(lambda node: session.engine.start(daemons.container(node)), spec.nodes, deadline=change.deadline)
-    slurm.bring_up(daemons, spec.nodes, first_boot=True)
+    startup.bring_up(daemons, spec.nodes, first_boot=True)
     if spec.managed:
-        slurm.wait_for_workers(daemons, spec.controller, spec.managed_nodes("worker"))
+        startup.wait_for_workers(daemons, spec.managed_nodes("worker"))
 
 
 def _check_metrics(change: Change, context: ClusterContext) -> None:

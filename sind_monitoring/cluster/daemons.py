@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from sind_monitoring import bundled
 from sind_monitoring.cluster.context import ClusterContext
 from sind_monitoring.config.model import NodeSpec
-from sind_monitoring.engine.client import Engine
 from sind_monitoring.engine.types import EngineError, Outcome
 from sind_monitoring.errors import NotReadyError, SindError
 from sind_monitoring.realm import limits
+from sind_monitoring.realm.realm import Realm
+from sind_monitoring.slurm.client import Slurm
 from sind_monitoring.slurm.daemon_log import last_words
 from sind_monitoring.waiting import Deadline
 
@@ -20,8 +21,9 @@ EVIDENCE_LINES = 15
 class Daemons:
     """Runs the steps of one operation in one cluster's nodes, under that operation's deadline."""
 
-    def __init__(self, engine: Engine, context: ClusterContext, deadline: Deadline) -> None:
-        self.engine = engine
+    def __init__(self, realm: Realm, context: ClusterContext, deadline: Deadline) -> None:
+        self.engine = realm.engine
+        self.slurm = Slurm(realm, context.spec.name)
         self.context = context
         self.deadline = deadline
 
@@ -64,19 +66,38 @@ class Daemons:
         def attempt() -> str:
             outcome = self.run(node, command)
             if outcome.code:
-                self.check_units(node, [unit])
-                raise NotReadyError(
-                    outcome.complaint, details="" if self.deadline.left else self.journal(node, [unit])
-                )
+                raise self.not_ready(node, unit, outcome.complaint)
             return outcome.text
 
         return self.deadline.poll(f"{unit} on {node.name}", attempt)
+
+    def not_ready(self, node: NodeSpec, unit: str, cause: str) -> NotReadyError:
+        """The error that makes a poll try again. Raises a final one instead if the unit has ended."""
+        self.check_units(node, [unit])
+        return NotReadyError(cause, details="" if self.deadline.left else self.journal(node, [unit]))
 
     def must(self, node: NodeSpec, action: str, command: Sequence[str], stdin: bytes | None = None) -> str:
         outcome = self.run(node, command, stdin)
         if outcome.code:
             raise SindError(f"cannot {action} on {node.name}: {outcome.complaint}")
         return outcome.text
+
+    def active_controllers(self) -> list[NodeSpec]:
+        """Those whose slurmctld runs. The first is in control, or about to take over."""
+        running = {node.name for node in self.slurm.running()}
+        return [
+            node
+            for node in self.context.spec.managed_nodes("controller")
+            if node.name in running and not self.run(node, ["systemctl", "is-active", "slurmctld"]).code
+        ]
+
+    def reconfigure(self) -> None:
+        """Makes every daemon read its files again. Running jobs go on."""
+        outcome = self.slurm.run("scontrol", "reconfigure")
+        if outcome.code:
+            lines = "".join(self.journal(node, ["slurmctld"]) for node in self.active_controllers()[:1])
+            cause = last_words(f"{lines}\n{outcome.complaint}")
+            raise SindError(f"slurmctld did not take the new configuration: {cause}", details=lines)
 
     def check_units(self, node: NodeSpec, units: Sequence[str]) -> None:
         """Raises, in the daemon's own words, if one of the units has ended."""

@@ -12,6 +12,7 @@ from sind_monitoring.errors import NotReadyError, SindError
 from sind_monitoring.query.logql import selector
 from sind_monitoring.query.prometheus import metrics
 from sind_monitoring.realm.realm import Realm
+from sind_monitoring.slurm.client import Slurm
 from sind_monitoring.waiting import Deadline
 
 ACCOUNTS = {"alice": "physics", "bob": "physics", "carol": "biology", "dave": "chemistry"}
@@ -110,8 +111,7 @@ def start(realm: Realm, cluster: str, seed: int) -> None:
         f"printf '%s\\n' {shlex.join(later)} >/run/demo-workload.sh",
         "systemd-run --quiet --unit=demo-workload --working-directory=/tmp sh /run/demo-workload.sh",
     ]
-    controller = realm.names.node(cluster, "controller")
-    outcome = realm.engine.run(controller, ["sh", "-ec", "\n".join(script)], timeout=120)
+    outcome = Slurm(realm, cluster, seconds=120).run("sh", "-ec", "\n".join(script))
     if outcome.code:
         raise SindError(
             f"the demo's workload does not start: {outcome.complaint}",

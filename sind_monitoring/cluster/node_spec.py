@@ -17,7 +17,7 @@ from sind_monitoring.cluster import (
 from sind_monitoring.cluster.context import STATE_FOLDER, ClusterContext
 from sind_monitoring.cluster.node_files import NodeFiles
 from sind_monitoring.config import slurmconf
-from sind_monitoring.config.model import BACKUP_CONTROLLER, ClusterSpec, NodeSpec
+from sind_monitoring.config.model import ClusterSpec, NodeSpec
 from sind_monitoring.config.roles import ROLES
 from sind_monitoring.engine.images.facts import NodeImage
 from sind_monitoring.engine.types import ContainerSpec, File, Mount
@@ -158,7 +158,6 @@ def _mounts(context: ClusterContext, node: NodeSpec) -> list[Mount]:
 
 def _labels(context: ClusterContext, node: NodeSpec, image: NodeImage) -> dict[str, str]:
     realm, cluster = context.names.realm, context.spec.name
-    number = int(node.name.removeprefix("worker-")) + 1 if node.role == "worker" else 1
     optional = {labels.SLURM_VERSION: image.slurm_version, labels.DATA_HOST_PATH: context.storage.host_path}
     return {
         **labels.stamp(realm, cluster),
@@ -171,7 +170,7 @@ def _labels(context: ClusterContext, node: NodeSpec, image: NodeImage) -> dict[s
         # These make Docker's desktop tools show a cluster as a group.
         "com.docker.compose.project": f"{realm}-{cluster}",
         "com.docker.compose.service": node.role,
-        "com.docker.compose.container-number": "2" if node.name == BACKUP_CONTROLLER else str(number),
+        "com.docker.compose.container-number": str(node.number + 1),
         "com.docker.compose.oneoff": "False",
         "com.docker.compose.config-hash": "",
         "com.docker.compose.project.config_files": "",

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 from typing import Literal
 
-from sind_monitoring.cluster import addresses, events, incident_hooks, machine, migration, selection, slurm
+from sind_monitoring.cluster import addresses, events, incident_hooks, machine, migration, selection, startup
 from sind_monitoring.cluster.change import Change, changing, shrinking
 from sind_monitoring.config import slurmconf
 from sind_monitoring.config.model import NodeSpec
@@ -140,18 +140,17 @@ def _bring_up(change: Change, cluster: str, names: set[str]) -> None:
     if policy and policy.value != "2" and names - kept_running:  # with 2, Slurm does not look for a reboot
         time.sleep(NOTICED_OUTAGE_SECONDS)
     # The daemons start by themselves, and slurmctld needs slurmdbd.
-    for nodes in slurm.split_before(chosen, "controller"):
+    for nodes in startup.split_before(chosen, "controller"):
         each(switch_on, nodes)
-        slurm.bring_up(daemons, nodes, first_boot=False)
+        startup.bring_up(daemons, nodes, first_boot=False)
 
-    running = kept_running | names
-    controller = next((node for node in spec.managed_nodes("controller") if node.name in running), None)
-    if controller is None:
+    controllers = daemons.slurm.running()
+    if not (spec.managed and controllers):
         return
-    slurm.wait_for_workers(daemons, controller, [])
+    startup.wait_for_workers(daemons, [])
     # A controller that has just started has heard from nobody.
-    awaited = names if controller.name in kept_running else running
+    awaited = names if controllers[0].name in kept_running else kept_running | names
     workers = [node for node in spec.managed_nodes("worker") if node.name in awaited]
     told = ["sh", "-c", f"[ ! -e {machine.UNTOLD} ] || ! echo 'no controller has answered it'"]
     each(lambda worker: daemons.wait_for(worker, "slurmd", told), workers, deadline=change.deadline)
-    slurm.wait_for_workers(daemons, controller, workers)
+    startup.wait_for_workers(daemons, workers)

@@ -7,12 +7,12 @@ import msgspec
 from sind_monitoring.cluster import (
     addresses,
     events,
-    incident_hooks,
+    membership,
     migration,
     preflight,
     provision,
     selection,
-    slurm,
+    startup,
 )
 from sind_monitoring.cluster.change import Change, changing, shrinking
 from sind_monitoring.config import prerequisites, slurmconf
@@ -21,13 +21,12 @@ from sind_monitoring.config.values import MAX_NODES
 from sind_monitoring.console import log
 from sind_monitoring.engine.images.definitions import parse_short_tag
 from sind_monitoring.engine.images.store import Images
-from sind_monitoring.errors import InputError, SindError
+from sind_monitoring.errors import InputError
 from sind_monitoring.interrupts import defer_signals
 from sind_monitoring.parallel import each, together
 from sind_monitoring.realm import journals
 from sind_monitoring.realm.inventory import MISSING, Node
 from sind_monitoring.realm.realm import Realm
-from sind_monitoring.records.drain_reason import DELETING
 from sind_monitoring.slurm import nodesets
 
 
@@ -58,15 +57,13 @@ def create_workers(
         session, members = change.session, realm.inventory().cluster(cluster)
         before = session.record(cluster).spec
         _check_room(before, count)
-        controller = _running_controller(before, members)
-        if model.managed and controller is None:
-            realm.inventory().node(cluster, "controller")  # says so if its container is gone
+        if model.managed and not change.daemons(cluster).slurm.running():
+            realm.inventory().node(cluster, before.controller.name)  # says so if its container is gone
             raise InputError(
                 f'no controller of "{cluster}" is running',
                 f"start one with sind power on controller.{cluster}",
             )
-        numbers = (int(n.name.removeprefix("worker-")) for n in before.nodes if n.role == "worker")
-        first = 1 + max(numbers, default=-1)
+        first = 1 + max((node.number for node in before.nodes if node.role == "worker"), default=-1)
         new = [
             msgspec.structs.replace(model, name=f"worker-{number}") for number in range(first, first + count)
         ]
@@ -75,7 +72,7 @@ def create_workers(
         migration.fix_addresses(session, cluster)
 
         log.info('Adding %s to cluster "%s"', ", ".join(names), cluster)
-        change.undo_steps.append(lambda: _undo(change, before, names, controller if model.managed else None))
+        change.undo_steps.append(lambda: _undo(change, before, names, model.managed))
         # The stack comes first, so that it learns of the workers only when they answer its probes.
         change.start_services(stack=kind is not None, upgrade=True)
         session.amend(cluster, spec=msgspec.structs.replace(before, nodes=(*before.nodes, *new)))
@@ -87,12 +84,12 @@ def create_workers(
                 lambda: addresses.publish(session, members),
             )
             each(lambda node: realm.engine.start(daemons.container(node)), new, deadline=change.deadline)
-            if controller and model.managed:
-                _configure(change, daemons.context.spec, controller)
-            slurm.bring_up(daemons, new, first_boot=True)
-            if controller and model.managed:
-                slurm.wait_for_workers(daemons, controller, new)
-                _brief_standby(change, cluster, controller)
+            if model.managed:
+                membership.configure(daemons, daemons.context.spec)
+            startup.bring_up(daemons, new, first_boot=True)
+            if model.managed:
+                startup.wait_for_workers(daemons, new)
+                membership.brief_standby(daemons)
         change.settle(stack=kind is not None)
     return names
 
@@ -135,10 +132,8 @@ def _delete(change: Change, members: list[Node], doomed: list[Node]) -> None:
     after = msgspec.structs.replace(
         before, nodes=tuple(node for node in before.nodes if node.name not in names)
     )
-    known = ",".join(node.name for node in before.managed_nodes("worker") if node.name in names)
     with events.recorded(session, "delete", [(cluster, name) for name in names]), defer_signals():
-        if known:
-            _withdraw(change, before, after, known, members)
+        membership.withdraw(change.daemons(cluster), before, after)
         _remove(change, after, members)
         journals.archive(session, cluster, names)
         change.sync_targets()
@@ -158,56 +153,14 @@ def _remove(change: Change, after: ClusterSpec, members: list[Node]) -> None:
     )
 
 
-def _withdraw(
-    change: Change, before: ClusterSpec, after: ClusterSpec, nodes: str, members: list[Node]
-) -> None:
-    """Takes nodes out of Slurm. If slurmctld refuses, as when an included file names one, they stay."""
-    daemons, controller = change.daemons(before.name), _running_controller(before, members)
-    if controller is None or daemons.run(controller, ["scontrol", "ping"]).code:
-        present = {node.name for node in members}
-        if writer := next((n for n in before.managed_nodes("controller") if n.name in present), None):
-            slurm.write_nodes(daemons, writer, after)
-        return
-    daemons.run(controller, ["scontrol", "update", f"nodename={nodes}", "state=down", f"reason={DELETING}"])
-    try:
-        _configure(change, after, controller)
-    except SindError:
-        slurm.write_nodes(daemons, controller, before)
-        daemons.run(controller, ["scontrol", "update", f"nodename={nodes}", "state=resume"])
-        raise
-    _brief_standby(change, before.name, controller)
-
-
-def _configure(change: Change, spec: ClusterSpec, controller: NodeSpec) -> None:
-    daemons = change.daemons(spec.name)
-    slurm.write_nodes(daemons, controller, spec)
-    slurm.reconfigure(daemons, controller)
-    daemons.run(controller, incident_hooks.REVIEW_NOW)  # other peers make for another median
-
-
-def _brief_standby(change: Change, cluster: str, controller: NodeSpec) -> None:
-    """A standby takes over with the nodes that it read at its start, and the partitions that were last saved.
-
-    A deleted worker in either is fatal to it. A second reconfigure saves them, but does not reach a standby.
-    """
-    daemons = change.daemons(cluster)
-    if not daemons.context.paired:
-        return
-    slurm.reconfigure(daemons, controller)
-    running = {node.name for node in change.realm.inventory().cluster(cluster) if node.container.running}
-    for standby in daemons.context.spec.managed_nodes("controller"):
-        if standby != controller and standby.name in running:
-            daemons.run(standby, ["systemctl", "reload", "slurmctld"])
-
-
-def _undo(change: Change, before: ClusterSpec, names: Sequence[str], controller: NodeSpec | None) -> None:
+def _undo(change: Change, before: ClusterSpec, names: Sequence[str], managed: bool) -> None:
     cluster = before.name
     change.session.amend(cluster, spec=before)
     _remove(change, before, change.realm.inventory().cluster(cluster))
     journals.discard(change.session, cluster, names)
-    if controller:
-        _configure(change, before, controller)
-        _brief_standby(change, cluster, controller)
+    if managed:
+        membership.configure(change.daemons(cluster), before)
+        membership.brief_standby(change.daemons(cluster))
 
 
 def _default_hardware(spec: ClusterSpec) -> Hardware:
@@ -220,14 +173,14 @@ def _default_hardware(spec: ClusterSpec) -> Hardware:
 
 def _images(images: Images, spec: ClusterSpec, worker: NodeSpec, controller: Node) -> provision.NodeImages:
     """An image of ours means the controller's build of it, as a worker's Slurm must not be the newer one."""
-    wanted, first = worker.hardware.image, spec.controller
+    name, first = worker.hardware.image, spec.controller
     ours = controller.container.image if parse_short_tag(first.hardware.image) else first.hardware.image
-    found = {first.hardware.image: images.node(ours if images.present(ours) else first.hardware.image)}
-    if wanted not in found:
-        found[wanted] = images.node(wanted)
-    prerequisites.check_images([first, worker], found, monitoring=spec.monitoring is not None)
-    prerequisites.check_users(spec.users, found)
-    return found
+    by_name = {first.hardware.image: images.node(ours if images.present(ours) else first.hardware.image)}
+    if name not in by_name:
+        by_name[name] = images.node(name)
+    prerequisites.check_images([first, worker], by_name, monitoring=spec.monitoring is not None)
+    prerequisites.check_users(spec.users, by_name)
+    return by_name
 
 
 def _check_room(spec: ClusterSpec, count: int) -> None:
@@ -235,11 +188,6 @@ def _check_room(spec: ClusterSpec, count: int) -> None:
         raise InputError(
             f"a cluster has at most {MAX_NODES} nodes, and this one has {len(spec.nodes)}", "lower --count"
         )
-
-
-def _running_controller(spec: ClusterSpec, members: list[Node]) -> NodeSpec | None:
-    running = {node.name for node in members if node.container.running}
-    return next((node for node in spec.managed_nodes("controller") if node.name in running), None)
 
 
 def _workers(nodes: list[Node]) -> list[Node]:

@@ -39,6 +39,13 @@ class NodeSpec(Struct, frozen=True):
     hardware: Hardware = Hardware()
     managed: bool = True
 
+    @property
+    def number(self) -> int:
+        """Its place among the nodes of its role, from 0."""
+        if self.role == "worker":
+            return int(self.name.removeprefix("worker-"))
+        return int(self.name == BACKUP_CONTROLLER)
+
 
 class DataStorage(Struct, frozen=True):
     """The folder that all nodes share: `host_path` on the client's disk, or a volume when it is None."""

@@ -1,9 +1,8 @@
-"""Brings Slurm up on a cluster's nodes in the one order that logs no error, and keeps it informed."""
+"""Brings Slurm up on a cluster's nodes in the one order that logs no error."""
 
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
-from itertools import groupby
+from itertools import count, groupby
 
 from sind_monitoring.cluster import job_hooks, slurm_files
 from sind_monitoring.cluster.context import CONFIG_FOLDER
@@ -12,9 +11,8 @@ from sind_monitoring.config.model import BACKUP_CONTROLLER, ClusterSpec, NodeSpe
 from sind_monitoring.config.roles import ROLES, Role
 from sind_monitoring.console import log
 from sind_monitoring.errors import NotReadyError, SindError
-from sind_monitoring.fleet import weights
 from sind_monitoring.parallel import each, together
-from sind_monitoring.slurm.daemon_log import last_words
+from sind_monitoring.records.nodes import SlurmNode
 
 DEFAULT_ACCOUNT = "users"
 # How many polls pass between two looks at the daemons of nodes that have not registered.
@@ -54,68 +52,35 @@ def _start_order(node: NodeSpec) -> int:
     return ROLES[node.role].start_order
 
 
-def wait_for_workers(daemons: Daemons, controller: NodeSpec, workers: Sequence[NodeSpec]) -> None:
-    """Waits until slurmctld answers and has heard from each of these workers."""
-    attempts = 0
+def wait_for_workers(daemons: Daemons, workers: Sequence[NodeSpec]) -> None:
+    """Waits until the controller in control answers and has heard from each of these workers."""
+    spec, attempts = daemons.context.spec, count(1)
+    running = {node.name for node in daemons.slurm.running()}
+    watched = next((node for node in spec.nodes if node.name in running), spec.controller)
 
-    def attempt() -> dict[str, dict[str, str]]:
-        nonlocal attempts
-        attempts += 1
-        known = node_states(
-            daemons.wait_for(controller, "slurmctld", ["scontrol", "--oneliner", "show", "nodes"])
-        )
-        silent = [worker for worker in workers if _is_silent(known.get(worker.name))]
+    def attempt() -> dict[str, SlurmNode]:
+        try:
+            known = daemons.slurm.nodes()
+        except SindError as error:
+            raise daemons.not_ready(watched, "slurmctld", error.cause) from error
+        silent = [node for node in workers if not (node.name in known and known[node.name].registered)]
         if not silent:
             return known
-        if attempts % LOOK_EVERY == 0:
+        if next(attempts) % LOOK_EVERY == 0:
             each(lambda worker: daemons.check_units(worker, ["slurmd"]), silent)
         evidence = "" if daemons.deadline.left else daemons.journal(silent[0], ["slurmd"])
-        raise NotReadyError(
-            f"slurmctld has not heard from {', '.join(one.name for one in silent)}", details=evidence
-        )
+        names = ", ".join(worker.name for worker in silent)
+        raise NotReadyError(f"slurmctld has not heard from {names}", details=evidence)
 
     known = daemons.deadline.poll("Slurm", attempt)
     for worker in workers:
-        state, reason = known[worker.name]["State"], known[worker.name].get("Reason", "see sinfo -R")
-        if "INVALID_REG" in state:
+        node = known[worker.name]
+        reason = node.reason or "see sinfo -R"
+        if node.has("INVALID_REG"):
             log.warning("Slurm will not use %s: %s", worker.name, reason)
-        elif "DOWN" in state.split("+"):
+        elif node.has("DOWN"):
             resume = f"scontrol update nodename={worker.name} state=resume"
             log.warning("Slurm keeps %s down: %s; bring it back with %s", worker.name, reason, resume)
-
-
-def node_states(listing: str) -> dict[str, dict[str, str]]:
-    """Reads `scontrol --oneliner show nodes`. The reason, which is free text, comes last."""
-    nodes = {}
-    for line in listing.splitlines():
-        head, _, reason = line.partition(" Reason=")
-        fields = dict(reversed(re.findall(r"(?:^| )(NodeName|State|SlurmdStartTime)=(\S+)", head)))
-        if "NodeName" in fields:
-            nodes[fields["NodeName"]] = fields | ({"Reason": reason} if reason else {})
-    return nodes
-
-
-def _is_silent(fields: dict[str, str] | None) -> bool:
-    if fields is None or fields.get("SlurmdStartTime") in ("None", "Unknown"):
-        return True
-    return "NOT_RESPONDING" in fields["State"] or "UNKNOWN" in fields["State"]
-
-
-def write_nodes(daemons: Daemons, controller: NodeSpec, spec: ClusterSpec) -> None:
-    """Works while the controller is off too. The workers keep their weights."""
-    container, name = daemons.container(controller), slurm_files.NODES_FILE
-    old = daemons.engine.get_files(container, f"{CONFIG_FOLDER}/{name}").get(name, b"")
-    text = weights.carried_over(old.decode(errors="replace"), slurm_files.nodes_file(spec))
-    daemons.engine.put_files(container, {name: text}, CONFIG_FOLDER)
-
-
-def reconfigure(daemons: Daemons, controller: NodeSpec) -> None:
-    """Makes every daemon read its files again. Running jobs go on."""
-    outcome = daemons.run(controller, ["scontrol", "reconfigure"])
-    if outcome.code:
-        lines = daemons.journal(controller, ["slurmctld"])
-        cause = last_words(f"{lines}\n{outcome.complaint}")
-        raise SindError(f"slurmctld did not take the new configuration: {cause}", details=lines)
 
 
 def _start_node(daemons: Daemons, node: NodeSpec, first_boot: bool) -> None:
@@ -143,10 +108,10 @@ def _backup_added_last(daemons: Daemons, primary: NodeSpec, backup: NodeSpec) ->
     line, conf = f"SlurmctldHost={backup.name}", f"{CONFIG_FOLDER}/slurm.conf"
     daemons.must(primary, "edit slurm.conf", ["sed", "-i", f"s/^{line}$/#sind &/", conf])
     yield
-    wait_for_workers(daemons, primary, daemons.context.spec.managed_nodes("worker"))
+    wait_for_workers(daemons, daemons.context.spec.managed_nodes("worker"))
     daemons.must(primary, "edit slurm.conf", ["sed", "-i", f"s/^#sind {line}$/{line}/", conf])
     _start_node(daemons, backup, first_boot=True)
-    reconfigure(daemons, primary)
+    daemons.reconfigure()
 
 
 def _accounts(spec: ClusterSpec) -> str:

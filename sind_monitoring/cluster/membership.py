@@ -1,0 +1,67 @@
+"""Tells a running Slurm which workers its cluster has."""
+
+from contextlib import suppress
+
+from sind_monitoring.cluster import incident_hooks, slurm_files
+from sind_monitoring.cluster.context import CONFIG_FOLDER
+from sind_monitoring.cluster.daemons import Daemons
+from sind_monitoring.config.model import ClusterSpec, NodeSpec
+from sind_monitoring.errors import SindError
+from sind_monitoring.fleet import weights
+from sind_monitoring.records.drain_reason import DELETING
+from sind_monitoring.slurm.client import SlurmSilentError
+
+
+def configure(daemons: Daemons, spec: ClusterSpec) -> None:
+    """Makes the controller in control take up the workers of `spec`. Running jobs go on."""
+    _write_nodes(daemons, spec)
+    daemons.reconfigure()
+    daemons.slurm.run(*incident_hooks.REVIEW_NOW)  # other peers make for another median
+
+
+def withdraw(daemons: Daemons, before: ClusterSpec, after: ClusterSpec) -> None:
+    """Takes workers out of Slurm. If slurmctld refuses, as when an included file names one, they stay."""
+    names = [node.name for node in before.managed_nodes("worker") if node not in after.nodes]
+    if not names:
+        return
+    try:
+        daemons.slurm.set_state(names, "down", DELETING)
+    except SlurmSilentError:
+        _write_nodes(daemons, after)  # for the next start of a controller
+        return
+    except SindError:
+        pass  # Slurm does not know a worker whose create was killed early.
+    try:
+        configure(daemons, after)
+    except SindError:
+        _write_nodes(daemons, before)
+        with suppress(SindError):
+            daemons.slurm.set_state(names, "resume")
+        raise
+    brief_standby(daemons)
+
+
+def brief_standby(daemons: Daemons) -> None:
+    """Makes a backup controller that stands by read the present workers.
+
+    It takes over with the nodes that it read at its start, and the partitions that were last saved. A deleted
+    worker in either is fatal to it. A second reconfigure saves them, but does not reach a standby.
+    """
+    if daemons.context.paired:
+        daemons.reconfigure()
+        for standby in daemons.active_controllers()[1:]:
+            reload(daemons, standby)
+
+
+def reload(daemons: Daemons, controller: NodeSpec) -> None:
+    daemons.run(controller, ["systemctl", "reload", "slurmctld"])
+
+
+def _write_nodes(daemons: Daemons, spec: ClusterSpec) -> None:
+    """Writes through any controller's container, also one that is off. The workers keep their weights."""
+    engine, name = daemons.engine, slurm_files.NODES_FILE
+    members = daemons.slurm.realm.inventory().cluster(spec.name)
+    if controller := next((node.container.id for node in members if node.role == "controller"), None):
+        old = engine.get_files(controller, f"{CONFIG_FOLDER}/{name}").get(name, b"")
+        text = weights.carried_over(old.decode(errors="replace"), slurm_files.nodes_file(spec))
+        engine.put_files(controller, {name: text}, CONFIG_FOLDER)
