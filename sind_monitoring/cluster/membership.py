@@ -1,13 +1,15 @@
 """Tells a running Slurm which workers its cluster has."""
 
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 
 from sind_monitoring.cluster import incident_hooks, slurm_files
 from sind_monitoring.cluster.context import CONFIG_FOLDER
 from sind_monitoring.cluster.daemons import Daemons
-from sind_monitoring.config.model import ClusterSpec, NodeSpec
+from sind_monitoring.config.model import ClusterSpec
 from sind_monitoring.errors import SindError
 from sind_monitoring.fleet import weights
+from sind_monitoring.realm.state import Event
 from sind_monitoring.records.drain_reason import DELETING
 from sind_monitoring.slurm.client import SlurmSilentError
 
@@ -50,11 +52,18 @@ def brief_standby(daemons: Daemons) -> None:
     if daemons.context.paired:
         daemons.reconfigure()
         for standby in daemons.active_controllers()[1:]:
-            reload(daemons, standby)
+            daemons.run(standby, ["systemctl", "reload", "slurmctld"])
 
 
-def reload(daemons: Daemons, controller: NodeSpec) -> None:
-    daemons.run(controller, ["systemctl", "reload", "slurmctld"])
+def catch_up(daemons: Daemons, events: Sequence[Event], thawed: Collection[str]) -> None:
+    """Tells the controllers among `thawed` of the workers that came or went while they were frozen."""
+    spec = daemons.context.spec
+    controllers = {node.name for node in spec.managed_nodes("controller") if node.name in thawed}
+    frozen = {event.node: event.time for event in events if event.action == "freeze"}
+    changed = max((event.time for event in events if event.action in ("create", "delete")), default=0)
+    if any(frozen.get(name, changed) < changed for name in controllers):
+        configure(daemons, spec)
+        brief_standby(daemons)
 
 
 def _write_nodes(daemons: Daemons, spec: ClusterSpec) -> None:

@@ -4,7 +4,16 @@ import time
 from collections.abc import Callable
 from typing import Literal
 
-from sind_monitoring.cluster import addresses, events, incident_hooks, machine, migration, selection, startup
+from sind_monitoring.cluster import (
+    addresses,
+    events,
+    incident_hooks,
+    machine,
+    membership,
+    migration,
+    selection,
+    startup,
+)
 from sind_monitoring.cluster.change import Change, changing, shrinking
 from sind_monitoring.config import slurmconf
 from sind_monitoring.config.model import NodeSpec
@@ -76,7 +85,7 @@ def power(realm: Realm, images: Images, action: Action, expression: str, *, wait
             incident_hooks.excuse(change.session, action, nodes)
             each(lambda node: first_step(realm.engine, node), nodes)
             if first_step is _thaw:
-                _catch_up(change, {node.title for node in nodes if node.container.state == "paused"})
+                _catch_up(change, [node for node in nodes if node.container.state == "paused"])
             if brings_up:
                 change.start_services(stack=True)
                 for cluster, chosen in selection.by_cluster(nodes).items():
@@ -119,10 +128,13 @@ def _changes(action: Action, node: Node) -> bool:
     return state != {"on": "running", "unfreeze": "running", "freeze": "paused"}.get(action)
 
 
-def _catch_up(change: Change, thawed: set[str]) -> None:
+def _catch_up(change: Change, thawed: list[Node]) -> None:
     """Workers may have come and gone while these nodes were frozen."""
-    if thawed:
-        addresses.publish(change.session, [n for n in change.realm.inventory().nodes if n.title in thawed])
+    for cluster, nodes in selection.by_cluster(thawed).items():
+        names = {node.name for node in nodes}
+        members = change.realm.inventory().cluster(cluster)
+        addresses.publish(change.session, [node for node in members if node.name in names])
+        membership.catch_up(change.daemons(cluster), change.session.record(cluster).events, names)
 
 
 def _bring_up(change: Change, cluster: str, names: set[str]) -> None:

@@ -28,6 +28,7 @@ from sind_monitoring.realm import journals
 from sind_monitoring.realm.inventory import MISSING, Node
 from sind_monitoring.realm.realm import Realm
 from sind_monitoring.slurm import nodesets
+from sind_monitoring.slurm.client import Slurm
 
 
 def create_workers(
@@ -57,12 +58,8 @@ def create_workers(
         session, members = change.session, realm.inventory().cluster(cluster)
         before = session.record(cluster).spec
         _check_room(before, count)
-        if model.managed and not change.daemons(cluster).slurm.running():
-            realm.inventory().node(cluster, before.controller.name)  # says so if its container is gone
-            raise InputError(
-                f'no controller of "{cluster}" is running',
-                f"start one with sind power on controller.{cluster}",
-            )
+        if model.managed:
+            _check_controllers(realm, before)
         first = 1 + max((node.number for node in before.nodes if node.role == "worker"), default=-1)
         new = [
             msgspec.structs.replace(model, name=f"worker-{number}") for number in range(first, first + count)
@@ -181,6 +178,21 @@ def _images(images: Images, spec: ClusterSpec, worker: NodeSpec, controller: Nod
     prerequisites.check_images([first, worker], by_name, monitoring=spec.monitoring is not None)
     prerequisites.check_users(spec.users, by_name)
     return by_name
+
+
+def _check_controllers(realm: Realm, spec: ClusterSpec) -> None:
+    """A new slurmd turns to the backup when the primary is off, but never gets past one that is frozen."""
+    inventory, title = realm.inventory(), f"{spec.controller.name}.{spec.name}"
+    states = {node.name: node.container.state for node in inventory.cluster(spec.name)}
+    if states.get(spec.controller.name) == "paused":
+        raise InputError(
+            f"{title} is frozen, so a new worker cannot register", f"thaw it with sind power unfreeze {title}"
+        )
+    if not Slurm(realm, spec.name).running():
+        inventory.node(spec.name, spec.controller.name)  # says so if its container is gone
+        raise InputError(
+            f'no controller of "{spec.name}" is running', f"start one with sind power on {title}"
+        )
 
 
 def _check_room(spec: ClusterSpec, count: int) -> None:
