@@ -18,9 +18,9 @@ from sind_monitoring.realm.realm import Realm
 from sind_monitoring.realm.session import Session
 from sind_monitoring.services import STACKS, StackKind
 from sind_monitoring.stack import discovery, readiness, reconcile
+from sind_monitoring.stack.checks import ServiceError
 from sind_monitoring.stack.plan import StackPlan
 from sind_monitoring.stack.reload import reload, reroute
-from sind_monitoring.stack.status import stalled_readers
 from sind_monitoring.waiting import Deadline
 
 
@@ -85,9 +85,7 @@ class Change:
         if plan:
             reroute(self.realm, plan, self.deadline)
             reconcile.publish(self.session, plan)
-            if plan.kind == "full" and (stalled := stalled_readers(self.realm)):
-                log.info("Restarting Alloy, which has stopped reading %s", ", ".join(stalled))
-                self.stack.restart("alloy")
+            self.stack.restart_stalled_readers(inventory)
             reload(self.realm, plan, self.deadline)
             checks = [lambda: readiness.wait(self.realm, plan, self.deadline), *filter(None, [meanwhile])]
             together(*checks, deadline=self.deadline)
@@ -159,7 +157,7 @@ def changing(realm: Realm, images: Images, wait: float, *, keep_on_failure: bool
             yield change
         except BaseException as error:
             with defer_signals():
-                if isinstance(error, readiness.ServiceError) and session.state.stack == "full":
+                if isinstance(error, ServiceError) and session.state.stack == "full":
                     postmortem.save(
                         change.realm,
                         planning.plan(session.state, realm.inventory(), realm.engine.host),

@@ -39,7 +39,7 @@ def clusters(inventory: Inventory) -> list[Json]:
                 f"{role}s": sum(n.role == role for n in nodes)
                 for role in ("submitter", "controller", "worker")
             },
-            "monitoring": nodes[0].monitored,
+            "monitoring": name in inventory.monitored,
         }
         for name, nodes in inventory.with_missing().clusters.items()
     ]
@@ -56,7 +56,7 @@ def cluster(realm: Realm, inventory: Inventory, name: str) -> Json:
         ],
         "network": _network(realm, inventory, name),
         "mounts": _mounts(realm, inventory.cluster(name)[0]),
-        "monitoring": members[0].monitored,
+        "monitoring": name in inventory.monitored,
         "mesh_services": _mesh_services(realm, inventory),
     }
 

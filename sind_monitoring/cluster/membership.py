@@ -6,7 +6,8 @@ from contextlib import suppress
 from sind_monitoring.cluster import incident_hooks, slurm_files
 from sind_monitoring.cluster.context import CONFIG_FOLDER
 from sind_monitoring.cluster.daemons import Daemons
-from sind_monitoring.config.model import ClusterSpec
+from sind_monitoring.config.model import ClusterSpec, NodeSpec
+from sind_monitoring.console import log
 from sind_monitoring.errors import SindError
 from sind_monitoring.fleet import weights
 from sind_monitoring.realm.state import Event
@@ -18,7 +19,8 @@ def configure(daemons: Daemons, spec: ClusterSpec) -> None:
     """Makes the controller in control take up the workers of `spec`. Running jobs go on."""
     _write_nodes(daemons, spec)
     daemons.reconfigure()
-    daemons.slurm.run(*incident_hooks.REVIEW_NOW)  # other peers make for another median
+    with suppress(SlurmSilentError):
+        daemons.slurm.run(*incident_hooks.REVIEW_NOW)  # other peers make for another median
 
 
 def withdraw(daemons: Daemons, before: ClusterSpec, after: ClusterSpec) -> None:
@@ -29,7 +31,9 @@ def withdraw(daemons: Daemons, before: ClusterSpec, after: ClusterSpec) -> None:
     try:
         daemons.slurm.set_state(names, "down", DELETING)
     except SlurmSilentError:
-        _write_nodes(daemons, after)  # for the next start of a controller
+        # A controller reads the file when it starts, and one that hangs takes the signal when it wakes.
+        _write_nodes(daemons, after)
+        _reload(daemons, daemons.active_controllers())
         return
     except SindError:
         pass  # Slurm does not know a worker whose create was killed early.
@@ -51,19 +55,28 @@ def brief_standby(daemons: Daemons) -> None:
     """
     if daemons.context.paired:
         daemons.reconfigure()
-        for standby in daemons.active_controllers()[1:]:
-            daemons.run(standby, ["systemctl", "reload", "slurmctld"])
+        _reload(daemons, daemons.active_controllers()[1:])
 
 
 def catch_up(daemons: Daemons, events: Sequence[Event], thawed: Collection[str]) -> None:
     """Tells the controllers among `thawed` of the workers that came or went while they were frozen."""
-    spec = daemons.context.spec
-    controllers = {node.name for node in spec.managed_nodes("controller") if node.name in thawed}
     frozen = {event.node: event.time for event in events if event.action == "freeze"}
     changed = max((event.time for event in events if event.action in ("create", "delete")), default=0)
-    if any(frozen.get(name, changed) < changed for name in controllers):
-        configure(daemons, spec)
+    behind = {name for name in thawed if frozen.get(name, changed) < changed}
+    if not (behind and any(node.name in behind for node in daemons.active_controllers())):
+        return
+    try:
+        configure(daemons, daemons.context.spec)
+        # A primary answers nobody until the backup has given control back, which can take half a minute.
+        daemons.deadline.poll("Slurm", daemons.slurm.nodes)
         brief_standby(daemons)
+    except SindError as error:
+        log.warning("a controller may still have its old list of workers: %s", error)
+
+
+def _reload(daemons: Daemons, controllers: Sequence[NodeSpec]) -> None:
+    for controller in controllers:
+        daemons.run(controller, ["systemctl", "reload", "slurmctld"])
 
 
 def _write_nodes(daemons: Daemons, spec: ClusterSpec) -> None:

@@ -4,11 +4,9 @@ import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
-from sind_monitoring.engine.types import File
 from sind_monitoring.errors import SindError
 from sind_monitoring.realm.realm import Realm
-from sind_monitoring.stack import prometheus
-from sind_monitoring.stack.containers import live_files, services
+from sind_monitoring.stack.containers import stack_files
 from sind_monitoring.stack.plan import StackPlan
 
 REMEDY = (
@@ -28,22 +26,6 @@ def save(realm: Realm, plan: StackPlan | None, error: SindError) -> None:
     except (OSError, SindError) as failure:
         error.add_note(f"The services' logs and configs could not be saved: {failure}")
     error.add_note(REMEDY)
-
-
-def stack_files(plan: StackPlan) -> dict[str, str]:
-    """Every generated file: a service's by `<service>/<path in its container>`, the rest under `live/`."""
-    files = {f"live/{path}": text for path, text in live_files(plan).items()}
-    for service in services(plan):
-        files |= texts(service.name, service.files)
-    if prometheus.route_names(plan):
-        files |= texts("prometheus", prometheus.forwarding_files(plan))
-    return files
-
-
-def texts(folder: str, files: Mapping[str, File | str]) -> dict[str, str]:
-    """Those of a container's files that are text, moved below `folder`."""
-    contents = {path: file if isinstance(file, str) else file.content for path, file in files.items()}
-    return {f"{folder}{path}": text for path, text in contents.items() if text and isinstance(text, str)}
 
 
 def write_files(folder: Path, files: Mapping[str, str]) -> None:

@@ -2,12 +2,13 @@
 
 import hashlib
 
-from sind_monitoring.cluster import forwarding, node_spec, planning, postmortem, preflight, slurm_files
+from sind_monitoring.cluster import forwarding, node_spec, planning, preflight, slurm_files
 from sind_monitoring.cluster.context import ClusterContext
 from sind_monitoring.config.model import ClusterSpec
 from sind_monitoring.engine.types import Host
 from sind_monitoring.realm.names import Names
 from sind_monitoring.services import StackKind
+from sind_monitoring.stack.containers import stack_files, texts
 from sind_monitoring.stack.plan import PlanCluster, PlanNode
 
 
@@ -18,7 +19,7 @@ def files(realm: str, spec: ClusterSpec, kind: StackKind) -> dict[str, str]:
     context = ClusterContext(names, host, spec, ports)
     result = {f"slurm/{path}": text for path, text in slurm_files.files(spec, ports, host, {}).items()}
     for node in spec.nodes:
-        result |= postmortem.texts(f"nodes/{node.name}", node_spec.files(context, node, None))
+        result |= texts(f"nodes/{node.name}", node_spec.files(context, node, None))
     if spec.monitoring:
         nodes = tuple(
             PlanNode(node.name, node.role, node.managed, hashlib.sha256(node.name.encode()).hexdigest())
@@ -27,5 +28,5 @@ def files(realm: str, spec: ClusterSpec, kind: StackKind) -> dict[str, str]:
         plan = planning.assemble(
             names, kind, host, [PlanCluster(spec.name, nodes, spec.monitoring, ports)], [spec]
         )
-        result |= {f"stack/{path}": text for path, text in postmortem.stack_files(plan).items()}
+        result |= {f"stack/{path}": text for path, text in stack_files(plan).items()}
     return result

@@ -46,9 +46,8 @@ def create_workers(
     inventory = realm.inventory()
     spec = realm.record(cluster, inventory).spec
     model = NodeSpec("worker", "worker", adjust(_default_hardware(spec)), managed and spec.managed)
-    members = inventory.cluster(cluster)
     _check_room(spec, count)
-    node_images = _images(images, spec, model, members[0])
+    node_images = _images(images, spec, model, inventory.cluster(cluster))
     kind = realm.require_stack(inventory) if spec.monitoring else None
     if kind:
         images.services(kind)
@@ -168,11 +167,12 @@ def _default_hardware(spec: ClusterSpec) -> Hardware:
     return msgspec.structs.replace(spec.defaults, image=spec.controller.hardware.image)
 
 
-def _images(images: Images, spec: ClusterSpec, worker: NodeSpec, controller: Node) -> provision.NodeImages:
+def _images(images: Images, spec: ClusterSpec, worker: NodeSpec, members: list[Node]) -> provision.NodeImages:
     """An image of ours means the controller's build of it, as a worker's Slurm must not be the newer one."""
     name, first = worker.hardware.image, spec.controller
-    ours = controller.container.image if parse_short_tag(first.hardware.image) else first.hardware.image
-    by_name = {first.hardware.image: images.node(ours if images.present(ours) else first.hardware.image)}
+    image = first.hardware.image
+    built = next((node.container.image for node in members if node.role == first.role), image)
+    by_name = {image: images.node(built if parse_short_tag(image) and images.present(built) else image)}
     if name not in by_name:
         by_name[name] = images.node(name)
     prerequisites.check_images([first, worker], by_name, monitoring=spec.monitoring is not None)

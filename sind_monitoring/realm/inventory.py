@@ -107,6 +107,11 @@ class Inventory:
         return clusters
 
     @property
+    def monitored(self) -> dict[str, list[Node]]:
+        """Those of `clusters` that the stack collects."""
+        return {name: nodes for name, nodes in self.clusters.items() if nodes[0].monitored}
+
+    @property
     def stack(self) -> StackKind | None:
         """The stack whose containers exist. Realm.stack() also knows one whose containers are all gone."""
         kinds = {container.labels.get(labels.STACK) for container in self.services.values()}

@@ -16,8 +16,8 @@ from sind_monitoring.interrupts import defer_signals
 from sind_monitoring.realm import claims, labels
 from sind_monitoring.realm.realm import Realm
 from sind_monitoring.realm.session import Session
+from sind_monitoring.waiting import Deadline
 
-RETRY_SECONDS = 0.2
 # A holder that is killed between making the container and starting it leaves one that never runs.
 ABANDONED_SECONDS = 5
 
@@ -83,7 +83,9 @@ def _acquire(realm: Realm, spec: ContainerSpec, holding: ExitStack, doing: str) 
             # The name is taken, or a waiter took our container for abandoned before it started.
             if error.status != 409 and "No such container" not in error.reply:
                 raise
-        while other := _lock_container(realm, spec.name):
+        for _ in Deadline().tries():
+            if not (other := _lock_container(realm, spec.name)):
+                break
             claims.check_owner("container", other.name, other.labels, realm.name)
             if not first_seen:
                 log.info("Waiting for %s, who is %s", other.labels.get(labels.HOLDER), doing)
@@ -91,7 +93,6 @@ def _acquire(realm: Realm, spec: ContainerSpec, holding: ExitStack, doing: str) 
             if other.state in ("exited", "dead") or (other.state == "created" and waited > ABANDONED_SECONDS):
                 with tolerating(409):
                     realm.engine.remove(other.id, force=False)
-            time.sleep(RETRY_SECONDS)
 
 
 def _lock_container(realm: Realm, name: str) -> Container | None:

@@ -100,8 +100,7 @@ class Realm:
             return [run.cluster]
         return [
             Watched(name, tuple(node.name for node in nodes), nodes[0].slurm_version)
-            for name, nodes in inventory.clusters.items()
-            if nodes[0].monitored
+            for name, nodes in inventory.monitored.items()
         ]
 
     def record(self, cluster: str, inventory: Inventory | None = None) -> ClusterRecord:

@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from sind_monitoring.query.model import Metrics
 from sind_monitoring.render.environment import quoted
-from sind_monitoring.stack.alert_texts import texts
+from sind_monitoring.stack.alerts import texts
 from sind_monitoring.stack.targets import DEFAULT_INTERVAL
 
 AlertState = Literal["firing", "pending", "resolved"]

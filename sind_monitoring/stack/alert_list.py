@@ -23,6 +23,7 @@ from sind_monitoring.stack import alert_history, alertmanager
 from sind_monitoring.stack.alert_history import Alert
 from sind_monitoring.stack.checks import Checks
 from sind_monitoring.text import one_line, printable, some
+from sind_monitoring.waiting import Deadline
 
 SCHEMA_VERSION = 1
 FIRST_EVALUATION_SECONDS = 30
@@ -84,12 +85,12 @@ def faults(rules: Sequence[Rule]) -> Iterator[str]:
 
 def _evaluated_rules(client: ServiceClient) -> list[Rule]:
     """A Prometheus that has just started knows of no alert until it has evaluated its rules."""
-    end, rules = time.monotonic() + FIRST_EVALUATION_SECONDS, loaded_rules(client)
-    if any(_unevaluated(rules)):
-        log.info("Waiting for the rules to be evaluated")
-    while any(_unevaluated(rules)) and time.monotonic() < end:
-        time.sleep(0.3)
+    for attempt, _ in enumerate(Deadline(FIRST_EVALUATION_SECONDS).tries()):
         rules = loaded_rules(client)
+        if not any(_unevaluated(rules)):
+            break
+        if not attempt:
+            log.info("Waiting for the rules to be evaluated")
     return rules
 
 

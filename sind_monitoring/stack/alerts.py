@@ -1,11 +1,17 @@
-"""Prometheus's rule file, which is the same on both stacks and for any set of clusters."""
+"""Prometheus's rule file, the same on both stacks and for any set of clusters, and its alerts' texts."""
 
+import re
+from collections.abc import Mapping
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from sind_monitoring.config.keys.monitoring import MAX_INTERVAL
 from sind_monitoring.render.environment import render
 from sind_monitoring.stack.targets import EXPORTER_JOB, PROBE_JOB
+
+_LABEL = re.compile(r"\{\{\s*\$labels\.(\w+)\s*\}\}")
+# A summary may end in a bracket with figures of the moment.
+_FIGURES = re.compile(r" \([^(]*\{\{.*\)$")
 
 
 class Pace(NamedTuple):
@@ -34,3 +40,31 @@ PACES = (
 @cache
 def rule_file() -> str:
     return render("prometheus/rules.yml", paces=PACES, exporter_job=EXPORTER_JOB, probe_job=PROBE_JOB)
+
+
+def texts(labels: Mapping[str, str]) -> tuple[str, str]:
+    """Gives an alert's summary and advice, as Prometheus keeps no annotation of one that is over.
+
+    Both are empty for an alert that only another version of sind has.
+    """
+    for rule in _rules().get(labels.get("alertname", ""), ()):
+        if all("{{" in value or labels.get(name) == value for name, value in rule.get("labels", {}).items()):
+            summary, advice = (_fill(rule["annotations"][key], labels) for key in ("summary", "advice"))
+            return summary, advice
+    return "", ""
+
+
+def _fill(template: str, labels: Mapping[str, str]) -> str:
+    return _LABEL.sub(lambda match: labels.get(match[1], ""), _FIGURES.sub("", template))
+
+
+@cache
+def _rules() -> dict[str, list[dict[str, Any]]]:
+    import yaml
+
+    by_name: dict[str, list[dict[str, Any]]] = {}
+    for group in yaml.safe_load(rule_file())["groups"]:
+        for rule in group["rules"]:
+            if "alert" in rule:
+                by_name.setdefault(rule["alert"], []).append(rule)
+    return by_name

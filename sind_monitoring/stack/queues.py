@@ -17,7 +17,8 @@ from sind_monitoring.stack.checks import Checks
 from sind_monitoring.stack.forwarding import Route
 from sind_monitoring.stack.targets import DEFAULT_INTERVAL
 
-POLL_SECONDS = 0.3
+# A queue counts as empty when two looks this far apart find it so.
+_LOOK_SECONDS = 0.3
 # A line waits for its batch for half of this, and shows in no metric meanwhile.
 _BATCH_SECONDS = 1.0
 _LATE_SECONDS = 15
@@ -115,7 +116,7 @@ def flush(realm: Realm, state: State, routes: Sequence[Route], seconds: float) -
     try:
         first = before = look(checks, state.stack)
         while left:
-            time.sleep(POLL_SECONDS)
+            time.sleep(_LOOK_SECONDS)
             now, waited = look(checks, state.stack), time.monotonic() - begun
             for route in list(left):
                 looks = [queues.get(route.name) for queues in (first, before, now)]

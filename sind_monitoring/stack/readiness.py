@@ -21,8 +21,6 @@ from sind_monitoring.stack.targets import targets
 from sind_monitoring.text import some
 from sind_monitoring.waiting import CancelledError, Deadline
 
-__all__ = ["ServiceError", "wait"]
-
 _REQUEST_SECONDS = 5
 _LISTING_SECONDS = 0.5
 # Every start of a node logs. One that has run for longer may have said nothing that Loki still keeps.

@@ -14,9 +14,10 @@ from sind_monitoring.realm.inventory import Inventory
 from sind_monitoring.realm.names import Names
 from sind_monitoring.realm.session import Session
 from sind_monitoring.services import STACKS, StackKind
+from sind_monitoring.stack import shipping
+from sind_monitoring.stack.checks import ServiceError
 from sind_monitoring.stack.containers import live_files, services
 from sind_monitoring.stack.plan import StackPlan
-from sind_monitoring.stack.readiness import ServiceError
 from sind_monitoring.stack.service import Service
 
 # Gives the image of a service of a stack.
@@ -69,8 +70,12 @@ class Reconciler:
             lambda service: self._apply(plan, service, inventory.services.get(service.name), upgrade), planned
         )
 
-    def restart(self, service: str) -> None:
-        container = self._session.names.service(service)
+    def restart_stalled_readers(self, inventory: Inventory) -> None:
+        """Restarts Alloy if it has stopped reading a node's journal, which nothing else cures."""
+        if not (stalled := shipping.stalls(self._session.realm, inventory)):
+            return
+        log.info("Restarting Alloy, which has stopped reading %s", ", ".join(stalled))
+        container = self._session.names.service("alloy")
         self._engine.stop(container, STOP_SECONDS)
         self._engine.start(container)
 

@@ -1,7 +1,5 @@
 """What `sind get monitoring` shows: each service's state, and what is wrong with the stack."""
 
-import threading
-import time
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Annotated
@@ -9,6 +7,7 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from sind_monitoring.errors import NotReadyError, SindError
+from sind_monitoring.parallel import Background
 from sind_monitoring.realm.inventory import Inventory
 from sind_monitoring.realm.realm import Realm
 from sind_monitoring.realm.service_client import REPAIR, NoRouteError, ServiceClient, UnreachableError
@@ -17,6 +16,7 @@ from sind_monitoring.services import SERVICES, STACKS, StackKind, collectors
 from sind_monitoring.stack import alertmanager, queues, shipping
 from sind_monitoring.stack.checks import Checks
 from sind_monitoring.text import some
+from sind_monitoring.waiting import Deadline
 
 SCHEMA_VERSION = 1
 
@@ -69,11 +69,6 @@ class StackStatus(Struct, frozen=True):
     """Each fault in one line, with a next step. The wording may change."""
 
 
-def stalled_readers(realm: Realm) -> list[str]:
-    """The nodes whose journals Alloy has stopped reading. Restarting Alloy cures that."""
-    return list(shipping.stalls(realm, realm.inventory()))
-
-
 def status(realm: Realm) -> StackStatus:
     inventory = realm.inventory()
     kind = realm.require_stack(inventory)
@@ -121,21 +116,14 @@ def _forwarding_faults(realm: Realm, checks: Checks, state: State) -> list[str]:
 
 def _answers(questions: Mapping[str, Callable[[], object]]) -> dict[str, object]:
     """Each question's result or error. One that takes too long is left out, and does not delay the exit."""
-    answers: dict[str, object] = {}
 
-    def ask(name: str) -> None:
+    def ask(name: str) -> object:
         try:
-            answers[name] = questions[name]()
+            return questions[name]()
         except SindError as error:
-            answers[name] = error
+            return error
 
-    end = time.monotonic() + _ALL_SECONDS
-    threads = [threading.Thread(target=ask, args=(name,), daemon=True) for name in questions]
-    for thread in threads:
-        thread.start()
-    for thread in threads:
-        thread.join(max(0.0, end - time.monotonic()))
-    return dict(answers)
+    return Background({name: partial(ask, name) for name in questions}).results(Deadline(_ALL_SECONDS))
 
 
 def _verdict(client: ServiceClient, service: str, answers: Mapping[str, object]) -> tuple[str, str]:
@@ -177,7 +165,6 @@ def _network_errors(inventory: Inventory, kind: StackKind, running: set[str]) ->
         f'{service} is not connected to the network of cluster "{cluster}"; {REPAIR}'
         for service in collectors(kind, "endpoints", "probes")
         if service in running
-        for cluster, nodes in inventory.clusters.items()
-        if nodes[0].monitored
-        and inventory.names.network(cluster) not in inventory.services[service].addresses
+        for cluster in inventory.monitored
+        if inventory.names.network(cluster) not in inventory.services[service].addresses
     ]

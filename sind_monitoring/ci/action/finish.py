@@ -31,7 +31,7 @@ def collect() -> None:
     runner.output("folder", str(folder))
     # Two artifacts of a run may not share a name, and the jobs of a matrix may share a realm's.
     runner.output("artifact", runner.text("artifact-name") or f"sind-{realm.name}-{secrets.token_hex(2)}")
-    clusters = [name for name, nodes in realm.inventory().clusters.items() if nodes[0].monitored]
+    clusters = list(realm.inventory().monitored)
     redactors = {cluster: _redactor(realm, cluster) for cluster in clusters}
     try:
         strict = runner.flag("strict")

@@ -9,7 +9,7 @@ import zipfile
 import pytest
 
 from sind_monitoring import bundled
-from sind_monitoring.cluster import fleet_program, job_hooks, node_files, node_spec, postmortem, probes
+from sind_monitoring.cluster import fleet_program, job_hooks, node_files, node_spec, probes
 from sind_monitoring.cluster.context import ClusterContext
 from sind_monitoring.config.model import BACKUP_CONTROLLER, SlurmPorts
 from sind_monitoring.engine.types import Host
@@ -18,6 +18,7 @@ from sind_monitoring.realm.names import Names
 from sind_monitoring.records import incident_folder as shared
 from sind_monitoring.records.jobs import MARK
 from sind_monitoring.records.nodes import LIST_NODES
+from sind_monitoring.stack import containers
 from sind_monitoring.stack.targets import STATES_PORT
 from tests.unit.config.reading import read
 
@@ -35,7 +36,7 @@ def programs(node):
 
 
 def text(node):
-    return "".join(postmortem.texts("", programs(node)).values())
+    return "".join(containers.texts("", programs(node)).values())
 
 
 @EVERY_NODE

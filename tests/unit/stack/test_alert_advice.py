@@ -7,8 +7,7 @@ import pytest
 import yaml
 
 from sind_monitoring.cli.main import sind
-from sind_monitoring.stack.alert_texts import texts
-from sind_monitoring.stack.alerts import rule_file
+from sind_monitoring.stack.alerts import rule_file, texts
 
 PLACE = {"cluster": "dev", "node": "worker-1"}
 ADVICE = {

@@ -12,7 +12,7 @@ from sind_monitoring.cli.get_alerts import alerts as command
 from sind_monitoring.errors import InputError, SindError
 from sind_monitoring.realm.service_client import Reply
 from sind_monitoring.stack import alert_history, alert_list, alerts
-from sind_monitoring.stack.alert_texts import texts
+from sind_monitoring.stack.alerts import texts
 from tests.doubles.fake_sources import FakeAlerts
 from tests.doubles.fake_stack import FakeStack
 from tests.support.plans import EVERY_ROLE, SMALL, plan

@@ -9,7 +9,8 @@ from sind_monitoring.realm.service_client import NoRouteError, Reply
 from sind_monitoring.stack import shipping
 from sind_monitoring.stack import status as module
 from sind_monitoring.stack.alloy import reader_label
-from sind_monitoring.stack.status import ClusterStatus, stalled_readers, status
+from sind_monitoring.stack.shipping import stalls
+from sind_monitoring.stack.status import ClusterStatus, status
 from sind_monitoring.waiting import Deadline
 from tests.doubles.fake_stack import FakeStack
 from tests.support.loki import running_loki
@@ -96,7 +97,7 @@ def test_a_collector_off_a_clusters_network_is_an_error(stack):
 
 def test_a_dead_reader_is_found_although_alloy_is_healthy(stack):
     stack.engine.output["alloy"] = reader_ended("w1")
-    assert stalled_readers(stack) == ["worker-0.dev"]
+    assert list(stalls(stack, stack.inventory())) == ["worker-0.dev"]
     assert faults(stack)[1] == [
         "alloy has stalled reading the journal of worker-0.dev "
         f"(unable to follow journal: failed to iterate journal: bad message); repair it with {REPAIR}"
@@ -113,12 +114,12 @@ def test_a_dead_reader_is_found_although_alloy_is_healthy(stack):
 )
 def test_other_lines_are_no_stall(stack, line):
     stack.engine.output["alloy"] = line
-    assert stalled_readers(stack) == []
+    assert list(stalls(stack, stack.inventory())) == []
 
 
 def test_a_reader_without_inotify_names_the_sysctl(stack):
     stack.engine.output["alloy"] = "2026/12/25 02:04:06 received error event: -24"
-    assert stalled_readers(stack)
+    assert stalls(stack, stack.inventory())
     assert "fs.inotify.max_user_instances" in faults(stack)[1][0]
 
 
