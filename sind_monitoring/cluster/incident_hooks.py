@@ -38,7 +38,7 @@ def excuse(session: Session, action: str, nodes: Sequence[Node]) -> None:
     workers = [
         f"{STATE_MOUNT}/{node_dirs.folder(node.cluster, incident_folder.NAME)}/{MARKS}/{node.name}"
         for node in nodes
-        if node.role == "worker" and node.managed and node.container.state in ("running", "paused")
+        if node.managed_worker and node.container.state in ("running", "paused")
     ]
     if workers:
         session.shell(bundled.text("incidents/power.sh"), action, *workers)

@@ -1,12 +1,12 @@
 """The scripts that ask a node's daemons how they are, and the socket that serves Slurm's states."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 
 from sind_monitoring import bundled
 from sind_monitoring.cluster.node_files import SCRIPT_FOLDER, NodeFiles, script, unit
 from sind_monitoring.config import slurmconf
-from sind_monitoring.config.model import ClusterSpec, NodeSpec, SlurmPorts
+from sind_monitoring.config.model import ClusterSpec, NodeSpec
 from sind_monitoring.config.prerequisites import OLDEST_SLURM
 from sind_monitoring.engine.images.facts import NodeImage
 from sind_monitoring.realm.node_dirs import NODE_DIR
@@ -24,11 +24,6 @@ def look_command(services: Mapping[str, int]) -> list[str]:
     daemons = (f"{name}:{port}" for name, port in services.items())
     look, library = bundled.text("states/look.sh"), bundled.text("states/probes.sh")
     return ["bash", "-c", look, "sind-status", library, *daemons]
-
-
-def with_ports(services: Iterable[str], ports: SlurmPorts) -> dict[str, int]:
-    """munge and MariaDB are used through sockets in the file system, and get port 0."""
-    return {service: getattr(ports, service, 0) for service in services}
 
 
 def files(spec: ClusterSpec, node: NodeSpec, image: NodeImage | None) -> NodeFiles:

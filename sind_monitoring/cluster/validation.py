@@ -5,6 +5,7 @@ import json
 from sind_monitoring.cluster import fleet_program, slurm_files
 from sind_monitoring.cluster.node_files import NodeFiles, unit
 from sind_monitoring.config.model import ClusterSpec, DataStorage, NodeSpec, Periodic
+from sind_monitoring.config.roles import ROLES
 from sind_monitoring.engine.types import File, Host
 from sind_monitoring.fleet.checks import places
 
@@ -15,7 +16,7 @@ LONGEST_PERIOD = 60
 
 def files(spec: ClusterSpec, node: NodeSpec, host: Host) -> NodeFiles:
     result = _worker_files(spec, node, host) if node.role == "worker" else {}
-    if spec.validation.periodic and node.role in ("controller", "worker"):
+    if spec.validation.periodic and ROLES[node.role].has_agent:
         result |= _units(spec.validation.periodic, node)
     return result
 

@@ -30,7 +30,7 @@ def settings(watchdog: Watchdog | None, services: Sequence[str], ports: SlurmPor
     if watchdog is None:
         return {}
     return {
-        "DAEMONS": " ".join(f"{name}:{port}" for name, port in probes.with_ports(services, ports).items()),
+        "DAEMONS": " ".join(f"{name}:{ports.of(name)}" for name in services),
         "RESTART_POLICY": watchdog.restart_policy,
         "MAX_RESTARTS": watchdog.max_restarts,
         "READINESS_SECONDS": watchdog.readiness_timeout,

@@ -75,7 +75,7 @@ def _await_idle(slurm: Slurm, names: Sequence[str], deadline: Deadline, *, toget
 
 def _workers(members: Sequence[Node], expressions: Sequence[str] | None) -> list[str]:
     cluster = members[0].cluster
-    workers = [node.name for node in members if node.role == "worker" and node.managed]
+    workers = [node.name for node in members if node.managed_worker]
     if not workers:
         raise InputError(
             f'cluster "{cluster}" has no managed worker to check', "add one with sind create worker"

@@ -49,6 +49,11 @@ class Node:
     container: Container
 
     @property
+    def managed_worker(self) -> bool:
+        """Whether it is a worker that sind has made known to Slurm."""
+        return self.managed and self.role == "worker"
+
+    @property
     def title(self) -> str:
         return f"{self.name}.{self.cluster}"
 

@@ -22,8 +22,8 @@ class NodeImage:
 
     `requested` is its name in the cluster file, and `reference` the one to create containers from.
     `slurm_version` is empty if it has no Slurm. `plugins` holds file stems, such as `metrics_openmetrics`.
-    `programs` holds those of init, munged, slurmctld, slurmd, slurmdbd, slurmrestd, mariadbd, setpriv,
-    su, mpicc and mpirun that it has. `users` maps each name in its /etc/passwd to a uid and a gid.
+    `programs` holds what it has of those that images/probe.sh looks for.
+    `users` maps each name in its /etc/passwd to a uid and a gid.
     """
 
     requested: str

@@ -97,7 +97,7 @@ def choose(realm: Realm, expression: str) -> dict[Control, list[str]]:
             raise InputError(f"{node.title} is not a worker, and runs no jobs", "name only workers")
         if not node.managed:
             raise InputError(f"{node.title} is unmanaged, so its Slurm is yours", "drain it with scontrol")
-    nodes = [n for n in selection.select(inventory, expression) if n.role == "worker" and n.managed]
+    nodes = [n for n in selection.select(inventory, expression) if n.managed_worker]
     if not nodes:
         raise InputError(f'no managed worker matches "{expression}"', "see sind get nodes")
     return {

@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from sind_monitoring.cluster import events
-from sind_monitoring.cluster.probes import with_ports
 from sind_monitoring.config.model import NodeSpec
 from sind_monitoring.config.roles import ROLES
 from sind_monitoring.health.status.collector import Key, Reports
@@ -74,7 +73,7 @@ class Evidence:
 
 def services(record: ClusterRecord, node: NodeSpec) -> dict[str, int]:
     """The daemons that sind runs on a node, with their ports."""
-    return with_ports(ROLES[node.role].units if node.managed else (), record.ports)
+    return {unit: record.ports.of(unit) for unit in ROLES[node.role].units if node.managed}
 
 
 def conclude(evidence: Evidence) -> Status:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from sind_monitoring.config.roles import Role
+from sind_monitoring.config.roles import ROLES, Role
 from sind_monitoring.errors import InputError
 from sind_monitoring.health.verify.downtimes import PlannedDowntime
 from sind_monitoring.health.verify.samples import Span
@@ -44,7 +44,8 @@ _BROKEN = (
     r"|Unexpected missing socket error|Transport endpoint is not connected|Communication connection failure"
     r"|Resource temporarily unavailable|Unable to contact slurm controller \(\w+ failure\))"
 )
-_PEERS: tuple[Role, ...] = ("controller", "db", "submitter", "worker")
+# No daemon ever connects to slurmrestd.
+_PEERS = tuple(role for role in ROLES if role != "api")
 
 EFFECTS = (
     # A node that is off answers nobody.

@@ -28,7 +28,7 @@ def health(realm: Realm, cluster: str, worker: str | None = None) -> Health:
     record = realm.record(cluster, inventory)
     if worker is not None:
         node = inventory.node(cluster, worker)
-        if node.role != "worker" or not node.managed:
+        if not node.managed_worker:
             raise InputError(
                 f"{node.title} is not a managed worker, so it has no incidents", f"see sind status {cluster}"
             )
@@ -51,7 +51,7 @@ def assess(
     only: str | None = None,
 ) -> Health:
     """`records` is the shared folder, by path. `slurm` is None if no controller answered."""
-    workers = [node for node in members if node.role == "worker" and node.managed]
+    workers = [node for node in members if node.managed_worker]
     lives = {node.name: _life(node, records) for node in workers}
     known = Review.decode(records.get(REVIEW)).partitions if slurm is None else partitions(slurm)
     figures = lemons.judge(lives, known, now)
