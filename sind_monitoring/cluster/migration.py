@@ -34,7 +34,7 @@ def update_programs(session: Session, *, exporter_is_current: bool) -> bool:
     for cluster, record in before.items():
         if record.ready is None or record.programs == programs_digest():
             continue
-        members = session.realm.inventory().cluster(cluster)
+        members = session.realm.inventory().clusters.get(cluster, [])  # all may have been pruned
         frozen = any(node.container.state == "paused" for node in members)
         if not frozen and (exporter_is_current or not record.spec.monitoring):
             log.info('Updating sind\'s scripts in the nodes of cluster "%s"', cluster)
