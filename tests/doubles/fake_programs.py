@@ -1,0 +1,171 @@
+"""All that FakeDocker knows of what runs in containers: the lock's scripts, Slurm, and the services' HTTP.
+
+A command is known by a piece of its text. One in a node that is not listed here succeeds and does nothing;
+one in the lock that is not listed fails the test, since those change what the tests look at.
+"""
+
+import io
+import json
+import re
+import tarfile
+from functools import lru_cache
+
+from sind_monitoring.engine.images.build import FACTS_LABEL
+from sind_monitoring.realm.names import JOURNAL_MOUNT, STATE_MOUNT
+
+_FACTS = [
+    "version slurm-wlm 26.05.5",
+    *(
+        f"program {name}"
+        for name in ("init", "munged", "slurmctld", "slurmd", "slurmdbd", "mariadbd", "setpriv", "su")
+    ),
+    *(f"plugin {name}" for name in ("metrics_openmetrics", "http_parser_libhttp_parser", "jobcomp_lua")),
+    *("user root 0 0", "user munge 101 102", "user slurm 64030 64030"),
+]
+_FIELDS = "CPUTot=1 RealMemory=512 Weight=1 Partitions=all SlurmdStartTime=1798577039"
+IMAGE_LABELS = {FACTS_LABEL: ",".join(_FACTS)}
+
+
+def image_files(image):
+    libraries = ("slurmd", "mariadb") if image.startswith("sind-tools:") else ()
+    return {f"/usr/local/lib/sind/{name}-preload.so": b"a library" for name in libraries}
+
+
+def boot(docker, container):
+    if container.labels.get("sind.role") == "controller":
+        _read_slurm_conf(docker, container)
+
+
+def run(docker, container, command, stdin):
+    """Gives the exit code and the output."""
+    if "sind.holder" in container.labels:
+        return 0, _lock_script(docker, container, command[2], command[4:], stdin) or b""
+    if "scontrol" in command:
+        return _scontrol(docker, container, command[command.index("scontrol") + 1 :])
+    if any("http.client" in word for word in command):
+        return _http(docker, *command[-5:-2])
+    return 0, b""
+
+
+def tar(files):
+    buffer = io.BytesIO()
+    with tarfile.open(fileobj=buffer, mode="w", format=tarfile.GNU_FORMAT) as archive:
+        for path, content in files.items():
+            entry = tarfile.TarInfo(path)
+            entry.size = len(content)
+            archive.addfile(entry, io.BytesIO(content))
+    return buffer.getvalue()
+
+
+@lru_cache
+def untar(data):
+    with tarfile.open(fileobj=io.BytesIO(data), mode="r:") as archive:
+        return {
+            entry.name: archive.extractfile(entry).read() if entry.isfile() else None for entry in archive
+        }
+
+
+# The lock
+
+
+def _lock_script(docker, lock, script, arguments, stdin):
+    state, journal = (docker.locate(lock, mount)[0] for mount in (STATE_MOUNT, JOURNAL_MOUNT))
+    if "tar -c" in script:
+        return tar(docker.read(lock, f"{STATE_MOUNT}/records") | docker.read(lock, f"{STATE_MOUNT}/live"))
+    if "tar -x" in script:
+        state.update({f"/{path}": content for path, content in untar(stdin).items()})
+        _take(state, *arguments)
+    elif "-mindepth 1 -delete" in script:
+        state.clear()
+        journal.clear()
+    elif script.endswith('rm -rf "$1"'):
+        _take(state, *arguments)
+    elif "forget" in script:
+        state.update({f"/{arguments[0]}/{node}": None for node in arguments[1:]})
+    elif ".archive" in script:
+        _journal_script(journal, script, *arguments)
+    else:
+        assert script == "true" or ".frozen" in script, f"teach {__file__} this script:\n{script}"
+    return None
+
+
+def _journal_script(journal, script, now, cluster, *arguments):
+    roles = dict(zip(arguments[::2], arguments[1::2], strict=True)) if "printf '%s" in script else {}
+    present = {
+        path.split("/")[2].removesuffix(".json") for path in journal if path.startswith(f"/{cluster}/")
+    }
+    for node in roles or arguments or present:
+        taken = _take(journal, f"{cluster}/{node}", f"{cluster}/{node}.json")
+        if 'rm -rf "$cluster/$node"' not in script:
+            journal.update({f"/.archive/{now}{path}": content for path, content in taken.items()})
+    for node, role in roles.items():
+        journal.update({f"/{cluster}/{node}": None, f"/{cluster}/{node}.json": f"{role}\n".encode()})
+
+
+def _take(files, *folders):
+    below = tuple(f"/{folder}/" for folder in folders)
+    return {path: files.pop(path) for path in list(files) if f"{path}/".startswith(below)}
+
+
+# Slurm. A controller's memory holds the state of each node that it knows.
+
+
+def _read_slurm_conf(docker, controller):
+    text = b"".join(docker.read(controller, "/etc/slurm/sind-nodes.conf").values()).decode()
+    known = controller.memory
+    controller.memory = {name: known.get(name, "IDLE") for name in re.findall(r"^NodeName=(\S+)", text, re.M)}
+
+
+def _scontrol(docker, controller, words):
+    known = controller.memory
+    if "reconfigure" in words:
+        _read_slurm_conf(docker, controller)
+    elif "update" in words:
+        settings = dict(word.split("=", 1) for word in words[1:])
+        if not known.keys() >= set(nodes := settings["nodename"].split(",")):
+            return 1, b"slurm_update error: Invalid node name specified"
+        known.update(dict.fromkeys(nodes, {"down": "DOWN", "resume": "IDLE"}[settings["state"]]))
+    elif "nodes" in words:
+        running = {one.name for one in docker.all_containers.values() if one.state == "running"}
+        prefix = controller.name.removesuffix(controller.labels["sind.node"])
+        lines = (
+            f"NodeName={name} State={state}{'+NOT_RESPONDING' * (prefix + name not in running)} {_FIELDS}\n"
+            for name, state in known.items()
+        )
+        return 0, "".join(lines).encode()
+    return 0, b""
+
+
+# The services, which answer from the live files
+
+
+def _http(docker, address, method, target):
+    host = address.partition(":")[0]
+    running = [one for one in docker.all_containers.values() if one.state == "running"]
+    servers = (one for one in running if host in one.leases.values() or host in _aliases(one))
+    if not (server := next(servers, None)):
+        return 1, b"No route to host"
+    live = docker.read(server, f"{STATE_MOUNT}/live")
+    path, answer = target.partition("?")[0], {"status": "OK", "data": {"result": ["something"]}}
+    if path == "/nodes":
+        clusters = json.loads(live["live/exporter/nodes.json"])["clusters"]
+        listed = [node["container_id"] for cluster in clusters for node in cluster["nodes"]]
+        answer = {"nodes": [{"container_id": one.id, "seen": True} for one in running if one.id in listed]}
+    elif path == "/api/v1/targets":
+        lists = (json.loads(text) for name, text in live.items() if name.startswith("live/prometheus/"))
+        public = ({k: v for k, v in one["labels"].items() if k[:2] != "__"} for each in lists for one in each)
+        answer = {"data": {"activeTargets": [{"labels": labels} for labels in public]}}
+    elif path == "/metrics":
+        groups = re.findall(
+            r'relabel "(\w+)" {\n  targets = \[(.*?)\]\n', live["live/alloy/clusters.alloy"].decode(), re.S
+        )
+        gauge = 'prometheus_scrape_targets_gauge{{component_id="prometheus.scrape.{}"}} {}\n'
+        return 0, "".join(
+            ["200\n", *(gauge.format(name, rows.count("{ ")) for name, rows in groups)]
+        ).encode()
+    return 0, f"200\n{json.dumps(answer)}".encode()
+
+
+def _aliases(container):
+    endpoints = container.body.get("NetworkingConfig", {}).get("EndpointsConfig", {})
+    return [alias for endpoint in endpoints.values() for alias in endpoint["Aliases"]]
