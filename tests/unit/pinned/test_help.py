@@ -1,5 +1,7 @@
 """The help of the groups of commands. That of each command is docs/commands.md, which test_main.py checks."""
 
+import re
+
 import click
 
 from scripts.command_reference import leaves
@@ -9,7 +11,10 @@ from tests.support.pinned import assert_pinned, sections
 
 def test_the_groups_help_and_each_command_s_flags():
     commands = list(leaves(sind, click.Context(sind, info_name="sind", terminal_width=100)))
-    groups = {ctx.parent.command_path: ctx.parent.get_help() for _, ctx in commands}
+    # click keeps the flags of its help option from the first context that asked, in whichever test.
+    groups = {
+        ctx.parent.command_path: re.sub(r".*--help .*\n", "", ctx.parent.get_help()) for _, ctx in commands
+    }
     flags = (
         " ".join(
             [
