@@ -42,6 +42,8 @@ def run(docker, container, command, stdin):
         return 0, _lock_script(docker, container, command[2], command[4:], stdin) or b""
     if "scontrol" in command:
         return _scontrol(docker, container, command[command.index("scontrol") + 1 :])
+    if {"reload", "slurmctld"} <= set(command):
+        _read_slurm_conf(docker, container)
     if any("http.client" in word for word in command):
         return _http(docker, *command[-5:-2])
     return 0, b""
