@@ -17,6 +17,7 @@ from sind_monitoring.realm.realm import Realm
 from sind_monitoring.records.nodes import parse_nodes
 from tests.doubles.fake_docker import FakeDocker
 from tests.support.fake_realm import sind
+from tests.support.schemas import conforming
 
 SAMPLES = Path(__file__).parents[2] / "data/release-0.1.0"
 REALM, ANSWERS = (json.loads((SAMPLES / name).read_text()) for name in ("realm.json", "answers.json"))
@@ -96,7 +97,7 @@ def test_no_field_of_a_record_is_lost(docker):
 
 
 def test_job_history(docker):
-    history = ask(docker, "job list --cluster dev")
+    history = conforming("job", ask(docker, "job list --cluster dev"))
     assert [(job["id"], job["exit_code"]) for job in history["jobs"]] == [
         ("1", 0),
         ("2", 3),
