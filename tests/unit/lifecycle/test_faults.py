@@ -1,6 +1,5 @@
 """Every change to a realm, with a failure, a signal and a kill at each of its calls to the engine."""
 
-import itertools
 import re
 import signal
 from functools import cache
@@ -89,17 +88,38 @@ class Sweep:
         assert self.calls
 
     def runs(self, fault):
-        """Yields each call, and the engine and the result of a run that has the fault there."""
-        for number, call in enumerate(self.calls):
-            docker = self.start.copy()
-            faults = itertools.chain([None] * number, [fault], itertools.repeat(None))
-            docker.intercept = lambda _, __, perform, faults=faults: (
-                fault(perform) if next(faults) else perform()
-            )
-            result = sind(docker, self.change.command, code=None)
+        """Yields each call, and the engine and the result of a run that has the fault there.
+
+        A signal that is deferred arrives at the same moment from each call until then, so those are one run.
+        """
+        number = 0
+        while number < len(self.calls):
+            call, (docker, result, next_number) = self.calls[number], self._run(fault, number)
             assert f"{REALM}-lock" not in (one.name for one in docker.all_containers.values()), call
             self.assert_others_are_untouched(call, docker)
             yield call, docker, result
+            number = next_number
+
+    def _run(self, fault, number):
+        docker, made, next_number = self.start.copy(), 0, number + 1
+
+        def intercept(method, arguments, perform):
+            nonlocal made
+            made += 1
+            return fault(perform) if made == number + 1 else perform()
+
+        def on_signal(*_):
+            nonlocal next_number
+            next_number = made
+            raise KeyboardInterrupt
+
+        docker.intercept, handler = intercept, signal.signal(signal.SIGINT, on_signal)
+        try:
+            result = sind(docker, self.change.command, code=None)
+        finally:
+            signal.signal(signal.SIGINT, handler)
+        assert made > number, "the run differs from the good one"
+        return docker, result, next_number
 
     def assert_others_are_untouched(self, call, docker):
         for identity, container in self.start.all_containers.items():
@@ -126,16 +146,26 @@ class Sweep:
         left = contents(docker)
         if (key := repr(sorted(left.items()))) in self._repaired:
             return
-        docker = docker.copy()
         # A lock that never started is for its next holder to remove.
         left.pop(f"container {REALM}-lock", None)
         if self.change.clean_up and left != self.before:
-            said = sind(docker, self.change.clean_up, code=None).stderr
-            assert contents(docker) == self.before, f"{call}\n{said}"
-        said = sind(docker, self.change.command, code=None).stderr
-        assert contents(docker) == self.goal, f"{call}\n{said}"
-        self.assert_others_are_untouched(call, docker)
+            self._assert_leads_to(self.before, self.change.clean_up, call, docker.copy())
+        # What has a node, or is recorded as having one, must be cleaned up first.
+        if not (self.change.clean_up and _nodes(left) != _nodes(self.before)):
+            self._assert_leads_to(self.goal, self.change.command, call, docker.copy())
         self._repaired.add(key)
+
+    def _assert_leads_to(self, wanted, command, call, docker):
+        said = sind(docker, command, code=None).stderr
+        assert contents(docker) == wanted, f"{call}, and then {command}\n{said}"
+        self.assert_others_are_untouched(call, docker)
+
+
+def _nodes(found):
+    record = found.get("file lab-state/records/clusters/dev.json", {})
+    return [key for key in found if key.startswith("container lab-dev-")], record["nodes"] if record.get(
+        "ready"
+    ) else None
 
 
 @pytest.fixture(params=CHANGES)
