@@ -114,6 +114,31 @@ def test_an_upgrade_replaces_only_what_differs(docker):
     assert len(docker.all_containers) == len(before)
 
 
+def harm_the_services(docker):
+    engine = Engine(docker)
+    engine.kill("lab-blackbox")
+    engine.pause("lab-prometheus")
+    engine.remove("lab-exporter")
+    engine.remove("lab-dns")
+
+
+def test_an_upgrade_repairs_services_that_were_killed_paused_or_removed(docker):
+    healthy = contents(docker)
+    harm_the_services(docker)
+    sind(docker, "upgrade monitoring")
+    assert contents(docker) == healthy
+
+
+def test_deleting_needs_no_healthy_stack(docker):
+    sind(docker, "create worker dev")
+    sind(docker, "power freeze worker-0.dev")
+    harm_the_services(docker)
+    sind(docker, "delete worker worker-1.dev")
+    assert contents(docker)[SLURM] == {"worker-0": "IDLE"}
+    sind(docker, "delete cluster dev")
+    assert contents(docker) == {}
+
+
 def test_a_switch_of_stacks_is_undone_if_it_fails(docker, tmp_path, monkeypatch):
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
     lite, containers = contents(docker), set(docker.all_containers)
@@ -186,6 +211,15 @@ def test_what_somebody_else_made_is_refused_and_left_alone(engine, kind, name):
     assert contents(docker) == theirs
     sind(docker, "delete cluster --all")
     assert contents(docker) == theirs
+
+
+def test_a_worker_that_never_became_ready_is_named_and_can_be_deleted(docker):
+    before = contents(docker)
+    refuse(docker, "start", "lab-dev-worker-1")
+    sind(docker, "create worker dev --keep-on-failure", code=1)
+    assert "sind delete worker worker-1.dev" in sind(docker, "power on worker-1.dev", code=1).stderr
+    sind(docker, "delete worker worker-1.dev")
+    assert contents(docker) == before
 
 
 def test_a_change_waits_for_the_lock_and_says_for_whom(docker, monkeypatch):

@@ -1,5 +1,6 @@
 """Every change to a realm, with a failure, a signal and a kill at each of its calls to the engine."""
 
+import gc
 import re
 import signal
 from functools import cache
@@ -171,7 +172,9 @@ def _nodes(found):
 @pytest.fixture(params=CHANGES)
 def sweep(request, monkeypatch):
     make_repeatable(monkeypatch)
-    return Sweep(request.param)
+    gc.freeze()  # or each collection walks through all that pytest has loaded
+    yield Sweep(request.param)
+    gc.unfreeze()
 
 
 def test_a_failure_is_told_and_then_undone_or_repaired(sweep):
