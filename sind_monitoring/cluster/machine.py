@@ -17,6 +17,9 @@ def files(node: NodeSpec) -> NodeFiles:
     if node.managed and node.role == "worker":
         result |= script("machine/lost-jobs.sh") | unit("machine/sind-lost-jobs.service")
         result |= drop_in("sind", bundled.text("machine/slurmd.conf"), "slurmd")
+    elif node.managed and node.role == "controller":
+        result |= script("machine/first-state.sh")
+        result |= drop_in("sind", bundled.text("machine/slurmctld.conf"), "slurmctld")
     elif node.managed and node.role == "db":
         result |= drop_in("sind", bundled.text("machine/mariadb.conf"), "mariadb")
         # Debian's MariaDB reads the one, Red Hat's the other.

@@ -64,7 +64,7 @@ def _replace_programs(session: Session, cluster: str, members: Sequence[Node]) -
 def fix_addresses(session: Session, cluster: str) -> None:
     """Fixes the addresses that Docker gave the nodes, which Slurm knows.
 
-    The files that make a node behave like a machine take effect at its next boot.
+    Such nodes also lack the rest of what makes them behave like machines, for which slurmd is restarted.
     """
     old = addresses.network(session.realm, cluster)
     earlier = [event for event in session.record(cluster).events if event.action == events.MIGRATE]
@@ -92,4 +92,7 @@ def fix_addresses(session: Session, cluster: str) -> None:
             if old.name in container.addresses:
                 mesh.join_clusters(session, service, container.addresses.keys() - {old.name}, [cluster])
         addresses.publish(session, members)
+        restart = ["sh", "-c", "systemctl daemon-reload && systemctl try-restart slurmd"]
+        workers = [node for node in members if node.role == "worker" and node.managed]
+        each(lambda node: engine.run(node.container.id, restart), [n for n in workers if n.container.running])
     session.save()

@@ -85,11 +85,13 @@ def programs(context: ClusterContext, node: NodeSpec, image: NodeImage | None = 
     if not node.managed:
         return machine.files(node)
     spec, units = context.spec, ROLES[node.role].units
+    state_folder = slurmconf.effective(spec.slurm.main).get("statesavelocation")
     return {
         # First, so that no script is there before its settings.
         **node_files.settings(
             NODE=node.name,
             CONTROLLERS=len(spec.managed_nodes("controller")),
+            STATE_FOLDER=state_folder.value if state_folder else STATE_FOLDER,
             SLURMCTLD_PORT=context.ports.slurmctld,
             **watchdog.settings(spec.watchdog, units, context.ports),
         ),

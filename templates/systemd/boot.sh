@@ -32,10 +32,6 @@ for option; do
     shift
 done
 
-if $first_boot; then
-    # Debian's su logs an error without this file, and slurmd runs su to get a user's login environment.
-    [ -e /etc/default/locale ] || [ ! -d /etc/default ] || : >> /etc/default/locale
-fi
 if $monitored; then
     # Until the journal has moved from /run to the volume, nobody can collect it.
     timeout 2 systemctl start systemd-journal-flush.service || [ $? != 124 ] || again "the journal is starting"

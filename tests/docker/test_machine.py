@@ -130,6 +130,11 @@ def test_nothing_so_far_has_logged_an_error(cluster):
     assert cluster.errors() == []
 
 
+def test_a_controller_outlives_a_power_cut_before_it_has_saved_all_its_state(cluster):
+    cluster.run("power", "cycle", "controller")
+    assert at_home(cluster, "srun -N2 id -un").split() == ["alice", "alice"]
+
+
 def test_slurm_finds_a_worker_that_is_off(cluster):
     cluster.run("power", "shutdown", "worker-[0-1]")
     cluster.run("power", "on", "worker-1")

@@ -85,16 +85,16 @@ def test_its_export_opens_and_answers(realm, new_realm):
 def test_its_cluster_takes_a_new_worker_and_keeps_its_job_and_addresses(sind, engine):
     realm = released_realm(sind)
     assert not addresses.network(Realm(engine, sind.realm), "default").dynamic_range
-    assert "sind power reboot worker-0.default\n" in sind.run("create", "worker").stderr
+    sind.run("create", "worker")
     assert addresses.network(Realm(engine, sind.realm), "default").dynamic_range
     assert sind.sh("srun -w worker-2 sh -c 'id -un; hostname'", user="alice").split() == ["alice", "worker-2"]
 
     sind.run("power", "on", "worker-1")
     assert node_addresses(sind).items() > realm.ips.items()
-    clean = "sbatch --quiet --wait -w worker-1 --export=NONE -o out --wrap 'echo $USER ${LEAK-clean}'"
-    assert sind.sh(f"LEAK=leaked {clean}; cat out", user="alice") == "alice clean"
-
     assert sind.sh(f"squeue -h -j {realm.job} -O state,restartcnt").split() == ["RUNNING", "0"]
     (sind.folder / "go").touch()
     assert jobs.waited(sind, realm.job)["state"] == "COMPLETED"
+    clean = "sbatch --quiet --wait --export=NONE -o out --wrap 'echo $USER ${LEAK-clean}'"
+    for worker in ("worker-0", "worker-1"):
+        assert sind.sh(f"LEAK=leaked {clean} -w {worker}; cat out", user="alice") == "alice clean"
     assert sind.json("verify")["outcome"] == "pass"
