@@ -5,7 +5,8 @@ order: 1
 # Slurm counts each node once under a base state (idle, mixed, alloc, down, unknown, future) and again under
 # each of its flags. A draining node is always mixed or allocated. A drained one is idle or offline, and no
 # gauge says which, so with both kinds about, some nodes are undecided between idle and drained. sinfo's state
-# of each node settles those, if it is there for all of them; "reboot" hides whether a node is drained.
+# of each node settles those, if it is there for all of them; "reboot" hides whether a node is drained,
+# and "maint" whether it is marked to fail or has registered.
 # The fail flag is settled in the same way: a node that has it may be idle, busy, offline or drained as well.
 define:
   offline: slurm_nodes_down + slurm_nodes_unknown + slurm_nodes_future
@@ -16,7 +17,7 @@ define:
   surely_usable: sum($slurm(clamp_min($busy + $undrained_idle - slurm_nodes_fail, 0)))
   open: sum($slurm(slurm_nodes_idle - $surely_idle - $surely_drained))
   maybe_failing: sum($slurm($busy - clamp_min($busy - slurm_nodes_fail, 0)))
-  listed: count(count by (node) (sind_slurm_node_state{$scope, state!~"reboot.*"})) == sum($slurm(slurm_nodes))
+  listed: count(count by (node) (sind_slurm_node_state{$scope, state!~"reboot.*|maint"})) == sum($slurm(slurm_nodes))
   listed_out: count(count by (node) (sind_slurm_node_state{$scope, state=~"down|drain.*|fail.*|inval|unknown|future"}))
   listed_failing: count(count by (node) (sind_slurm_node_state{$scope, state="failing"})) or vector(0)
   listed_fail: count(count by (node) (sind_slurm_node_state{$scope, state="fail"})) or vector(0)

@@ -181,6 +181,37 @@ def test_a_rollout_stops_at_the_first_failure_and_can_go_on_from_there(cluster, 
     assert workers(cluster) == {}
 
 
+def test_a_second_rollout_waits_for_the_first(cluster):
+    log, go = cluster.folder / "turns", cluster.folder / "go"
+    script = "echo first >> turns; until [ -e go ]; do sleep 0.2; done; echo first >> turns"
+    first = cluster.start("rollout", "worker-0", "--", "sh", "-c", script)
+    eventually(log.exists)
+    second = cluster.start(
+        "rollout", "worker-[0-1]", "--batch", "2", "--", "sh", "-c", "echo second >> turns"
+    )
+    assert 'who is rolling out to cluster "default"' in second.stderr.readline()
+    go.touch()
+    for rolling in (first, second):
+        said = rolling.communicate(timeout=120)[1]
+        assert rolling.returncode == 0, said
+    assert (log.read_text().split(), workers(cluster)) == (["first", "first", "second", "second"], {})
+
+
+def test_a_rollout_leaves_a_worker_that_was_put_in_maintenance_meanwhile(cluster):
+    script = "touch running; until [ -e taken ]; do sleep 0.2; done"
+    rolling = cluster.start("rollout", "worker-1", "--", "sh", "-c", script)
+    eventually((cluster.folder / "running").exists)
+    cluster.run("maintenance", "worker-1", "on")
+    (cluster.folder / "taken").touch()
+    assert "left in maintenance: worker-1.default" in rolling.communicate(timeout=120)[1]
+
+    cluster.sh("scontrol update nodename=worker-1 state=resume")
+    assert cluster.json("health")["nodes"][1]["state"] == "maintenance"
+    eventually(lambda: "was resumed" in " ".join(cluster.json("status")["errors"]))
+    cluster.run("maintenance", "worker-1", "off")
+    assert (cluster.json("health")["nodes"][1]["state"], workers(cluster)) == ("ready", {})
+
+
 def test_ctrl_c_gives_back_a_worker_that_was_only_drained_and_ends_a_running_command(cluster):
     def interrupt(once):
         rolling = cluster.start("rollout", "worker-0", "--", "sh", "-c", "touch began; sleep 1000")
@@ -231,3 +262,17 @@ def test_a_new_worker_does_not_inherit_a_deleted_ones_maintenance_or_deadline(cl
         None,
         [],
     )
+
+
+def test_with_a_frozen_primary_all_goes_through_the_backup(sind):
+    nodes = [{"role": "controller", "backupController": True}, {"role": "worker", "count": 2}]
+    sind.create({"nodes": nodes})
+    job = submit(sind)
+    (worker,) = runs(sind, job)
+    sind.sh("scontrol takeover", node="controller-backup")
+    sind.run("power", "freeze", "controller")
+
+    sind.run("drain", worker, "--deadline", "0")
+    assert sind.json("job", "status", job)["jobs"][0]["restarts"] == 1
+    states = {row["name"]: row["state"] for row in sind.json("health")["nodes"]}
+    assert states[worker] == "drained"
