@@ -1,4 +1,4 @@
-# sind adds the packages exporter and fleet to this build's context. What never changes comes first, and is cached.
+# sind adds the packages exporter and records to this build's context. What never changes comes first, and is cached.
 ARG PARENT
 FROM ${PARENT}
 USER 65534

@@ -70,7 +70,7 @@ def definition(name: str) -> Definition:
     files = read_folder(bundled.folder("images") / name)
     if name == "exporter":
         files["sind_monitoring/__init__.py"] = b""
-        for package in ("exporter", "fleet", "records"):
+        for package in ("exporter", "records"):
             for path, content in read_folder(bundled.PACKAGE / package).items():
                 files[f"sind_monitoring/{package}/{path}"] = content
     parent = None if name == "tools" else definition("node" if name in VARIANTS else "tools")
