@@ -5,25 +5,12 @@ still the cluster's history, and goes with the cluster. Beside them lies the one
 and workers of the cluster share, for their incidents.
 """
 
-import posixpath
 from collections.abc import Iterable
 
-from sind_monitoring.realm.names import STATE_MOUNT
+from sind_monitoring import bundled
 from sind_monitoring.realm.session import Session
-from sind_monitoring.records.incident_folder import CREATED, DUE, INCIDENTS, MARKS, NAME
 
 NODE_DIR = "/var/lib/sind"
-
-# A worker that is made under a deleted one's name is a new machine.
-_PREPARE = f"""
-cd {STATE_MOUNT} && mkdir -p "$1" && cd "$1" && shift
-mkdir -p "$@" {NAME}/{INCIDENTS} {NAME}/{MARKS} {NAME}/{posixpath.dirname(DUE)}
-forget() {{ for node; do set -- "$@" {NAME}/*/"$node".*; shift; done; rm -f "$@"; }}
-forget "$@"
-now=$(date +%s)
-for node; do echo "$now" > {NAME}/{MARKS}/"$node".{CREATED}; done
-for node; do rm -f "$node/fleet/maintenance"; done
-"""
 
 
 def folder(cluster: str, node: str = "") -> str:
@@ -32,7 +19,7 @@ def folder(cluster: str, node: str = "") -> str:
 
 
 def prepare(session: Session, cluster: str, nodes: Iterable[str]) -> None:
-    session.shell(_PREPARE, folder(cluster), *nodes)
+    session.shell(bundled.text("realm/node-dirs.sh"), folder(cluster), *nodes)
 
 
 def discard(session: Session, cluster: str) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 
 import msgspec
 
+from sind_monitoring import bundled
 from sind_monitoring.engine import wire
 from sind_monitoring.engine.types import EngineError, Mount
 from sind_monitoring.errors import SindError
@@ -17,15 +18,6 @@ from sind_monitoring.realm.state import RECORDS, ClusterRecord, DamagedStateErro
 LIVE = "live"
 
 _READ = f"cd {STATE_MOUNT} && mkdir -p {RECORDS} {LIVE} && tar -c {RECORDS} {LIVE}"
-# Each file arrives by a rename, so no reader sees half of one. The arguments are files to remove.
-_WRITE = f"""
-cd {STATE_MOUNT}
-rm -rf .staging && mkdir .staging && tar -x --no-same-owner -C .staging
-(cd .staging && find . -type f) | while read -r file; do
-    mkdir -p "${{file%/*}}" && mv -f ".staging/$file" "$file"
-done
-rm -rf .staging -- "$@"
-"""
 
 
 class Session:
@@ -113,6 +105,6 @@ class Session:
             gone = [path for path in self._stored if path.startswith(prefixes) and path not in files]
             if changed or gone:
                 tar = wire.pack({path: content.decode() for path, content in changed.items()})
-                self.shell(_WRITE, *gone, stdin=tar)
+                self.shell(bundled.text("realm/write.sh"), *gone, stdin=tar)
                 self._stored = {path: old for path, old in self._stored.items() if path not in gone} | changed
             return bool(changed or gone)

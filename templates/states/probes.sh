@@ -4,7 +4,6 @@ PATH=$PATH:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin:/opt/slu
 export LC_ALL=C TZ=UTC
 
 bounded() { timeout --signal KILL 5 "$@"; }
-in_maintenance() { [ -e /var/lib/sind/fleet/maintenance ]; }
 # The watchdog's note on each daemon's last end.
 # shellcheck disable=SC2034
 endings=/var/lib/sind/watchdog

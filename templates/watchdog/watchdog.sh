@@ -9,6 +9,7 @@ marks=/run/sind-watchdog
 mkdir -p $marks
 
 warn() { systemd-cat --identifier sind-watchdog --priority warning <<< "warning: $1"; }
+in_maintenance() { [ -e /var/lib/sind/fleet/maintenance ]; }
 uptime_seconds() { local seconds; read -r seconds _ < /proc/uptime; echo "${seconds%.*}"; }
 
 # A start by hand or at boot resets NRestarts, and ends the note on the last end.

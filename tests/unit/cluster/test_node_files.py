@@ -14,7 +14,7 @@ from sind_monitoring.cluster.context import ClusterContext
 from sind_monitoring.config.model import BACKUP_CONTROLLER, SlurmPorts
 from sind_monitoring.engine.types import Host
 from sind_monitoring.exporter import history_lines, job_folders
-from sind_monitoring.realm.names import Names
+from sind_monitoring.realm.names import JOURNAL_MOUNT, STATE_MOUNT, Names
 from sind_monitoring.records import incident_folder as shared
 from sind_monitoring.records.jobs import MARK
 from sind_monitoring.records.nodes import LIST_NODES
@@ -73,10 +73,17 @@ def test_the_program_has_each_module_that_is_run():
 @pytest.mark.parametrize(
     ("source", "words"),
     [
-        ("states/probes.sh", [probes.MAINTENANCE_FILE, probes.NO_HTTP_FILE, f"KILL {probes.PROBE_SECONDS} "]),
+        ("states/probes.sh", [probes.NO_HTTP_FILE, f"KILL {probes.PROBE_SECONDS} "]),
         ("states/serve.sh", [shlex.join(LIST_NODES), f"Partition:{MARK},Reason:{MARK}", BACKUP_CONTROLLER]),
         ("states/sind-states.socket", [f":{STATES_PORT}\n"]),
         ("slurm/without-primary.sh", [f"({BACKUP_CONTROLLER})"]),
+        ("realm/journals.sh", [f"cd {JOURNAL_MOUNT}\n"]),
+        ("realm/write.sh", [f"cd {STATE_MOUNT}\n"]),
+        (
+            "realm/node-dirs.sh",
+            [f"cd {STATE_MOUNT}\n", f"{shared.NAME}/{shared.MARKS}/$node.{shared.CREATED}"],
+        ),
+        ("watchdog/watchdog.sh", [probes.MAINTENANCE_FILE]),
         ("watchdog/sind-watchdog.service", [f"!{probes.MAINTENANCE_FILE}\n"]),
         ("incidents/sind-review.path", [f"={shared.MOUNT}/{shared.DUE}\n"]),
         ("incidents/controller.sh", [shared.MOUNT, shared.DUE, shared.REVIEW, shared.NO_PYTHON]),
