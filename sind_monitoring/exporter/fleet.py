@@ -21,7 +21,7 @@ FAMILIES = {
 
 
 class Fleet:
-    """`root` holds a folder for each cluster, and that one for each node."""
+    """Reads incidents and maintenance below `root`, which has a folder for each cluster and node."""
 
     def __init__(self, root: str, clock: Callable[[], float] = time.time) -> None:
         self._root, self._clock = root, clock
@@ -52,15 +52,15 @@ Stamped = tuple[tuple[str, int, int], ...]
 
 
 def _stamped(paths: Sequence[str]) -> Stamped:
-    """Each path with what tells this content of the file from the next."""
-    found = []
+    """Each path with its time and size, as a key for caching its content."""
+    stamps = []
     for path in paths:
         try:
             facts = os.lstat(path)
         except OSError:
             continue
-        found.append((path, facts.st_mtime_ns, facts.st_size))
-    return tuple(found)
+        stamps.append((path, facts.st_mtime_ns, facts.st_size))
+    return tuple(stamps)
 
 
 def _incidents(stamped: Stamped) -> list[Incident]:

@@ -41,7 +41,7 @@ Sample = tuple[str, dict[str, str], float | None]
 
 
 class Histories:
-    """Not for two threads at once. `root` holds a folder for each cluster, and that one for each node."""
+    """Follows the job records below `root`, which has a folder for each cluster and node. Not thread-safe."""
 
     def __init__(self, root: str, clock: Callable[[], float] = time.monotonic) -> None:
         self._root, self._clock = root, clock

@@ -89,7 +89,7 @@ _STEP_FIGURES = Step.__slots__[5:]
 
 
 def runs(content: bytes) -> Iterator[Run | None]:
-    """None stands for a line that is damaged, or in another format."""
+    """The runs that have ended. None stands for a line that is damaged, or in another format."""
     return (run for run in _parsed(content, _run) if run is None or run.state in ENDED)
 
 
@@ -109,7 +109,7 @@ def steps(node: str, content: bytes) -> Iterator[Step | None]:
 
 
 def _parsed(content: bytes, build: Callable[[dict[str, Any]], T]) -> Iterator[T | None]:
-    """What follows the last newline is still being written."""
+    """Parses the whole lines. What follows the last newline is still being written."""
     for line in filter(None, content.decode(errors="replace").split("\n")[:-1]):
         try:
             fields = json.loads(line)
@@ -175,11 +175,11 @@ def _run(fields: dict[str, Any]) -> Run:
 
 def resources(tres: str) -> tuple[int, int | None, int | None]:
     """The nodes, CPUs and bytes of memory in a text such as `cpu=2,mem=1.50G,node=1`."""
-    found = dict(re.findall(r"(?:^|,)(cpu|node)=([0-9]{1,9})(?=,|$)", tres))
+    counts = dict(re.findall(r"(?:^|,)(cpu|node)=([0-9]{1,9})(?=,|$)", tres))
     memory = re.search(r"(?:^|,)mem=([0-9]{1,15}(?:\.[0-9]+)?)([KMGTP]?)", tres)
     return (
-        int(found.get("node", 1)) or 1,
-        int(found["cpu"]) if "cpu" in found else None,
+        int(counts.get("node", 1)) or 1,
+        int(counts["cpu"]) if "cpu" in counts else None,
         round(float(memory[1]) * 1024 ** ("KMGTP".index(memory[2] or "M") + 1)) if memory else None,
     )
 

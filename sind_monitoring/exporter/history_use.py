@@ -76,7 +76,7 @@ def cpu_figure(seconds: float, source: Source, lower_bound: bool) -> Figure | No
 
 
 def peak_memory(run: Run, steps: Sequence[Step]) -> Figure | None:
-    """On the node where it was highest, as memory is asked for and limited by node."""
+    """Peak memory on the node where it was highest, as memory is asked for and limited by node."""
     if peaks := [step.cgroup_peak_bytes for step in steps if step.cgroup_peak_bytes]:
         return Figure(max(peaks), "charged", "cgroup", _is_partial(run, steps) or len(peaks) < len(steps))
     if peaks := [step.largest_rss_kib for step in steps if step.largest_rss_kib]:
@@ -85,7 +85,7 @@ def peak_memory(run: Run, steps: Sequence[Step]) -> Figure | None:
 
 
 def memory_asked(run: Run, steps: Sequence[Step]) -> int | None:
-    """On one node; where the nodes' shares differ, the largest."""
+    """The memory allocated on one node; where the nodes' shares differ, the largest."""
     if shares := [step.allocated_mib for step in steps if step.allocated_mib]:
         return max(shares) * MIB
     return run.memory // run.node_count if run.memory else None

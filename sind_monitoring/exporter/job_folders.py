@@ -1,6 +1,6 @@
 """Looks into the folders of `$SIND_METRICS_DIR`, of which a job may have made anything. No link is followed.
 
-A worker's outbox has `metrics/<job id>/`, on which each running step of that job holds a shared lock.
+A worker's node_dir has `metrics/<job id>/`, on which each running step of that job holds a shared lock.
 """
 
 import fcntl
@@ -25,22 +25,22 @@ _FLOCK = struct.Struct("hhqqi4x")
 _READ = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY
 
 
-def jobs(outbox: str, most: int) -> dict[str, os.stat_result]:
+def jobs(node_dir: str, most: int) -> dict[str, os.stat_result]:
     """The node's folders, by job id."""
-    found = {}
-    with suppress(OSError), opened(outbox) as parent, os.scandir(parent) as entries:
+    by_job = {}
+    with suppress(OSError), opened(node_dir) as parent, os.scandir(parent) as entries:
         for entry in islice(entries, most):
             with suppress(OSError):
                 if _JOB_ID.fullmatch(entry.name) and entry.is_dir(follow_symlinks=False):
-                    found[entry.name] = entry.stat(follow_symlinks=False)
-    return found
+                    by_job[entry.name] = entry.stat(follow_symlinks=False)
+    return by_job
 
 
 @contextmanager
-def opened(outbox: str, job_id: str = ".") -> Iterator[int]:
+def opened(node_dir: str, job_id: str = ".") -> Iterator[int]:
     with ExitStack() as stack:
         folder = None
-        for name in (f"{outbox}/{FOLDER}", job_id):
+        for name in (f"{node_dir}/{FOLDER}", job_id):
             folder = os.open(name, _READ | os.O_DIRECTORY, dir_fd=folder)
             stack.callback(os.close, folder)
         assert folder is not None
@@ -48,22 +48,22 @@ def opened(outbox: str, job_id: str = ".") -> Iterator[int]:
 
 
 def in_use(folder: int) -> bool:
-    """Asks without taking a lock. The kernel drops a step's lock however the step or its node ends."""
+    """Whether a step holds the folder's lock, which the kernel drops however the step or its node ends."""
     answer = fcntl.fcntl(folder, fcntl.F_OFD_GETLK, _FLOCK.pack(fcntl.F_WRLCK, os.SEEK_SET, 0, 0, 0))
     return bool(_FLOCK.unpack(answer)[0] != fcntl.F_UNLCK)
 
 
 def names(folder: int) -> list[str]:
-    """Those of the files to serve."""
+    """The names of the files to serve."""
     with os.scandir(folder) as entries:
-        found = [entry.name for entry in islice(entries, MOST_ENTRIES + 1)]
-    if len(found) > MOST_ENTRIES:
+        listed = [entry.name for entry in islice(entries, MOST_ENTRIES + 1)]
+    if len(listed) > MOST_ENTRIES:
         raise Skipped("too_many_files")
-    return sorted({name for name in found if name.endswith(".prom") and not name.startswith(".")})
+    return sorted({name for name in listed if name.endswith(".prom") and not name.startswith(".")})
 
 
 def read(folder: int, name: str) -> bytes:
-    """A file that has gone meanwhile is empty."""
+    """Reads a job's file. One that has gone meanwhile is empty."""
     try:
         # Before it is opened, which a device would notice; and after, as it may have been swapped.
         _check(os.stat(name, dir_fd=folder, follow_symlinks=False))

@@ -41,7 +41,7 @@ class _Folder:
 
 
 class JobMetrics:
-    """Not for two threads at once. `root` holds a folder for each cluster, and that one for each node."""
+    """Reads jobs' own metrics below `root`, which has a folder for each cluster and node. Not thread-safe."""
 
     def __init__(
         self,
@@ -70,7 +70,7 @@ class JobMetrics:
                 left_out[node] += 1
                 continue
             reading = _Reading(folder.known)
-            if reading.read(self._outbox(cluster, node), job_id):
+            if reading.read(self._node_dir(cluster, node), job_id):
                 folder.until = None
             elif folder.until is None:
                 folder.until = self._clock() + max(LAST_SECONDS, LAST_INTERVALS * cluster.interval)
@@ -84,7 +84,7 @@ class JobMetrics:
         for node, count in left_out.items():
             yield "sind_node_metrics_skipped_jobs", {"node": node, "role": "worker"}, count
 
-    def _outbox(self, cluster: Cluster, node: str) -> str:
+    def _node_dir(self, cluster: Cluster, node: str) -> str:
         return f"{self._root}/{cluster.name}/{node}"
 
     def _due(self, cluster: Cluster) -> dict[tuple[str, str], _Folder]:
@@ -93,13 +93,13 @@ class JobMetrics:
         before, now = self._clusters.get(cluster.name, {}), self._clock()
         folders, due = {}, {}
         for node in workers:
-            outbox = self._outbox(cluster, node)
-            for job_id, status in job_folders.jobs(outbox, MOST_FOLDERS // len(workers)).items():
+            node_dir = self._node_dir(cluster, node)
+            for job_id, status in job_folders.jobs(node_dir, MOST_FOLDERS // len(workers)).items():
                 folder = folders[node, job_id] = before.get((node, job_id)) or _Folder()
                 if folder.changed != status.st_ctime_ns:
                     folder.changed, folder.until = status.st_ctime_ns, None
                     old = now - status.st_mtime > job_folders.KEPT_SECONDS
-                    if old and not _in_use(outbox, job_id):
+                    if old and not _in_use(node_dir, job_id):
                         folder.until = 0
                 if folder.until is None or now < folder.until:
                     due[node, job_id] = folder
@@ -118,11 +118,11 @@ class _Reading:
         self.skipped: Counter[tuple[str, str, int]] = Counter()
         self.size = 0
 
-    def read(self, outbox: str, job_id: str) -> bool:
+    def read(self, node_dir: str, job_id: str) -> bool:
         """Whether a step of the job still runs."""
         running = False
         try:
-            with job_folders.opened(outbox, job_id) as folder:
+            with job_folders.opened(node_dir, job_id) as folder:
                 running = job_folders.in_use(folder)
                 for name in job_folders.names(folder):
                     try:
@@ -160,9 +160,9 @@ class _Reading:
         self.skipped[shown, fault.reason, fault.line] += 1
 
 
-def _in_use(outbox: str, job_id: str) -> bool:
+def _in_use(node_dir: str, job_id: str) -> bool:
     try:
-        with job_folders.opened(outbox, job_id) as folder:
+        with job_folders.opened(node_dir, job_id) as folder:
             return job_folders.in_use(folder)
     except OSError:
         return False

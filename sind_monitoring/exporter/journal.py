@@ -61,38 +61,38 @@ class Session:
                 return
 
     def gaps(self) -> None:
-        found = []
+        starts = []
         for node in self.nodes():
             system = [(file.header, file.path) for file in journal_files.files(node) if _is_system(file)]
             oldest = min(((h.first_time, h.first_number, path) for h, path in system if h), default=None)
             if oldest and _lost_its_start(*oldest[1:]) and (self.selection.start or 0) < oldest[0] * 1000:
-                found.append((node.cluster, node.name, oldest[0] * 1000, oldest[1] - 1))
-        send(gaps=found)
+                starts.append((node.cluster, node.name, oldest[0] * 1000, oldest[1] - 1))
+        send(gaps=starts)
 
     def sources(self) -> None:
         send(sources=sorted({(node.cluster, node.name) for node in self.nodes()}))
 
     def units(self) -> None:
-        found: set[str] = set()
+        units: set[str] = set()
         for file in self.files(self.nodes()):
             with suppress(OSError, ValueError), _opened(file.path) as reader:
                 for name in ("_SYSTEMD_UNIT", "UNIT"):
-                    found.update(unit.decode(errors="replace") for unit in reader.query_unique(name))
-        send(units=sorted(found))
+                    units.update(unit.decode(errors="replace") for unit in reader.query_unique(name))
+        send(units=sorted(units))
 
     def nodes(self) -> list[Node]:
         return journal_files.nodes(self.root, self.selection.cluster, self.selection.nodes)
 
     def files(self, nodes: Iterable[Node]) -> list[JournalFile]:
         """Each readable file once, also if its node is archived during the listing."""
-        found = {}
+        by_id = {}
         for node in nodes:
             for file in journal_files.files(node):
                 if file.header:
-                    found[file.header.id] = file
+                    by_id[file.header.id] = file
                 else:
                     self.warn(damaged(file, "it cannot be opened as a journal"))
-        return list(found.values())
+        return list(by_id.values())
 
     def warn(self, message: str) -> None:
         if message not in self._warned:

@@ -57,12 +57,12 @@ class JournalFile:
 
 
 def nodes(root: str, cluster: str = "", names: Collection[str] = ()) -> list[Node]:
-    """Live nodes come first: one that is archived meanwhile is then listed twice, rather than never."""
-    found = list(_nodes_in(root, cluster, names, archived=False))
+    """Lists the nodes, live ones first: one that is archived meanwhile is then listed twice, not never."""
+    folders = list(_nodes_in(root, cluster, names, archived=False))
     for moment in _folders(os.path.join(root, ARCHIVE)):
         if moment.name.isdecimal() and int(moment.name) > time.time() - RETENTION:
-            found += _nodes_in(moment.path, cluster, names, archived=True)
-    return found
+            folders += _nodes_in(moment.path, cluster, names, archived=True)
+    return folders
 
 
 def files(node: Node) -> list[JournalFile]:
@@ -72,25 +72,25 @@ def files(node: Node) -> list[JournalFile]:
             paths = _paths(node)
         except PermissionError as error:
             return [JournalFile(node, error.filename, None)]
-        found = []
+        journals = []
         for path in paths:
             try:
                 descriptor = open_file(path)
             except FileNotFoundError:
                 continue
             except OSError:
-                found.append(JournalFile(node, path, None))
+                journals.append(JournalFile(node, path, None))
                 continue
             try:
                 header = read_header(descriptor)
                 # A file that journald is just making has no header yet.
                 if header.entries if header else _settled(descriptor):
-                    found.append(JournalFile(node, path, header))
+                    journals.append(JournalFile(node, path, header))
             finally:
                 os.close(descriptor)
         # A rotation in between would have hidden the renamed file.
         if paths == _paths(node):
-            return found
+            return journals
 
 
 def open_file(path: str) -> int:

@@ -110,19 +110,19 @@ class Scan:
                 descriptor = journal_files.open_file(path)
             except OSError:
                 continue
-            found = journal_files.read_header(descriptor)
-            if found and found.id == header.id:
+            current = journal_files.read_header(descriptor)
+            if current and current.id == header.id:
                 return descriptor
             os.close(descriptor)
         return None
 
     def _read(self, reader: Any, node: Node, header: Header) -> Generator[Row, None, bool]:
         """Returns whether the file gave fewer entries than it should have, where that can be told."""
-        wanted = self.selection
-        start, end = wanted.start or 0, 2**64 if wanted.end is None else wanted.end
+        selection = self.selection
+        start, end = selection.start or 0, 2**64 if selection.end is None else selection.end
         if self.backward:
             end = min(end, header.last_time * 1000 + 1)  # a newer line would come out of order
-        search = re.compile(re.escape(wanted.text), re.IGNORECASE).search if wanted.text else None
+        search = re.compile(re.escape(selection.text), re.IGNORECASE).search if selection.text else None
         step = reader._previous if self.backward else reader._next
         get, realtime, names = reader._get, reader._get_realtime, self.classify.fields
 
@@ -143,8 +143,8 @@ class Scan:
             message = _message(get) if start <= time < end else None
             if message is not None and (not search or search(message)):
                 unit, level = self.classify(tuple(map(text, names)), message)
-                if (not wanted.units or unit in wanted.units) and (
-                    not wanted.levels or level in wanted.levels
+                if (not selection.units or unit in selection.units) and (
+                    not selection.levels or level in selection.levels
                 ):
                     yield time, node.cluster, node.name, node.role, unit, level, message
             more = step()

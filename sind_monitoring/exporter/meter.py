@@ -14,7 +14,7 @@ from sind_monitoring.exporter.tree import JobGroup, Tree, walk
 
 
 class Meter:
-    """Not for two threads at once: it remembers the jobs that it follows through /proc."""
+    """Measures nodes. It remembers the jobs that it follows through /proc, so it is not thread-safe."""
 
     def __init__(self, cgroups: str, proc: str) -> None:
         hybrid = os.path.isdir(f"{cgroups}/unified") and not os.path.exists(f"{cgroups}/cgroup.procs")

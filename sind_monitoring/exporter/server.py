@@ -58,7 +58,7 @@ class Exporter:
             return generate_latest(scrape) + jobs_own.encode()
 
     def states(self, address: str) -> bytes:
-        """Connects only to a controller that sind has listed. A slow one holds up no other scrape."""
+        """The series of a controller's socket, which sind must have listed. A slow one holds up no other."""
         with self._lock:
             if not any(address in cluster.state_sockets for cluster in self._listing.clusters()):
                 raise NoStatesError("the target is no monitored controller")
@@ -124,4 +124,4 @@ class _Handler(BaseHTTPRequestHandler):
         return HTTPStatus.NOT_FOUND, _TEXT, b"not found; try /metrics, /states, /nodes or /-/ready\n"
 
     def log_request(self, code: int | str = "-", size: int | str = "-") -> None:
-        """A line for each scrape would only fill the engine's log."""
+        """Logs nothing: a line for each scrape would only fill the engine's log."""

@@ -33,7 +33,7 @@ class JobGroup(Group):
 
 @dataclass
 class Tree:
-    """Units and jobs without a process are left out."""
+    """A node's cgroups. Units and jobs without a process are left out."""
 
     pids: list[int] = field(default_factory=list)
     units: dict[str, Group] = field(default_factory=dict)
