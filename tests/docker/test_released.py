@@ -1,6 +1,7 @@
 """Today's sind on a realm and an export of the last release, whose `sind` SIND_TEST_RELEASED names."""
 
 import os
+import time
 from types import SimpleNamespace
 
 import pytest
@@ -20,6 +21,7 @@ CLUSTER = {
 }
 RUNNING_NODES = {"controller", "controller-backup", "db", "worker-0"}
 NODES_UP = "last_over_time(sind_node_up[1m]) == 1"
+STATES = 'sind_slurm_node_state{node="worker-0", state="allocated"}'
 PATIENCE = 300
 
 
@@ -85,7 +87,11 @@ def test_its_export_opens_and_answers(realm, new_realm):
 def test_its_cluster_takes_a_new_worker_and_keeps_its_job_and_addresses(sind, engine):
     realm = released_realm(sind)
     assert not addresses.network(Realm(engine, sind.realm), "default").dynamic_range
+    states = eventually(lambda: sind.series(STATES), PATIENCE)
     sind.run("create", "worker")
+    fresh = f"{STATES} and timestamp(sind_slurm_node_state) > {time.time()}"
+    assert eventually(lambda: sind.series(fresh), PATIENCE) == states
+    assert "standby" in sind.sh("cat /usr/local/lib/sind/states", node="controller")
     assert addresses.network(Realm(engine, sind.realm), "default").dynamic_range
     assert sind.sh("srun -w worker-2 sh -c 'id -un; hostname'", user="alice").split() == ["alice", "worker-2"]
 

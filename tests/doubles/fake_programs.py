@@ -85,20 +85,20 @@ def _lock_script(docker, lock, script, arguments, stdin):
     elif "forget" in script:
         state.update({f"/{arguments[0]}/{node}": None for node in arguments[1:]})
     elif ".archive" in script:
-        _journal_script(journal, script, *arguments)
+        _journal_script(journal, *arguments)
     else:
         assert script == "true" or ".frozen" in script, f"teach {__file__} this script:\n{script}"
     return None
 
 
-def _journal_script(journal, script, now, cluster, *arguments):
-    roles = dict(zip(arguments[::2], arguments[1::2], strict=True)) if "printf '%s" in script else {}
+def _journal_script(journal, now, _kept, cluster, action, *arguments):
+    roles = dict(zip(arguments[::2], arguments[1::2], strict=True)) if action == "prepare" else {}
     present = {
         path.split("/")[2].removesuffix(".json") for path in journal if path.startswith(f"/{cluster}/")
     }
     for node in roles or arguments or present:
         taken = _take(journal, f"{cluster}/{node}", f"{cluster}/{node}.json")
-        if 'rm -rf "$cluster/$node"' not in script:
+        if action != "discard":
             journal.update({f"/.archive/{now}{path}": content for path, content in taken.items()})
     for node, role in roles.items():
         journal.update({f"/{cluster}/{node}": None, f"/{cluster}/{node}.json": f"{role}\n".encode()})
