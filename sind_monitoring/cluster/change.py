@@ -150,7 +150,10 @@ def _all_running(kind: StackKind, inventory: Inventory) -> bool:
 
 @contextmanager
 def changing(realm: Realm, images: Images, wait: float, *, keep_on_failure: bool = False) -> Iterator[Change]:
-    """Images should be fetched before this, so that nobody waits on the lock for a download."""
+    """Runs a change under the realm's lock, and rolls it back if it fails.
+
+    Images should be fetched before this, so that nobody waits on the lock for a download.
+    """
     with locked(realm, images.own("tools")) as session:
         change = Change(session, images, wait)
         try:

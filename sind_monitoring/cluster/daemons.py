@@ -31,7 +31,7 @@ class Daemons:
         return self.context.names.node(self.context.spec.name, node.name)
 
     def run(self, node: NodeSpec, command: Sequence[str], stdin: bytes | None = None) -> Outcome:
-        """A node that has stopped is an error at once, with its last words."""
+        """Runs a command in a node. A node that has stopped is an error at once, with its last words."""
         try:
             outcome = self.engine.run(self.container(node), command, stdin=stdin, timeout=120)
         except EngineError:

@@ -19,13 +19,13 @@ SERVICING = (MAINTENANCE, ROLLOUT)
 
 def serviced(events: Iterable[Event]) -> dict[str, Event]:
     """The workers that are in maintenance, each with the event that began it."""
-    found = {}
+    begun = {}
     for event in events:
         if event.action in SERVICING and event.finished is None:
-            found[event.node] = event
+            begun[event.node] = event
         elif event.action in ("create", "delete"):
-            found.pop(event.node, None)
-    return found
+            begun.pop(event.node, None)
+    return begun
 
 
 def trimmed(events: Sequence[Event]) -> tuple[Event, ...]:

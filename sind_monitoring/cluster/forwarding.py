@@ -13,7 +13,7 @@ FLUSH_SECONDS = 30.0
 
 
 def credentials(spec: ClusterSpec) -> dict[str, str]:
-    """From the environment, by the key of their destination."""
+    """Reads the credentials from the environment, by the key of their destination."""
     destinations = spec.monitoring.destinations if spec.monitoring else {}
     if not destinations:
         return {}
@@ -31,7 +31,7 @@ def check_stack(spec: ClusterSpec, kind: StackKind | None) -> None:
 
 
 def flush(session: Session, cluster: str | None, seconds: float) -> None:
-    """Before one cluster or all are deleted. It only warns, since deleting needs nothing to be healthy."""
+    """Sends what is left before clusters are deleted. It only warns, as deleting needs nothing healthy."""
     realm, state = session.realm, session.state
     if routes := [route for route in queues.recorded_routes(state) if cluster in (None, route.cluster)]:
         log.info("Forwarding what is left")

@@ -16,7 +16,7 @@ POWER_ACTIONS = ("on", "shutdown", "cut", "reboot", "cycle", "freeze", "unfreeze
 
 
 def plan(state: State, inventory: Inventory, host: Host, *, only_ready: bool = False) -> StackPlan | None:
-    """None for a realm without a stack.
+    """Plans the realm's stack. None for a realm without a stack.
 
     With `only_ready`, nodes that are still being made are left out, so that no probe of them fails.
     """

@@ -66,7 +66,10 @@ _STEPS: dict[Action, tuple[Callable[[Engine, Node], None], bool]] = {
 
 
 def power(realm: Realm, images: Images, action: Action, expression: str, *, wait: float) -> None:
-    """An action that brings nodes up also starts the mesh and the stack, and waits until all is ready."""
+    """Applies a power action to the nodes that `expression` names.
+
+    An action that brings nodes up also starts the mesh and the stack, and waits until all is ready.
+    """
     first_step, brings_up = _STEPS[action]
     inventory = realm.inventory()
     _check(action, selection.select(inventory, expression))
@@ -105,7 +108,10 @@ def _check(action: Action, nodes: list[Node]) -> None:
 
 
 def _check_whole(change: Change, nodes: list[Node]) -> None:
-    """A node whose create was killed lacks its first boot, and Slurm may not know of it."""
+    """Refuses nodes that never became ready.
+
+    A node whose create was killed lacks its first boot, and Slurm may not know of it.
+    """
     for node in nodes:
         record = change.session.record(node.cluster)
         if record.ready is None:
@@ -121,7 +127,7 @@ def _check_whole(change: Change, nodes: list[Node]) -> None:
 
 
 def _changes(action: Action, node: Node) -> bool:
-    """An action that finds a node in the state it leads to is no event."""
+    """Whether the action changes the node's state, and so is an event."""
     state = node.container.state
     if action in ("shutdown", "cut"):
         return state in ("running", "paused")
@@ -129,7 +135,7 @@ def _changes(action: Action, node: Node) -> bool:
 
 
 def _catch_up(change: Change, thawed: list[Node]) -> None:
-    """Workers may have come and gone while these nodes were frozen."""
+    """Tells nodes that were frozen of the workers that came or went meanwhile."""
     for cluster, nodes in selection.by_cluster(thawed).items():
         names = {node.name for node in nodes}
         members = change.realm.inventory().cluster(cluster)

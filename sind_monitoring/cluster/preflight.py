@@ -84,7 +84,7 @@ def joined_stack(realm: Realm, existing: StackKind, choice: StackChoice) -> Stac
 
 
 def warn_of_limits(realm: Realm, new_nodes: int, stack: StackKind | None) -> None:
-    """Counts every realm's nodes, as they all share the host."""
+    """Warns if the host may run out of inotify instances, which the nodes of all realms share."""
     running = [container.labels for container in realm.engine.containers(labels.OWNER) if container.running]
     nodes = [given for given in running if labels.NODE in given]
     monitored = sum(given[labels.MONITORING] == "true" for given in nodes) + (new_nodes if stack else 0)

@@ -48,7 +48,10 @@ def make_network_and_volumes(session: Session, context: ClusterContext) -> None:
 
 
 def fill_volumes(session: Session, context: ClusterContext, images: NodeImages) -> None:
-    """Docker copies files only into containers, so one that never runs mounts the volumes."""
+    """Writes Slurm's files and the keys into the cluster's volumes.
+
+    Docker copies files only into containers, so one that never runs mounts the volumes.
+    """
     helper = ContainerSpec(
         name="",
         image=session.tools_image,

@@ -91,7 +91,7 @@ def create_workers(
 
 
 def delete_workers(realm: Realm, images: Images, expression: str) -> None:
-    """Jobs that run on them are requeued or end, as when a node goes down."""
+    """Deletes workers. Jobs that run on them are requeued or end, as when a node goes down."""
     _workers(selection.select(realm.inventory().with_missing(), expression))
     with shrinking(realm, images) as change:
         inventory = realm.inventory()
@@ -107,7 +107,7 @@ def delete_workers(realm: Realm, images: Images, expression: str) -> None:
 
 
 def _check_unnamed(spec: ClusterSpec, doomed: list[Node]) -> None:
-    """slurmctld would refuse a configuration that names a node which is gone."""
+    """Refuses to delete a worker that slurm.main names, as slurmctld would reject the configuration."""
     for line in slurmconf.lines(spec.slurm.main):
         for setting in line.settings:
             if setting.key.lower() in ("nodes", "downnodes") and setting.value:
@@ -168,7 +168,10 @@ def _default_hardware(spec: ClusterSpec) -> Hardware:
 
 
 def _images(images: Images, spec: ClusterSpec, worker: NodeSpec, members: list[Node]) -> provision.NodeImages:
-    """An image of ours means the controller's build of it, as a worker's Slurm must not be the newer one."""
+    """Fetches and checks the images of the controller and the new worker.
+
+    An image of ours means the controller's build of it, as a worker's Slurm must not be the newer one.
+    """
     name, first = worker.hardware.image, spec.controller
     image = first.hardware.image
     built = next((node.container.image for node in members if node.role == first.role), image)
@@ -181,7 +184,10 @@ def _images(images: Images, spec: ClusterSpec, worker: NodeSpec, members: list[N
 
 
 def _check_controllers(realm: Realm, spec: ClusterSpec) -> None:
-    """A new slurmd turns to the backup when the primary is off, but never gets past one that is frozen."""
+    """Refuses to add a worker that could not register.
+
+    A new slurmd turns to the backup when the primary is off, but never gets past one that is frozen.
+    """
     inventory, title = realm.inventory(), f"{spec.controller.name}.{spec.name}"
     states = {node.name: node.container.state for node in inventory.cluster(spec.name)}
     if states.get(spec.controller.name) == "paused":

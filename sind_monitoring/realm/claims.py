@@ -16,7 +16,7 @@ def check(
     networks: Collection[str] = (),
     volumes: Collection[str] = (),
 ) -> None:
-    """Each name must be free, or already belong to this cluster (without one, to the realm as a whole)."""
+    """Refuses a name unless it is free or this cluster's (without a cluster, the realm's)."""
     for kind, names, listing in (
         ("container", containers, engine.containers),
         ("network", networks, engine.networks),

@@ -35,5 +35,5 @@ def discard(session: Session, cluster: str) -> None:
 
 
 def read(realm: Realm, inventory: Inventory, cluster: str) -> list[str]:
-    """For keeping them out of what is shown."""
+    """Reads a cluster's credentials, so that they can be kept out of what is shown."""
     return [value.decode() for value in realm.files(_folder(cluster), inventory).values()]

@@ -36,7 +36,7 @@ def permitted() -> bool:
 
 
 def announce(engine: Engine, inventory: Inventory) -> None:
-    """Best effort, and never asks for a password."""
+    """Tells systemd-resolved of the realm's DNS server. Best effort, and never asks for a password."""
     server = inventory.address("dns")
     if obstacle() or not server or (link := mesh_interface(engine, inventory.names)) is None:
         return

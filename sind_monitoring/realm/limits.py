@@ -23,7 +23,7 @@ def shares_kernel(host: Host) -> bool:
 
 
 def inotify_limit(host: Host) -> int | None:
-    """None where the engine runs on another kernel than ours."""
+    """Reads the limit; None where the engine runs on another kernel than ours."""
     if shares_kernel(host):
         with suppress(OSError, ValueError):
             return int(INOTIFY_FILE.read_text())
@@ -31,7 +31,7 @@ def inotify_limit(host: Host) -> int | None:
 
 
 def inotify_need(nodes: int, monitored_nodes: int, services: int) -> int:
-    """A monitored node's journal takes one more, in its reader."""
+    """Estimates the instances needed. A monitored node's journal takes one more, in its reader."""
     return HOST_RESERVE + nodes * PER_NODE + monitored_nodes + services * PER_SERVICE
 
 

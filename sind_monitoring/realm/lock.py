@@ -100,7 +100,10 @@ def _lock_container(realm: Realm, name: str) -> Container | None:
 
 
 def _drop_unused_volumes(realm: Realm, session: Session | None) -> None:
-    """Mounting made both volumes. Docker keeps one that the next holder has mounted already."""
+    """Removes the lock's volumes if they hold nothing.
+
+    Mounting made both volumes. Docker keeps one that the next holder has mounted already.
+    """
     if session:
         unused = session.unused_volumes()
     elif realm.containers():

@@ -41,7 +41,10 @@ class AlertList(Struct, frozen=True):
 
 
 def read(realm: Realm, cluster: str | None = None, since: float | None = None) -> AlertList:
-    """With `since`, also those resolved in so many seconds. Raises rather than give a doubtful empty list."""
+    """Lists the realm's alerts.
+
+    With `since`, also those resolved in so many seconds. Raises rather than give a doubtful empty list.
+    """
     if since is not None and not since >= 1:
         raise InputError("the time to look back is under 1s", "give one such as 10m, or leave it out")
     inventory = realm.inventory()
@@ -84,7 +87,10 @@ def faults(rules: Sequence[Rule]) -> Iterator[str]:
 
 
 def _evaluated_rules(client: ServiceClient) -> list[Rule]:
-    """A Prometheus that has just started knows of no alert until it has evaluated its rules."""
+    """Waits for the rules' first evaluation.
+
+    A Prometheus that has just started knows of no alert until it has evaluated its rules.
+    """
     for attempt, _ in enumerate(Deadline(FIRST_EVALUATION_SECONDS).tries()):
         rules = loaded_rules(client)
         if not any(_unevaluated(rules)):
@@ -95,7 +101,10 @@ def _evaluated_rules(client: ServiceClient) -> list[Rule]:
 
 
 def _unevaluated(rules: Sequence[Rule]) -> Iterator[str]:
-    """Only those that run most often, which find the plain faults. The others may take a minute."""
+    """Names the rules that have not run yet.
+
+    Only those that run most often, which find the plain faults. The others may take a minute.
+    """
     quickest = min((rule["interval"] for rule in rules), default=0)
     due = (rule for rule in rules if rule["interval"] == quickest and rule["type"] == "alerting")
     if names := list(dict.fromkeys(rule["name"] for rule in due if rule["health"] == "unknown")):
@@ -111,7 +120,10 @@ def _active(rules: Sequence[Rule]) -> Iterator[Alert]:
 
 
 def _check_cluster(source: Metrics, inventory: Inventory, cluster: str, seconds: float) -> None:
-    """One that has been deleted is known for as long as the time asked about holds its samples."""
+    """Refuses a cluster that is unknown or not monitored.
+
+    One that has been deleted is known for as long as the time asked about holds its samples.
+    """
     if cluster not in inventory.clusters and seconds:
         scraped = f"count(last_over_time(up{{cluster={quoted(printable(cluster))}}}[{math.ceil(seconds)}s]))"
         if source.instant(scraped)["result"]:

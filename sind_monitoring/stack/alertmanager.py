@@ -31,7 +31,7 @@ def entry(route: Route, public_authorities: str) -> dict[str, object]:
 
 
 def route_name(loaded: Mapping[str, Any]) -> str:
-    """Of an entry that Prometheus has loaded."""
+    """Gives the route's name of an entry that Prometheus has loaded."""
     return str(next((rule.get("replacement") for rule in loaded.get("relabel_configs", ())), ""))
 
 
@@ -40,7 +40,10 @@ def recorded_routes(state: State) -> list[Route]:
 
 
 def faults(realm: Realm, state: State) -> list[str]:
-    """From Prometheus's output, since its counters cannot tell a failure that is over from one that lasts."""
+    """Lists the Alertmanagers that failed in the last minute.
+
+    From Prometheus's output, since its counters cannot tell a failure that is over from one that lasts.
+    """
     routes = recorded_routes(state)
     if not routes:
         return []

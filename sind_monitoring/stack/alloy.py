@@ -43,7 +43,10 @@ class Reader:
 
 
 def reader_label(cluster: str, node: str, container_id: str) -> str:
-    """A node that is made again gets another label, as a reader stays silent once its folder was replaced."""
+    """Names the reader of a node's journal.
+
+    A node that is made again gets another label, as a reader stays silent once its folder was replaced.
+    """
     digest = hashlib.sha256(f"{cluster}/{node}/{container_id}".encode()).hexdigest()[:12]
     return re.sub(r"[^A-Za-z0-9]", "_", f"node_{cluster}_{node}_{digest}")
 

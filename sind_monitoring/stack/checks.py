@@ -76,7 +76,10 @@ class Checks:
             raise NotReadyError(f"prometheus does not list {some(target.address for target in missing)}")
 
     def alloy_lists(self, targets: Iterable[Target]) -> None:
-        """Counting is enough: the targets are in the config, and a reload returns once that is applied."""
+        """Checks that Alloy has all targets.
+
+        Counting is enough: the targets are in the config, and a reload returns once that is applied.
+        """
         samples = self.alloy_metrics("prometheus_scrape_targets_gauge")
         listed = {labels.get("component_id"): value for _, labels, value in samples}
         counts = Counter(target.group for target in targets)
@@ -96,6 +99,9 @@ class Checks:
             raise NotReadyError(f"the exporter finds no cgroup of {some(missing)}")
 
     def loki_has_line(self, cluster: str, node: str, since: float) -> bool:
-        """Asked node by node, so that a talkative one cannot push the others out of the reply."""
+        """Whether Loki has a line of the node from `since` on.
+
+        Asked node by node, so that a talkative one cannot push the others out of the reply.
+        """
         params = {"query": f'{{cluster="{cluster}", node="{node}"}}', "start": int(since * 1e9), "limit": 1}
         return bool(self.json("loki", "/loki/api/v1/query_range", params)["data"]["result"])

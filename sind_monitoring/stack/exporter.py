@@ -68,7 +68,9 @@ def _cgroup_view(host: Host) -> tuple[str, tuple[Mount, ...]]:
 
 
 def _shares_pids(host: Host) -> bool:
-    """Start times come from /proc on every host, and so do jobs that have no cgroup named by their id.
+    """Whether the exporter gets the host's PID namespace.
+
+    Start times come from /proc on every host, and so do jobs that have no cgroup named by their id.
 
     An engine that remaps users refuses to share its PID namespace; those series are absent there.
     """

@@ -58,7 +58,7 @@ def route_names(plan: StackPlan) -> set[str]:
 
 
 def loaded_route_names(config: str) -> set[str]:
-    """From the text that Prometheus's API gives of its config."""
+    """Reads the routes' names from the text that Prometheus's API gives of its config."""
     import yaml
 
     loaded = yaml.safe_load(config)
@@ -70,7 +70,7 @@ def loaded_route_names(config: str) -> set[str]:
 
 
 def _writes(plan: StackPlan) -> list[forwarding.Route]:
-    """On the full stack, Alloy forwards the series."""
+    """The stores that Prometheus writes to. On the full stack, Alloy does that."""
     return forwarding.routes(plan, REMOTE_WRITE) if plan.kind == "lite" else []
 
 

@@ -140,7 +140,10 @@ def flush(realm: Realm, state: State, routes: Sequence[Route], seconds: float) -
 
 
 def drained(first: Queue | None, before: Queue | None, now: Queue | None) -> bool:
-    """A queue keeps its order, so one that is never empty is through once a later sample has left it."""
+    """Whether all that was collected by the first look has been sent.
+
+    A queue keeps its order, so one that is never empty is through once a later sample has left it.
+    """
     if now is None or (now.waiting <= 0 and (before is None or before.waiting <= 0)):
         return True
     return first is not None and now.sent > first.collected

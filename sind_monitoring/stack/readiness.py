@@ -66,7 +66,10 @@ class Waiter:
         return Step(service, "readiness", partial(self.checks.ready, service))
 
     def readiness(self) -> list[Step]:
-        """Causes stand before their effects, because a timeout names the first step that is left."""
+        """Lists the checks of a ready stack.
+
+        Causes stand before their effects, because a timeout names the first step that is left.
+        """
         checks, planned = self.checks, targets(self.plan)
         steps = [self.ready(service) for service in STACKS[self.plan.kind]]
         if self.plan.kind == "archive":
@@ -149,7 +152,10 @@ class Waiter:
             raise self.failure(step, cause, "see its last log lines") from error
 
     def _running_nodes(self) -> list[Node]:
-        """A node that stops meanwhile, as a job can make it, is no longer waited for."""
+        """The planned nodes that still run.
+
+        A node that stops meanwhile, as a job can make it, is no longer waited for.
+        """
         planned = {
             node.container_id for cluster in self.plan.clusters for node in cluster.nodes if node.running
         }
@@ -170,7 +176,10 @@ class Waiter:
                 self._heard.add(node.container.id)
 
     def _has_spoken(self, node: Node) -> bool:
-        """Only lines since the container's start count: earlier ones may be those of a deleted namesake."""
+        """Whether Loki has a line of the node.
+
+        Only lines since the container's start count: earlier ones may be those of a deleted namesake.
+        """
         container = node.container.id
         if container not in self._started:
             try:
@@ -182,12 +191,18 @@ class Waiter:
         return old or self.checks.loki_has_line(node.cluster, node.name, started)
 
     def _revive_readers(self) -> None:
-        """A reader can die while its node starts, which is after the stack was last looked at."""
+        """Restarts Alloy if a reader has died.
+
+        A reader can die while its node starts, which is after the stack was last looked at.
+        """
         if stalled := shipping.stalls(self.realm, self.checks.client.inventory):
             self._restart_once("alloy", f"it stopped reading the journal of {some(stalled)}")
 
     def _datasource_answers(self, service: str, uid: str) -> None:
-        """Any visitor, a job too, may edit or delete a datasource. A start of Grafana puts it back."""
+        """Checks a datasource, and restarts Grafana once if it stays broken.
+
+        Any visitor, a job too, may edit or delete a datasource. A start of Grafana puts it back.
+        """
         self.checks.ready(service)
         try:
             self.checks.datasource_answers(uid)

@@ -12,7 +12,10 @@ _LONGEST_SECONDS = 30
 
 
 def reload(realm: Realm, plan: StackPlan, deadline: Deadline) -> None:
-    """Only Alloy must be told; the others watch their files. If it is down, it reads them at its start."""
+    """Makes Alloy read the live files again.
+
+    Only Alloy must be told; the others watch their files. If it is down, it reads them at its start.
+    """
     if plan.kind != "full":
         return
     waiter = Waiter(realm, plan, alive=("alloy",))

@@ -89,7 +89,10 @@ class Target:
 
 
 def targets(plan: StackPlan) -> list[Target]:
-    """A node that is switched off stays listed, so that its probes fail rather than vanish."""
+    """Lists every endpoint and probe.
+
+    A node that is switched off stays listed, so that its probes fail rather than vanish.
+    """
     return [target for cluster in plan.clusters for target in _of_cluster(plan.names, cluster)]
 
 
