@@ -74,10 +74,12 @@ EFFECTS = (
         r"Invalid (req_|exc_)?nodes \(<host>\) for JobId=.*",
     ),
     # A standby that is told of a changed worker, or takes over, zeroes its settings and reads them again. A
-    # connection that arrives in that moment is given keepalive times of 0, which no slurm.conf can prevent.
+    # connection that arrives in that moment is given keepalive times of 0, and a look at the primary
+    # finds no StateSaveLocation. No slurm.conf can prevent either.
     *_effects(
         ("controller", "worker"),
         r"Unable to set keepalive (interval|probes|socket time): Invalid argument",
+        r"get_last_heartbeat: heartbeat open attempt failed from \(null\)/heartbeat\.",
     ),
     *_effects(
         ("db",),

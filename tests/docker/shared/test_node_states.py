@@ -23,4 +23,7 @@ def test_every_state_with_up_to_three_flags_has_sinfos_word(shared):
     theirs = json.loads(shared.run("exec", "--", "python3", "-c", SCRIPT, input=json.dumps(every)).stdout)
     assert set(theirs["names"]) - {"RESUME", "ERROR", "?"} == {*BASES, *FLAGS}
     ours = {state: SlurmNode({"State": state}).sinfo_state for state in every}
-    assert ours == {state: word.lower().rstrip("*~#!%$@^+-") for state, word in theirs["words"].items()}
+    words = {state: word.lower().rstrip("*~#!%$@^+-") for state, word in theirs["words"].items()}
+    # UNKNOWN is 0, so with one of these Slurm takes the state for a request of scontrol's and names the flag.
+    requests = [flag for flag in FLAGS if flag.startswith(("POWER", "DYNAMIC", "CLOUD", "EXTERNAL"))]
+    assert ours == words | {f"UNKNOWN+{flag}": "unknown" for flag in requests}
