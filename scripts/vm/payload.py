@@ -12,7 +12,7 @@ from pathlib import Path
 from scripts.vm import host
 from sind_monitoring.engine.images.definitions import BUILT_IMAGES
 
-_NOT_NEEDED = ("import-linter", "mypy", "playwright", "ruff", "types-")
+_NOT_NEEDED = ("deno", "import-linter", "mypy", "playwright", "ruff", "types-")
 _PIP = (sys.executable, "-m", "pip", "--quiet")
 # It changes with every edit of the exporter, and its build needs no network.
 _BUILT_IN_GUEST = "exporter"
