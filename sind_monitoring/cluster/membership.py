@@ -66,8 +66,9 @@ def catch_up(daemons: Daemons, events: Sequence[Event], thawed: Collection[str])
     if not (behind and any(node.name in behind for node in daemons.active_controllers())):
         return
     try:
-        configure(daemons, daemons.context.spec)
-        # A primary answers nobody until the backup has given control back, which can take half a minute.
+        # A primary acts on this, but answers nobody for the half minute in which it takes control back.
+        with suppress(SlurmSilentError):
+            configure(daemons, daemons.context.spec)
         daemons.deadline.poll("Slurm", daemons.slurm.nodes)
         brief_standby(daemons)
     except SindError as error:
