@@ -1,13 +1,9 @@
-"""Creates that are refused, fail or are killed."""
+"""Creates that are refused, fail or are killed. tests/unit/lifecycle tries every step, on a fake engine."""
 
 import json
 import re
 import signal
 
-import pytest
-
-from sind_monitoring.engine.types import ContainerSpec
-from sind_monitoring.realm import labels
 from tests.support import old_slurm
 from tests.support.images import derived
 from tests.support.sind import eventually
@@ -64,55 +60,26 @@ def test_a_node_whose_systemd_exits_fails_the_create_and_names_the_sysctl(sind, 
     assert sind.resources() == []
 
 
-def reached(engine, sind, step):
-    """Whether a create has come as far as this."""
-    selector = labels.of_realm(sind.realm)
-    found = {one.name.removeprefix(f"{sind.realm}-"): one for one in engine.containers(selector)}
-    worker, prometheus = found.get("default-worker-0"), found.get("prometheus")
-    return {
-        "lock": "lock" in found,
-        "network": bool(engine.networks(selector)),
-        "containers": worker is not None,
-        "boot": bool(worker and worker.running),
-        "settle": bool(prometheus and len(prometheus.addresses) > 1),
-    }[step]
+def interrupt(engine, sind, number):
+    """Signals a create while its nodes boot."""
 
+    def booting():
+        return any(one.running for one in engine.containers(name=f"{sind.realm}-default-worker-0"))
 
-def interrupt(engine, sind, step, number):
     with sind.start(*CREATE) as create:
-        eventually(lambda: create.poll() is not None or reached(engine, sind, step), timeout=300, every=0.03)
+        eventually(lambda: create.poll() is not None or booting(), timeout=300, every=0.03)
         create.send_signal(number)
         said = create.communicate()[1]
     return create.returncode, said
 
 
-STEPS = ("lock", "network", "containers", "boot", "settle")
-
-
-@pytest.mark.parametrize(
-    ("step", "number"), list(zip(STEPS, [signal.SIGINT, signal.SIGTERM] * 3, strict=False))
-)
-def test_a_signal_at_any_step_rolls_back(sind, engine, step, number):
-    code, said = interrupt(engine, sind, step, number)
-    assert (code, sind.resources()) == (128 + number, []), said
+def test_a_signal_rolls_back(sind, engine):
+    code, said = interrupt(engine, sind, signal.SIGTERM)
+    assert (code, sind.resources()) == (128 + signal.SIGTERM, []), said
     assert "Traceback" not in said
 
 
-def test_after_sigkill_at_any_step_delete_leaves_nothing_and_a_new_create_works(sind, engine):
-    for step in STEPS:
-        assert interrupt(engine, sind, step, signal.SIGKILL)[0] == -signal.SIGKILL
-        sind.run("delete", "cluster")
-        assert sind.resources() == [], step
-    interrupt(engine, sind, "network", signal.SIGKILL)
-    if sind.json("get", "clusters"):
-        sind.run("delete", "cluster")
-    sind.run(*CREATE)
-    assert sind.sh("srun hostname") == "worker-0"
-
-
-def test_a_lock_whose_holder_died_before_starting_it_is_recovered(sind, engine, images):
-    engine.create(
-        ContainerSpec(f"{sind.realm}-lock", images.own("tools"), labels.stamp(sind.realm), command=("true",))
-    )
+def test_after_sigkill_the_lock_is_free_and_delete_leaves_nothing(sind, engine):
+    assert interrupt(engine, sind, signal.SIGKILL)[0] == -signal.SIGKILL
     sind.run("delete", "cluster")
     assert sind.resources() == []

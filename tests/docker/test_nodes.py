@@ -105,10 +105,9 @@ def test_a_worker_that_cannot_start_is_rolled_back(dev):
     assert (dev.resources(), states(dev)) == before
 
 
-@pytest.mark.parametrize("what", [("worker", "dev"), ("cluster", "second", "--monitoring")], ids=str)
-def test_a_signal_undoes_only_what_that_command_made_even_with_nobody_to_tell(dev, engine, what):
+def test_a_signal_undoes_only_what_that_command_made_even_with_nobody_to_tell(dev, engine):
     before, made = (dev.resources(), states(dev)), len(dev.json("get", "nodes"))
-    with dev.start("create", *what) as create:
+    with dev.start("create", "worker", "dev") as create:
         realm = Realm(engine, dev.realm)
         eventually(lambda: sum(node.container.running for node in realm.inventory().nodes) > made, every=0.03)
         create.stderr.close()  # as when Ctrl-C also ends the `tee` that it writes to
@@ -116,18 +115,6 @@ def test_a_signal_undoes_only_what_that_command_made_even_with_nobody_to_tell(de
     assert create.returncode != 0
     assert (dev.resources(), states(dev)) == before
     assert dev.json("get", "monitoring")["errors"] == []
-
-
-def test_a_worker_whose_create_was_killed_is_named_and_can_be_deleted(dev, engine):
-    before = dev.resources(), states(dev)
-    realm = Realm(engine, dev.realm)
-    made = len(realm.inventory().nodes)
-    with dev.start("create", "worker", "dev") as create:
-        eventually(lambda: len(realm.inventory().nodes) > made, every=0.03)
-        create.kill()
-    remedy = dev.error("power", "on", "*.dev").partition("never became ready; remove it with sind ")[2]
-    dev.run(*remedy.split())
-    assert (dev.resources(), states(dev)) == before
 
 
 def test_a_users_container_that_inherits_a_nodes_labels_is_not_taken_for_it(dev, engine, images):

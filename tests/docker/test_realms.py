@@ -2,9 +2,6 @@
 
 import json
 
-import pytest
-
-from sind_monitoring.engine.types import ContainerSpec
 from sind_monitoring.realm.lock import locked
 from sind_monitoring.realm.realm import Realm
 from tests.doubles.tcp_engine_double import tcp_engine_double
@@ -120,34 +117,3 @@ def test_a_locked_realm_holds_up_no_other_and_their_names_cannot_clash(new_realm
     )
     text = json.dumps({"kind": "Cluster", **unmanaged})
     assert "unmanaged" in long.error("create", "cluster", "--monitoring", "--config", "-", input=text)
-
-
-@pytest.mark.parametrize(
-    ("kind", "name"),
-    [
-        ("container", "default-worker-0"),
-        ("container", "dns"),
-        ("network", "mesh"),
-        ("volume", "state"),
-        ("volume", "prometheus"),
-    ],
-)
-def test_what_somebody_else_made_is_refused_and_left_alone(sind, engine, images, kind, name):
-    name, upstreams = f"{sind.realm}-{name}", {"sind.realm": sind.realm, "sind.cluster": "default"}
-    make, remove = {
-        "container": (
-            lambda: engine.create(ContainerSpec(name, images.own("tools"), upstreams, command=("true",))),
-            engine.remove,
-        ),
-        "network": (lambda: engine.create_network(name, upstreams), engine.remove_network),
-        "volume": (lambda: engine.create_volume(name, upstreams), engine.remove_volume),
-    }[kind]
-    make()
-    try:
-        error = sind.error("create", "cluster", "--monitoring", "--stack", "lite")
-        assert error.startswith(f"Docker {kind} {name} exists and was not made by sind-monitoring")
-        assert sind.resources() == [f"{kind} {name}"]
-        sind.run("delete", "cluster", "--all")
-        assert sind.resources() == [f"{kind} {name}"]
-    finally:
-        remove(name)

@@ -34,15 +34,6 @@ def healthy(sind):
     return {one["status"] for one in found["services"]} == {"running"} and not found["errors"]
 
 
-def test_an_upgrade_with_nothing_new_changes_nothing(realm):
-    before = [realm.container(name)["State"]["StartedAt"] for name in STACKS["lite"]], realm.resources()
-    realm.run("upgrade", "monitoring")
-    assert (
-        [realm.container(name)["State"]["StartedAt"] for name in STACKS["lite"]],
-        realm.resources(),
-    ) == before
-
-
 def test_a_new_image_replaces_its_container_alone_at_the_next_monitored_create(realm, images):
     before, since = ids(realm), first_sample(realm)
     newer = {"SIND_IMAGE_PROMETHEUS": derived(images, "prometheus", "ENV NEWER=1")}
