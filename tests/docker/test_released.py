@@ -27,7 +27,7 @@ PATIENCE = 300
 
 def released_realm(sind):
     """Has the last release fill this realm. worker-1 is off, and worker-0's job runs until `go` exists."""
-    old = Sind(sind.folder, realm=sind.realm, command=[RELEASED])
+    old = Sind(sind.folder, realm=sind.realm, env={"PYTHONPATH": ""}, command=[RELEASED])
     old.create(CLUSTER, "--stack", "lite", "--wait", "15m")
     ended = jobs.submit(old, "true", "--wait", user="alice")
     running = jobs.submit(old, "until [ -e go ]; do sleep 0.2; done", "-w", "worker-0", user="alice")
