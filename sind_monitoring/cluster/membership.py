@@ -12,7 +12,7 @@ from sind_monitoring.errors import SindError
 from sind_monitoring.fleet import weights
 from sind_monitoring.realm.state import Event
 from sind_monitoring.records.drain_reason import DELETING
-from sind_monitoring.slurm.client import SlurmSilentError
+from sind_monitoring.slurm.client import Slurm, SlurmSilentError
 
 
 def configure(daemons: Daemons, spec: ClusterSpec) -> None:
@@ -66,10 +66,10 @@ def catch_up(daemons: Daemons, events: Sequence[Event], thawed: Collection[str])
     if not (behind and any(node.name in behind for node in daemons.active_controllers())):
         return
     try:
-        # A primary acts on this, but answers nobody for the half minute in which it takes control back.
-        with suppress(SlurmSilentError):
-            configure(daemons, daemons.context.spec)
-        daemons.deadline.poll("Slurm", daemons.slurm.nodes)
+        # A thawed primary first takes control back, and for that half minute a reconfigure gets no answer.
+        # The backup must not be asked meanwhile, since it is about to stand by.
+        first = Slurm(daemons.slurm.realm, daemons.slurm.cluster, controller=daemons.slurm.running()[0])
+        daemons.deadline.poll("slurmctld", lambda: first.ask("scontrol", "reconfigure"))
         brief_standby(daemons)
     except SindError as error:
         log.warning("a controller may still have its old list of workers: %s", error)
