@@ -14,10 +14,10 @@ from typing import Any, get_args, get_type_hints
 
 import msgspec
 
-from sind_monitoring.health.status.model import Status
-from sind_monitoring.health.verify.model import Verdict
 from sind_monitoring.query.jobs.model import History
 from sind_monitoring.stack.status import StackStatus
+from sind_monitoring.status.model import Status
+from sind_monitoring.verify.model import Verdict
 
 FOLDER = Path(__file__).parent.parent / "sind_monitoring/schemas"
 SCHEMAS: dict[str, tuple[str, type]] = {

@@ -7,14 +7,14 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from sind_monitoring.agent.checks.model import Validation
     from sind_monitoring.api.cluster import Cluster
     from sind_monitoring.api.results import CommandError, Result, Sample
     from sind_monitoring.errors import InputError, SindError
-    from sind_monitoring.fleet.checks.model import Validation
-    from sind_monitoring.health.verify.model import Finding, Verdict
-    from sind_monitoring.health.workers.model import Health, Incident, WorkerHealth
+    from sind_monitoring.operations.health.model import Health, Incident, WorkerHealth
     from sind_monitoring.query.model import LogLine
     from sind_monitoring.stack.alert_history import Alert
+    from sind_monitoring.verify.model import Finding, Verdict
 
 __all__ = [
     "Alert",
@@ -37,9 +37,9 @@ _HOMES = {
     "api.cluster": ("Cluster",),
     "api.results": ("CommandError", "Result", "Sample"),
     "errors": ("InputError", "SindError"),
-    "fleet.checks.model": ("Validation",),
-    "health.verify.model": ("Finding", "Verdict"),
-    "health.workers.model": ("Health", "Incident", "WorkerHealth"),
+    "agent.checks.model": ("Validation",),
+    "verify.model": ("Finding", "Verdict"),
+    "operations.health.model": ("Health", "Incident", "WorkerHealth"),
     "query.model": ("LogLine",),
     "stack.alert_history": ("Alert",),
 }

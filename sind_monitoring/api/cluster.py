@@ -15,6 +15,7 @@ from typing import Literal, Self
 from msgspec.structs import replace
 
 from sind_monitoring import saving
+from sind_monitoring.agent.checks.model import Suite, Validation
 from sind_monitoring.api.arguments import (
     Document,
     Duration,
@@ -36,15 +37,11 @@ from sind_monitoring.console import log
 from sind_monitoring.engine.client import Engine
 from sind_monitoring.engine.images.store import Images
 from sind_monitoring.errors import InputError, SindError
-from sind_monitoring.fleet.checks.model import Suite, Validation
-from sind_monitoring.health import checks
-from sind_monitoring.health.drains import drain, rollout, undrain
-from sind_monitoring.health.verify import live, wait_for_data
-from sind_monitoring.health.verify.model import Verdict
-from sind_monitoring.health.verify.rules import load as load_rules
-from sind_monitoring.health.workers import survey
-from sind_monitoring.health.workers.model import Health
 from sind_monitoring.offline import offline_by_default
+from sind_monitoring.operations import drain, rollout, undrain
+from sind_monitoring.operations.health import survey
+from sind_monitoring.operations.health.model import Health
+from sind_monitoring.operations.validate import run_suite
 from sind_monitoring.query import search
 from sind_monitoring.query.levels import at_least
 from sind_monitoring.query.logs import open_logs
@@ -55,6 +52,9 @@ from sind_monitoring.realm.realm import Realm
 from sind_monitoring.stack import alert_list
 from sind_monitoring.stack.alert_history import Alert
 from sind_monitoring.text import quoted
+from sind_monitoring.verify import live, wait_for_data
+from sind_monitoring.verify.model import Verdict
+from sind_monitoring.verify.rules import load as load_rules
 from sind_monitoring.waiting import Deadline
 
 Switch = Literal["on", "off"]
@@ -282,7 +282,7 @@ class Cluster:
         """As `sind validate`. The result is true only for a pass, and prints as its failures."""
         check_choice("suite", suite, Suite)
         named = None if nodes is None else [nodes] if isinstance(nodes, str) else list(nodes)
-        return checks.run(self._realm, self.name, suite, named, wait=in_seconds(wait))
+        return run_suite(self._realm, self.name, suite, named, wait=in_seconds(wait))
 
     def health(self, node: str | None = None) -> Health:
         """As `sind health`: all workers, or only this one."""

@@ -1,1 +1,1 @@
-"""What outlives a CI runner, and the steps of the GitHub Action."""
+"""The steps of the GitHub Action."""

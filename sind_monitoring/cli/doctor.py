@@ -13,7 +13,7 @@ MARKS = {"ok": "✓", "warning": "!", "failed": "✗", "unknown": "?"}
 @pass_app
 def doctor(app: App, output: str) -> None:
     """Check the engine, cgroups, inotify, disk, images and host DNS. Exits 1 if no cluster could run."""
-    from sind_monitoring.health.doctor import examine
+    from sind_monitoring.status.doctor import examine
 
     findings = examine(lambda: app.engine, offline=app.offline)
     if output == "json":

@@ -30,7 +30,7 @@ def drain(app: App, nodes: tuple[str, ...], deadline: float | None, reason: str 
     The controller keeps the deadline after this command has exited, and a second drain replaces it.
     A job that cannot be requeued is named now, and is never cancelled.
     """
-    from sind_monitoring.health.drains.drain import drain as run
+    from sind_monitoring.operations.drain import drain as run
 
     run(app.realm(), ",".join(nodes), deadline=deadline, reason=reason)
 
@@ -40,7 +40,7 @@ def drain(app: App, nodes: tuple[str, ...], deadline: float | None, reason: str 
 @pass_app
 def undrain(app: App, nodes: tuple[str, ...]) -> None:
     """Cancel the workers' deadline, run the quick check, and put those that pass back in service."""
-    from sind_monitoring.health.drains.undrain import undrain as run
+    from sind_monitoring.operations.undrain import undrain as run
 
     run(app.realm(), ",".join(nodes))
 
@@ -55,8 +55,8 @@ def maintenance(app: App, nodes: tuple[str, ...], switch: str, reason: str | Non
 
     Jobs that run are not stopped. With off, the workers that pass the quick check go back in service.
     """
-    from sind_monitoring.health.drains.drain import begin_maintenance
-    from sind_monitoring.health.drains.undrain import end_maintenance
+    from sind_monitoring.operations.drain import begin_maintenance
+    from sind_monitoring.operations.undrain import end_maintenance
 
     if switch == "on":
         begin_maintenance(app.realm(), app.images(), ",".join(nodes), reason=reason)
@@ -90,7 +90,7 @@ def rollout(
     It stops at the first command or check that fails, leaves that worker drained, and says how far it got.
     No job is cancelled.
     """
-    from sind_monitoring.health.drains import rollout as rolling
+    from sind_monitoring.operations import rollout as rolling
 
     ctx = click.get_current_context()
     if not ctx.meta["command"]:

@@ -22,7 +22,7 @@ def export(app: App, cluster: str, out: str) -> None:
 
     Of a broken realm it saves what it can, and warns of what is missing. `sind open` brings the run back.
     """
-    from sind_monitoring.ci.archive import export as archive
+    from sind_monitoring.archive import export as archive
     from sind_monitoring.config.values import check_name
 
     check_name("cluster", cluster)

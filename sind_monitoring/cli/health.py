@@ -12,7 +12,7 @@ from sind_monitoring.console import log
 from sind_monitoring.errors import InputError
 
 if TYPE_CHECKING:
-    from sind_monitoring.health.workers.model import Health, WorkerHealth
+    from sind_monitoring.operations.health.model import Health, WorkerHealth
     from sind_monitoring.realm.inventory import Inventory
 
 
@@ -28,7 +28,7 @@ def health(app: App, node: str | None, cluster: str | None, output: str) -> None
     place stands for --cluster. The exit code is 0 whatever is found.
     """
 
-    from sind_monitoring.health.workers import survey
+    from sind_monitoring.operations.health import survey
 
     realm = app.realm()
     cluster, worker = subject(realm.inventory(), node, cluster)

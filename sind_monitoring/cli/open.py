@@ -28,7 +28,7 @@ def open_archive(app: App, file: Path, max_size: str | None, wait: float) -> Non
     sind dashboard
     sind delete cluster --all
     """
-    from sind_monitoring.ci.archive import reader, restore
+    from sind_monitoring.archive import reader, restore
     from sind_monitoring.config.values import parse_size
 
     with reader.opened(file, None if max_size is None else parse_size(max_size)) as archive:

@@ -10,7 +10,7 @@ from sind_monitoring.cli.common import App, cluster_argument, pass_app
 from sind_monitoring.cli.output import print_json, print_table
 
 if TYPE_CHECKING:
-    from sind_monitoring.health.status.model import Daemon, Status
+    from sind_monitoring.status.model import Daemon, Status
 
 
 @click.command()
@@ -32,7 +32,7 @@ def status(app: App, cluster: str, output: str) -> None:
     The exit code is 0 whenever there is a status to show, whatever it says.
     """
 
-    from sind_monitoring.health.status import observe
+    from sind_monitoring.status import observe
 
     found = observe.status(app.realm(), cluster)
     if output == "json":

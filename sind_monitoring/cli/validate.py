@@ -11,7 +11,7 @@ from sind_monitoring.cli.common import App, Duration, cluster_argument, output_o
 from sind_monitoring.cli.output import print_json, print_table
 
 if TYPE_CHECKING:
-    from sind_monitoring.fleet.checks.model import Pair, Suite, Validation
+    from sind_monitoring.agent.checks.model import Pair, Suite, Validation
 
 # More good pairs than this are listed only with -v.
 MOST_PAIRS = 15
@@ -45,14 +45,14 @@ def validate(
     quick looks at daemons, munge, CPUs, memory and free space, and runs the cluster file's checks. network
     measures pairs and an all-reduce. acceptance is both and a short load. A check gives way to any job.
     """
+    from sind_monitoring.agent.checks.model import SCHEMA_VERSION
     from sind_monitoring.engine.types import EngineError
-    from sind_monitoring.fleet.checks.model import SCHEMA_VERSION
-    from sind_monitoring.health import checks
-    from sind_monitoring.health.verify.model import EXIT_CODES
+    from sind_monitoring.operations.validate import run_suite
+    from sind_monitoring.verify.model import EXIT_CODES
 
     ctx = click.get_current_context()
     try:
-        result = checks.run(app.realm(), cluster, suite, nodes or None, wait=wait or 0)
+        result = run_suite(app.realm(), cluster, suite, nodes or None, wait=wait or 0)
     except EngineError as error:  # which is no node's failure
         click.echo(f"Error: {error}", err=True)
         ctx.exit(EXIT_CODES["unknown"])

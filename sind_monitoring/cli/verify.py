@@ -37,10 +37,10 @@ def verify(
     A violation is an error in a node's journal, a daemon that ended or failed its probe, an OOM kill, a node
     that is down, or a broken rule. What sind power causes is expected; -v lists all of that too.
     """
-    from sind_monitoring.health.verify import formats, live
-    from sind_monitoring.health.verify.model import EXIT_CODES
-    from sind_monitoring.health.verify.rules import load
     from sind_monitoring.saving import check_destination, save
+    from sind_monitoring.verify import formats, live
+    from sind_monitoring.verify.model import EXIT_CODES
+    from sind_monitoring.verify.rules import load
 
     chosen = load(rules).allowing(allow)
     files = {"--junit": (junit, formats.junit), "--markdown": (markdown, formats.markdown)}

@@ -3,13 +3,13 @@
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 
+from sind_monitoring.agent import weights
 from sind_monitoring.cluster import incident_hooks, slurm_files
 from sind_monitoring.cluster.context import CONFIG_FOLDER
 from sind_monitoring.cluster.daemons import Daemons
 from sind_monitoring.config.model import ClusterSpec, NodeSpec
 from sind_monitoring.console import log
 from sind_monitoring.errors import SindError
-from sind_monitoring.fleet import weights
 from sind_monitoring.realm.state import Event
 from sind_monitoring.records.drain_reason import DELETING
 from sind_monitoring.slurm.client import Slurm, SlurmSilentError

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from sind_monitoring import bundled
 from sind_monitoring.cluster import (
-    fleet_program,
+    agent_program,
     incident_hooks,
     job_hooks,
     machine,
@@ -95,7 +95,7 @@ def programs(context: ClusterContext, node: NodeSpec, image: NodeImage | None = 
             SLURMCTLD_PORT=context.ports.slurmctld,
             **watchdog.settings(spec.watchdog, units, context.ports),
         ),
-        **(fleet_program.files() if ROLES[node.role].has_agent else {}),
+        **(agent_program.files() if ROLES[node.role].has_agent else {}),
         **machine.files(node),
         **probes.files(spec, node, image),
         **watchdog.files(spec.watchdog, units),

@@ -2,14 +2,14 @@
 
 import json
 
-from sind_monitoring.cluster import fleet_program, slurm_files
+from sind_monitoring.agent.checks import places
+from sind_monitoring.cluster import agent_program, slurm_files
 from sind_monitoring.cluster.node_files import NodeFiles, unit
 from sind_monitoring.config.model import ClusterSpec, DataStorage, NodeSpec, Periodic
 from sind_monitoring.config.roles import ROLES
 from sind_monitoring.engine.types import File, Host
-from sind_monitoring.fleet.checks import places
 
-AGENT = fleet_program.command("checks.agent")
+AGENT = agent_program.command("checks.agent")
 # A worker that was busy when it was due is checked within this many seconds of becoming free.
 LONGEST_PERIOD = 60
 
@@ -44,7 +44,7 @@ def _units(periodic: Periodic, node: NodeSpec) -> NodeFiles:
     result = unit("validation/sind-check.socket", wanted_by="sockets", socket=socket)
     result |= unit("validation/sind-check@.service")
     if node.role == "controller":
-        director = fleet_program.command("checks.periodic", periodic.suite, str(periodic.every))
+        director = agent_program.command("checks.periodic", periodic.suite, str(periodic.every))
         period = min(periodic.every, LONGEST_PERIOD)
         result |= unit("validation/sind-validate.service", director=" ".join(director))
         result |= unit("validation/sind-validate.timer", wanted_by="timers", period=period)

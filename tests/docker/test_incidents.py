@@ -2,9 +2,9 @@
 
 import pytest
 
+from sind_monitoring.agent.weights import LEMON
 from sind_monitoring.api import Cluster
 from sind_monitoring.cluster.probes import MAINTENANCE_FILE
-from sind_monitoring.fleet.weights import LEMON
 from tests.support.sind import eventually
 
 CLUSTER = {

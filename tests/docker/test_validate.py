@@ -6,11 +6,11 @@ import shlex
 import docker
 import pytest
 
+from sind_monitoring.agent import incidents
+from sind_monitoring.agent.checks import places
 from sind_monitoring.api import Cluster, InputError
-from sind_monitoring.cluster import fleet_program
+from sind_monitoring.cluster import agent_program
 from sind_monitoring.engine.images.facts import MPI_IMAGE
-from sind_monitoring.fleet import incidents
-from sind_monitoring.fleet.checks import places
 from sind_monitoring.records import incident_log, incident_story
 from tests.support.packet_loss import losing
 from tests.support.sind import eventually
@@ -222,7 +222,7 @@ def test_only_workers_can_be_named(cluster):
 
 
 def test_a_periodic_network_check_names_the_worker_too(sind, cluster):
-    round_ = shlex.join(fleet_program.command("checks.periodic", "network", "0"))
+    round_ = shlex.join(agent_program.command("checks.periodic", "network", "0"))
     with losing(sind, "worker-2", "inbound", 5):
         said = on(cluster, "controller", f"systemd-run --quiet --wait --pipe {round_}").splitlines()
     assert said[0].startswith("warning: worker-2: pairs: 2 of its 2 pairs are bad")

@@ -3,7 +3,7 @@
 import json
 from dataclasses import asdict
 
-from sind_monitoring.fleet.checks.model import Check, Pair
+from sind_monitoring.agent.checks.model import Check, Pair
 
 
 class FakeAgents:

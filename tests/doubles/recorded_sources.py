@@ -6,11 +6,11 @@ import re
 from sind_monitoring.config.load import parse
 from sind_monitoring.config.model import SlurmPorts
 from sind_monitoring.config.roles import ROLES
-from sind_monitoring.health.verify.judge import judge
-from sind_monitoring.health.verify.rules import load
-from sind_monitoring.health.verify.subject import Subject
 from sind_monitoring.query.model import SECOND, LogLine, LogSource
 from sind_monitoring.realm.state import ClusterRecord, Event
+from sind_monitoring.verify.judge import judge
+from sind_monitoring.verify.rules import load
+from sind_monitoring.verify.subject import Subject
 
 T0 = 1_800_000_000
 

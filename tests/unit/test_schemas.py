@@ -3,9 +3,9 @@ import pytest
 from jsonschema import Draft202012Validator, ValidationError
 
 from scripts import schemas
-from sind_monitoring.health.verify.judge import judge
-from sind_monitoring.health.verify.rules import load
 from sind_monitoring.text import json_text
+from sind_monitoring.verify.judge import judge
+from sind_monitoring.verify.rules import load
 from tests.doubles.recorded_sources import FakeRun
 from tests.support.schemas import conforming, schema
 

@@ -4,8 +4,8 @@ import logging
 import signal
 import sys
 
+from sind_monitoring.archive.redact import Redactor
 from sind_monitoring.ci.action import finish, runner, start
-from sind_monitoring.ci.archive.redact import Redactor
 from sind_monitoring.console import log
 from sind_monitoring.errors import SindError
 

@@ -6,17 +6,17 @@ from pathlib import Path
 
 from msgspec import structs
 
+from sind_monitoring.archive import configs, format, reader, subject
+from sind_monitoring.archive.redact import Redactor
+from sind_monitoring.archive.samples import RedactedMetrics
 from sind_monitoring.boards import page, report
-from sind_monitoring.ci.archive import configs, format, reader, subject
-from sind_monitoring.ci.archive.redact import Redactor
-from sind_monitoring.ci.archive.samples import RedactedMetrics
 from sind_monitoring.engine.images.store import Images
-from sind_monitoring.health.verify.findings import LONGEST
-from sind_monitoring.health.verify.model import BUILT_IN, Verdict
 from sind_monitoring.query.logs import open_logs
 from sind_monitoring.query.model import Gap, LogFilter, LogLine, Logs, LogSource
 from sind_monitoring.query.prometheus import metrics
 from sind_monitoring.realm.realm import Realm
+from sind_monitoring.verify.findings import LONGEST
+from sind_monitoring.verify.model import BUILT_IN, Verdict
 
 Clean = Callable[[str], str]
 

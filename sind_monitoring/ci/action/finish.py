@@ -7,18 +7,18 @@ import sys
 import tempfile
 from pathlib import Path
 
+from sind_monitoring.archive.redact import Redactor
 from sind_monitoring.ci.action import cleaning, runner
-from sind_monitoring.ci.archive.redact import Redactor
 from sind_monitoring.cluster.delete import delete_cluster
 from sind_monitoring.config.values import check_name
 from sind_monitoring.engine.client import Engine
 from sind_monitoring.engine.images.store import Images
 from sind_monitoring.errors import SindError
-from sind_monitoring.health.verify import formats, live
-from sind_monitoring.health.verify.model import Outcome
-from sind_monitoring.health.verify.rules import Rules, load
 from sind_monitoring.offline import offline_by_default
 from sind_monitoring.realm.realm import Realm
+from sind_monitoring.verify import formats, live
+from sind_monitoring.verify.model import Outcome
+from sind_monitoring.verify.rules import Rules, load
 
 SAVE_SECONDS = 600
 _WORST_FIRST: tuple[Outcome, ...] = ("fail", "unknown", "pass")

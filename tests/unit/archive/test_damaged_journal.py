@@ -1,9 +1,9 @@
 from contextlib import nullcontext
 from types import SimpleNamespace
 
+from sind_monitoring.archive import export, writer
+from sind_monitoring.archive.format import Missing
 from sind_monitoring.boards.sampling import Scope
-from sind_monitoring.ci.archive import export, writer
-from sind_monitoring.ci.archive.format import Missing
 from tests.doubles.recorded_sources import T0, FakeRun
 
 

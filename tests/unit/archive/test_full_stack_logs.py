@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from sind_monitoring.ci.archive import export, writer
+from sind_monitoring.archive import export, writer
 from sind_monitoring.errors import SindError
 from sind_monitoring.query.model import SECOND, Gap, LogFilter
 from tests.doubles.recorded_sources import T0, FakeRun

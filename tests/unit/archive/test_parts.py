@@ -7,8 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sind_monitoring import saving
-from sind_monitoring.ci.archive import remote, samples, subject, writer
-from sind_monitoring.ci.archive.format import WINDOW_MS, Member, Series
+from sind_monitoring.archive import remote, samples, subject, writer
+from sind_monitoring.archive.format import WINDOW_MS, Member, Series
 from sind_monitoring.errors import SindError
 from sind_monitoring.query import stored
 from sind_monitoring.query.jobs.ids import JobId

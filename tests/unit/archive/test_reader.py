@@ -6,7 +6,7 @@ import tarfile
 
 import pytest
 
-from sind_monitoring.ci.archive import reader, restore
+from sind_monitoring.archive import reader, restore
 from sind_monitoring.cli.main import run
 from sind_monitoring.engine.client import Engine
 from sind_monitoring.errors import InputError

@@ -4,9 +4,9 @@ import textwrap
 
 import pytest
 
-from sind_monitoring.ci.archive import configs, samples
-from sind_monitoring.ci.archive.format import Series
-from sind_monitoring.ci.archive.redact import Redactor, passwords
+from sind_monitoring.archive import configs, samples
+from sind_monitoring.archive.format import Series
+from sind_monitoring.archive.redact import Redactor, passwords
 from sind_monitoring.config.model import ClusterSpec, SlurmSections
 
 KEY = random.Random(1).randbytes(128)

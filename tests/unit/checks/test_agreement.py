@@ -8,9 +8,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from sind_monitoring.fleet import incidents
-from sind_monitoring.fleet.checks import agent, quick
-from sind_monitoring.fleet.checks.model import Check
+from sind_monitoring.agent import incidents
+from sind_monitoring.agent.checks import agent, quick
+from sind_monitoring.agent.checks.model import Check
 from sind_monitoring.records import incident_log, incident_story
 
 NODE = "worker-0"

@@ -8,17 +8,17 @@ from types import SimpleNamespace
 
 import pytest
 
+from sind_monitoring.agent.checks import periodic, places, quick
 from sind_monitoring.cluster import probes, validation
 from sind_monitoring.config.model import ClusterSpec, Periodic, ValidationSpec
 from sind_monitoring.engine.types import Host
-from sind_monitoring.fleet.checks import periodic, places, quick
 from sind_monitoring.records.nodes import parse_nodes
 
 MIB = 1024**2
 # The host's own /proc shows the jobs of other tests' clusters.
 DRIVER = """
 import sys
-from sind_monitoring.fleet.checks import load, work
+from sind_monitoring.agent.checks import load, work
 
 work.running_job = lambda: ""
 own = work.Work()

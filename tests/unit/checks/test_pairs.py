@@ -5,8 +5,8 @@ from collections import Counter
 
 import pytest
 
-from sind_monitoring.fleet.checks import link, pairs
-from sind_monitoring.fleet.checks.model import Pair
+from sind_monitoring.agent.checks import link, pairs
+from sind_monitoring.agent.checks.model import Pair
 
 
 def measured(count, bad):
@@ -67,7 +67,7 @@ def test_thresholds(figures, problem):
 
 
 LOSSY_LISTENER = """
-from sind_monitoring.fleet.checks import link
+from sind_monitoring.agent.checks import link
 import socket, sys, time
 
 def sendto(self, data, address, real=socket.socket.sendto):

@@ -2,9 +2,9 @@
 
 import pytest
 
-from sind_monitoring.fleet.checks.model import Check, CheckedNode, Pair, Validation
-from sind_monitoring.fleet.checks.remote import AgentUnreachable
-from sind_monitoring.fleet.checks.suites import Director
+from sind_monitoring.agent.checks.model import Check, CheckedNode, Pair, Validation
+from sind_monitoring.agent.checks.remote import AgentUnreachable
+from sind_monitoring.agent.checks.suites import Director
 from tests.doubles.fake_agents import FakeAgents
 
 WORKERS = ["a", "b", "c"]

@@ -9,7 +9,7 @@ import zipfile
 import pytest
 
 from sind_monitoring import bundled
-from sind_monitoring.cluster import fleet_program, job_hooks, node_files, node_spec, probes
+from sind_monitoring.cluster import agent_program, job_hooks, node_files, node_spec, probes
 from sind_monitoring.cluster.context import ClusterContext
 from sind_monitoring.config.model import BACKUP_CONTROLLER, SlurmPorts
 from sind_monitoring.engine.types import Host
@@ -59,8 +59,8 @@ def test_a_setting_stays_text():
 
 
 def test_the_program_has_each_module_that_is_run():
-    run = set(re.findall(rf"{fleet_program.ARCHIVE} ([\w.]+)", "".join(map(text, SPEC.nodes))))
-    archive = zipfile.ZipFile(io.BytesIO(fleet_program.files()[fleet_program.ARCHIVE].content))
+    run = set(re.findall(rf"{agent_program.ARCHIVE} ([\w.]+)", "".join(map(text, SPEC.nodes))))
+    archive = zipfile.ZipFile(io.BytesIO(agent_program.files()[agent_program.ARCHIVE].content))
     programs = {
         name.split("/", 2)[-1].removesuffix(".py").replace("/", ".")
         for name in archive.namelist()

@@ -4,13 +4,13 @@ import time
 
 import pytest
 
+from sind_monitoring.agent import incidents
 from sind_monitoring.cli import health as cli
 from sind_monitoring.engine.types import Container
 from sind_monitoring.errors import InputError, SindError
 from sind_monitoring.exporter import listing
 from sind_monitoring.exporter.fleet import Fleet
-from sind_monitoring.fleet import incidents
-from sind_monitoring.health.workers.survey import assess
+from sind_monitoring.operations.health.survey import assess
 from sind_monitoring.realm.inventory import Inventory, Node
 from sind_monitoring.realm.names import Names
 from sind_monitoring.records.incident_folder import Review

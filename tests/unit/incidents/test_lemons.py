@@ -2,7 +2,7 @@ from fractions import Fraction
 
 import pytest
 
-from sind_monitoring.health.workers import wording
+from sind_monitoring.operations.health import wording
 from sind_monitoring.records.incident_log import Note
 from sind_monitoring.records.incident_story import Incident
 from sind_monitoring.records.lemons import DAY, Figures, Life, judge

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from sind_monitoring.fleet import incidents
+from sind_monitoring.agent import incidents
 from sind_monitoring.records import incident_log, incident_story
 from sind_monitoring.records.incident_folder import DUE, Review
 

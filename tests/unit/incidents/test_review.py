@@ -5,8 +5,8 @@ import time
 
 import pytest
 
-from sind_monitoring.fleet import incident_review, incidents, weights
-from sind_monitoring.fleet.weights import LEMON
+from sind_monitoring.agent import incident_review, incidents, weights
+from sind_monitoring.agent.weights import LEMON
 from sind_monitoring.records import incident_log, incident_story
 from tests.doubles.scontrol_double import ScontrolDouble
 

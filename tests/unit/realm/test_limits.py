@@ -4,8 +4,8 @@ import pytest
 
 from sind_monitoring.console import log
 from sind_monitoring.engine.types import Host
-from sind_monitoring.health import doctor
 from sind_monitoring.realm import limits
+from sind_monitoring.status import doctor
 
 
 @pytest.fixture(autouse=True)

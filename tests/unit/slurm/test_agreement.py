@@ -9,14 +9,14 @@ from sind_monitoring import bundled
 from sind_monitoring.config.model import ClusterSpec, NodeSpec, SlurmPorts
 from sind_monitoring.engine.types import Container
 from sind_monitoring.exporter.states import States
-from sind_monitoring.health.status import verdict
-from sind_monitoring.health.status.probe_output import ProbeOutput, Unit
-from sind_monitoring.health.verify.subject import NodeState
-from sind_monitoring.health.workers.survey import assess
+from sind_monitoring.operations.health.survey import assess
 from sind_monitoring.realm.inventory import Node
 from sind_monitoring.realm.names import Names
 from sind_monitoring.realm.state import ClusterRecord, Event
 from sind_monitoring.records.nodes import parse_nodes
+from sind_monitoring.status import verdict
+from sind_monitoring.status.probe_output import ProbeOutput, Unit
+from sind_monitoring.verify.subject import NodeState
 from tests.doubles.recorded_sources import FakeRun
 from tests.support.node_states import BASES, FLAGS, states
 

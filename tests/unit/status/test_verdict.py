@@ -8,14 +8,14 @@ from hypothesis import strategies as st
 from sind_monitoring.cli.status import show
 from sind_monitoring.config.model import ClusterSpec, Monitoring, NodeSpec, SlurmPorts, Watchdog
 from sind_monitoring.engine.types import Container
-from sind_monitoring.health.status import verdict
-from sind_monitoring.health.status.collector import Reports
-from sind_monitoring.health.status.probe_output import ProbeOutput, parse
 from sind_monitoring.realm.inventory import Node
 from sind_monitoring.realm.names import Names
 from sind_monitoring.realm.state import ClusterRecord, Event
 from sind_monitoring.records.jobs import QueuedJob
 from sind_monitoring.records.nodes import SlurmNode
+from sind_monitoring.status import verdict
+from sind_monitoring.status.collector import Reports
+from sind_monitoring.status.probe_output import ProbeOutput, parse
 from tests.support.schemas import conforming
 
 NODES = (

@@ -5,11 +5,11 @@ from types import SimpleNamespace
 
 import pytest
 
+from sind_monitoring.archive.redact import Redactor
 from sind_monitoring.boards.sampling import Scope
 from sind_monitoring.ci.action import cleaning, finish
-from sind_monitoring.ci.archive.redact import Redactor
 from sind_monitoring.errors import SindError
-from sind_monitoring.health.verify.findings import LONGEST
+from sind_monitoring.verify.findings import LONGEST
 from tests.doubles.recorded_sources import T0, FakeRun
 from tests.support import archives
 

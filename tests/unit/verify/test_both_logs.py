@@ -4,11 +4,11 @@ from types import SimpleNamespace
 import pytest
 
 from sind_monitoring.errors import SindError
-from sind_monitoring.health.verify.both_logs import DROPPED, dropped_lines, log_gaps
-from sind_monitoring.health.verify.judge import judge
-from sind_monitoring.health.verify.rules import load
 from sind_monitoring.query.merged import MergedLogs
 from sind_monitoring.query.model import SECOND, Gap
+from sind_monitoring.verify.both_logs import DROPPED, dropped_lines, log_gaps
+from sind_monitoring.verify.judge import judge
+from sind_monitoring.verify.rules import load
 from tests.doubles.recorded_sources import T0, FakeRun
 
 

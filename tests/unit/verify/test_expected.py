@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from sind_monitoring.health.verify.subject import NodeState
+from sind_monitoring.verify.subject import NodeState
 from tests.doubles.recorded_sources import FakeRun
 
 CTLD, SLURMD = "slurmctld.service", "slurmd.service"

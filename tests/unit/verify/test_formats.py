@@ -4,7 +4,7 @@ from xml.etree import ElementTree
 import pytest
 
 from sind_monitoring.cli.main import run as sind
-from sind_monitoring.health.verify import formats
+from sind_monitoring.verify import formats
 from tests.doubles.recorded_sources import T0, FakeRun
 
 ODD = "error: <b>a</b> | `b` [c](d) @e \x1b[31m \x00 \uffff ]]> ##[group]\n::notice::f"

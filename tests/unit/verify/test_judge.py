@@ -1,10 +1,10 @@
 import pytest
 
 from sind_monitoring.errors import SindError
-from sind_monitoring.health.verify.findings import MOST_KINDS
-from sind_monitoring.health.verify.subject import NodeState
 from sind_monitoring.query.model import SECOND, Gap
 from sind_monitoring.records.nodes import SlurmNode
+from sind_monitoring.verify.findings import MOST_KINDS
+from sind_monitoring.verify.subject import NodeState
 from tests.doubles.recorded_sources import T0, FakeRun
 
 CTLD, SLURMD, OOM = "slurmctld.service", "slurmd.service", "sind_node_oom_kills_total"

@@ -4,8 +4,8 @@ from pathlib import Path
 import pytest
 
 from sind_monitoring.errors import InputError
-from sind_monitoring.health.verify.rules import load
 from sind_monitoring.query.model import SECOND, Gap
+from sind_monitoring.verify.rules import load
 from tests.doubles.recorded_sources import T0, FakeRun
 
 SLURMD = "slurmd.service"

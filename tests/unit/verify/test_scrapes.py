@@ -6,9 +6,9 @@ from types import SimpleNamespace
 import pytest
 
 from sind_monitoring.config.load import parse
-from sind_monitoring.health.verify import scrapes, wait_for_data
-from sind_monitoring.health.verify.rules import load
 from sind_monitoring.stack.targets import SLURM_ENDPOINTS
+from sind_monitoring.verify import scrapes, wait_for_data
+from sind_monitoring.verify.rules import load
 from sind_monitoring.waiting import Deadline
 from tests.doubles.recorded_sources import T0, FakeRun
 

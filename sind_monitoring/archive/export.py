@@ -1,0 +1,192 @@
+"""`sind export`: each part is saved on its own, so that what is broken spoils no other."""
+
+import math
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import IO
+
+import msgspec
+
+from sind_monitoring import saving
+from sind_monitoring.archive import configs, format, remote, samples, subject, writer
+from sind_monitoring.archive.format import LogGap, Manifest, Missing
+from sind_monitoring.archive.redact import Redactor
+from sind_monitoring.archive.subject import Subject
+from sind_monitoring.boards import live, page, report
+from sind_monitoring.console import log
+from sind_monitoring.engine.images.store import Images
+from sind_monitoring.errors import InputError, SindError
+from sind_monitoring.query import stored
+from sind_monitoring.query.jobs.history import history
+from sind_monitoring.query.logs import open_journals
+from sind_monitoring.query.loki import LokiLogs
+from sind_monitoring.query.merged import MergedLogs
+from sind_monitoring.query.model import SECOND, Gap, LogFilter, LogLine, Logs
+from sind_monitoring.query.prometheus import PrometheusMetrics
+from sind_monitoring.realm.inventory import Inventory
+from sind_monitoring.realm.realm import Realm
+from sind_monitoring.realm.service_client import ServiceClient
+
+# A sample bears the time at which its scrape began, and Alloy holds it back for up to a second.
+ARRIVAL_SECONDS = 1.5
+
+
+def export(realm: Realm, images: Images, cluster: str, out: Path | IO[bytes]) -> Manifest:
+    """Writes the archive, and warns of each missing part. It takes no lock and changes nothing."""
+    found = subject.find(realm, cluster)
+    beside = out.resolve().parent if isinstance(out, Path) and not saving.is_stream(out) else None
+    try:
+        with writer.spool(beside) as spool, ExitStack() as cleanup:
+            manifest = _Export(found, images, spool).gather()
+            spool.pack(manifest, cleanup.enter_context(saving.writing(out)) if isinstance(out, Path) else out)
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        name = out if isinstance(out, Path) else "the archive"
+        raise InputError(f"cannot write {name}: {error.strerror}", "choose another place") from error
+    return manifest
+
+
+class _Export:
+    def __init__(self, found: Subject, images: Images, spool: writer.Spool) -> None:
+        self.subject = found
+        self.realm = found.realm
+        self.images = images
+        self.spool = spool
+        self.missing: list[Missing] = []
+        self.gaps: list[Gap] = []
+        self.pieces: list[tuple[stored.Piece, int, int]] = []
+        self.redactor = Redactor((), ())
+
+    def gather(self) -> Manifest:
+        self.save_configs()
+        with self.part("logs"):
+            self.save_logs()
+        with ExitStack() as cleanup:
+            found = self.subject
+            client = self.realm.service_client(found.inventory)
+            with self.part("metrics"):
+                source = samples.prometheus(self.realm, self.images, found.inventory, found.stack)
+                client = cleanup.enter_context(source)
+                self.save_metrics(client)
+            with self.part("jobs"):
+                self.save_jobs(client.inventory)
+            with self.part("report"):
+                self.save_report(client)
+        gaps = [LogGap(gap.node, gap.until, gap.entries) for gap in self.gaps]
+        return self.subject.manifest(gaps, self.missing, self.spool.members)
+
+    def lacks(self, part: str, reason: str) -> None:
+        self.missing.append(Missing(part, self.redactor.text(reason)))
+        log.warning("%s", self.missing[-1].sentence)
+
+    @contextmanager
+    def part(self, name: str) -> Iterator[None]:
+        log.debug("Saving the %s", name)
+        try:
+            yield
+        except SindError as error:
+            self.lacks(name, error.cause)
+
+    def save_configs(self) -> None:
+        """Saves the configs, and learns the secrets. It must come first, and its failure ends the export."""
+        record, cluster = self.subject.record, self.subject.scope.cluster
+        spec = record.spec if record else None
+        found = configs.read(self.realm, cluster, self.images.any_tools() or self.images.own("tools"))
+        self.redactor = redactor = self.subject.redactor(found)
+        if redactor.weak:
+            log.warning(
+                "a password of the cluster is very short or an everyday name, so it is removed only where "
+                "it is set; choose another if it must not be guessed from the archive"
+            )
+        if not found.keys:
+            self.lacks("configs", "the cluster's volumes are gone")
+        if found.skipped:
+            self.lacks("configs", f"too large or not text: {', '.join(map(ascii, found.skipped[:8]))}")
+        for path, text in found.texts.items():
+            self.spool.add(f"{format.CONFIGS}{path}", [redactor.config(text).encode()])
+        if spec:
+            settings = redactor.document(msgspec.to_builtins(spec), config=True)
+            self.spool.add(format.CLUSTER, [msgspec.json.format(msgspec.json.encode(settings)), b"\n"])
+        else:
+            self.lacks("settings", "the realm no longer has the cluster's record")
+        for board in self.subject.dashboards(redactor):
+            self.spool.add(f"{format.DASHBOARDS}{board.file_name}", [board.text.encode()])
+
+    def save_metrics(self, client: ServiceClient) -> None:
+        scope, encode = self.subject.scope, msgspec.json.Encoder().encode_lines
+        time.sleep(min(ARRIVAL_SECONDS, max(0, scope.end + ARRIVAL_SECONDS - time.time())))
+        span = math.floor(scope.start * 1000), math.floor(scope.end * 1000)
+        windows = samples.windows(partial(remote.read, client, scope.cluster), *span)
+        self.spool.add(format.METRICS, (encode(samples.redacted(one, self.redactor)) for one in windows))
+        if not self.spool.members[format.METRICS].size:
+            raise SindError("prometheus has no sample of the cluster")
+
+    def save_logs(self) -> None:
+        scope, inventory = self.subject.scope, self.subject.inventory
+        wanted = LogFilter(scope.cluster, start=round(scope.start * SECOND))
+        loki = LokiLogs(self.realm.service_client(inventory)) if self.subject.stack == "full" else None
+        with ExitStack() as cleanup:
+            try:
+                journals = cleanup.enter_context(open_journals(self.realm, inventory))
+            except SindError:
+                if loki:
+                    self.save_lines(loki.lines(wanted))
+                raise
+            merged = MergedLogs(journals, loki) if loki else None
+            self.save_lines((merged or journals).lines(wanted))
+            self.gaps = (merged or journals).gaps(wanted)
+        if merged and merged.loki_failure:
+            log.warning("%s; reading the nodes' journals instead", merged.loki_failure.cause)
+        for warning in dict.fromkeys(journals.warnings):
+            self.lacks("logs", warning)
+        for gap in self.gaps:
+            self.lacks(
+                "logs", f"the journal of {gap.node} was full, and dropped its first {gap.entries} lines"
+            )
+        if not self.pieces:
+            raise SindError("the cluster has left no line")
+
+    def save_lines(self, found: Iterable[LogLine]) -> None:
+        def clean(line: LogLine) -> LogLine:
+            message = self.redactor.text(line.message)
+            return line if message == line.message else replace(line, message=message)
+
+        def contents() -> Iterator[bytes]:
+            offset = 0
+            for piece, content in stored.pieces(map(clean, found)):
+                self.pieces.append((piece, offset, len(content)))
+                offset += len(content)
+                yield content
+
+        self.spool.add(format.LOGS, contents())
+
+    def save_jobs(self, inventory: Inventory) -> None:
+        if self.subject.scope.cluster not in inventory.clusters:
+            raise SindError("the cluster's nodes are gone")
+        found = history(self.realm, self.subject.scope.cluster, inventory)
+        jobs = self.redactor.document(msgspec.to_builtins(found))
+        self.spool.add(format.JOBS, [msgspec.json.encode(jobs), b"\n"])
+        for note in found.notes:
+            self.lacks("jobs", note)
+
+    def saved_logs(self) -> Logs:
+        index = stored.Index(self.subject.scope.cluster, [piece for piece, _, _ in self.pieces], self.gaps)
+        return stored.StoredLogs(
+            lambda: index, lambda number: self.spool.read(format.LOGS, *self.pieces[number][1:])
+        )
+
+    def save_report(self, client: ServiceClient) -> None:
+        """Builds the report from redacted data, as the page's encoding would hide a secret from a search."""
+        metrics = samples.RedactedMetrics(PrometheusMetrics(client), self.redactor)
+        own = self.subject.dashboards(self.redactor)
+        built = report.build(metrics, self.saved_logs(), self.subject.scope, own)
+        # A stand-in, which has another inventory, evaluates no rules.
+        if client.inventory is self.subject.inventory:
+            built.warnings.extend(map(self.redactor.text, live.rule_faults(client, built)))
+        built.warnings.extend(one.sentence for one in self.missing)
+        self.spool.add(format.REPORT, [page.html(built).encode()])

@@ -1,0 +1,99 @@
+"""`sind open`: a realm with a Prometheus and no nodes, filled from an archive."""
+
+import gzip
+from collections import deque
+
+import msgspec
+
+from sind_monitoring.archive import contents, remote
+from sind_monitoring.archive.format import Manifest
+from sind_monitoring.archive.reader import Archive
+from sind_monitoring.cluster.change import changing
+from sind_monitoring.config.model import UserDashboard
+from sind_monitoring.console import log
+from sind_monitoring.engine.images.store import Images
+from sind_monitoring.errors import InputError
+from sind_monitoring.query import stored
+from sind_monitoring.query.model import SECOND, Gap
+from sind_monitoring.realm import run
+from sind_monitoring.realm.names import STATE_MOUNT
+from sind_monitoring.realm.realm import Realm
+from sind_monitoring.realm.run import Run, Watched
+from sind_monitoring.realm.session import Session
+from sind_monitoring.text import one_line, timestamp
+
+
+def realm_name(archive: Archive) -> str:
+    return f"run-{archive.identity[:8]}"
+
+
+def check(archive: Archive) -> None:
+    """Reads the whole archive, so that a flaw near its end is found before anything is made."""
+    deque(contents.parts(archive), maxlen=0)
+
+
+def restore(realm: Realm, images: Images, archive: Archive, wait: float) -> None:
+    """Loads an archive into a realm. A failure leaves nothing behind."""
+    manifest = archive.manifest
+    if realm.exists():
+        raise _in_use(realm)
+    images.services("archive")
+    with changing(realm, images, wait) as change:
+        session = change.session
+        if session.state.stack or session.state.clusters:  # another command was first
+            raise _in_use(realm)
+        span = (timestamp(round(moment * SECOND), 0) for moment in (manifest.start, manifest.end))
+        log.info('Opening the run of cluster "%s" from %s to %s', manifest.cluster, *span)
+        change.use_stack("archive")
+        session.save()
+        change.start_services(stack=True)
+        change.settle(stack=True)
+        filled = _fill(session, archive)
+        # Last, so that a realm which a killed command left half full does not answer.
+        change.undo_steps.append(lambda: setattr(session.state, "run", None))
+        session.state.run = filled
+        session.save()
+    for sentence in filled.missing:
+        log.warning("%s", sentence)
+
+
+def _in_use(realm: Realm) -> InputError:
+    return InputError(
+        f'realm "{realm.name}" is in use',
+        f"choose another with --realm, or remove it with sind delete cluster --all --realm {realm.name}",
+    )
+
+
+def _fill(session: Session, archive: Archive) -> Run:
+    manifest, client = archive.manifest, session.realm.service_client()
+    pieces: list[stored.Piece] = []
+    dashboards = []
+    for part in contents.parts(archive):
+        match part:
+            case contents.Samples():
+                remote.write(client, part.batch)
+            case contents.Lines():
+                _store(session, run.log_piece(len(pieces)), gzip.compress(part.content, 1))
+                pieces.append(part.piece)
+            case contents.Jobs():
+                _store(session, run.JOBS, part.content)
+            case UserDashboard():
+                dashboards.append(part)
+    if pieces:
+        gaps = [Gap(manifest.cluster, gap.node, gap.until, gap.entries) for gap in manifest.log_gaps]
+        _store(session, run.LOG_INDEX, msgspec.json.encode(stored.Index(manifest.cluster, pieces, gaps)))
+    return _run(manifest, dashboards)
+
+
+def _store(session: Session, path: str, content: bytes) -> None:
+    session.shell('mkdir -p "${1%/*}" && cat > "$1"', f"{STATE_MOUNT}/{path}", stdin=content)
+
+
+def _run(manifest: Manifest, dashboards: list[UserDashboard]) -> Run:
+    def line(text: str) -> str:
+        return one_line(text)[:500]
+
+    nodes = tuple(node.name for node in manifest.nodes if node.state != "missing")
+    cluster = Watched(manifest.cluster, nodes, line(manifest.versions.get("slurm", "")))
+    missing = tuple(line(one.sentence) for one in manifest.missing[:100])
+    return Run(manifest.realm, cluster, manifest.start, manifest.end, tuple(dashboards), missing)

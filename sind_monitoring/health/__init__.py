@@ -1,1 +1,0 @@
-"""Verdicts and operations on a running cluster."""

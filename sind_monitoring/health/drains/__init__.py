@@ -1,1 +1,0 @@
-"""Takes workers out of service and brings them back: drains, maintenance and rollouts."""

@@ -1,0 +1,81 @@
+"""What is judged: a cluster's record, a window of time, and the state of its nodes at the end of it."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from sind_monitoring.config.model import NodeSpec
+from sind_monitoring.query.model import SECOND, LogFilter
+from sind_monitoring.realm.state import ClusterRecord
+from sind_monitoring.records.nodes import SlurmNode
+from sind_monitoring.render.environment import quoted
+from sind_monitoring.verify import downtimes
+from sind_monitoring.verify.downtimes import PlannedDowntime
+from sind_monitoring.verify.model import Finding, Status
+
+
+@dataclass(frozen=True)
+class NodeState:
+    """`container` is Docker's word for its state, or `missing`. `slurm` is a worker's, if it is known."""
+
+    container: str
+    slurm: SlurmNode | None = None
+
+
+@dataclass(frozen=True)
+class Subject:
+    """`states` is empty for a run that is over."""
+
+    realm: str
+    record: ClusterRecord
+    start: float
+    end: float
+    states: Mapping[str, NodeState] = field(default_factory=dict)
+
+    @property
+    def cluster(self) -> str:
+        return self.record.spec.name
+
+    @property
+    def selector(self) -> str:
+        return f"realm={quoted(self.realm)},cluster={quoted(self.cluster)}"
+
+    @cached_property
+    def downtimes(self) -> dict[str, list[PlannedDowntime]]:
+        by_node: dict[str, list[PlannedDowntime]] = {}
+        for downtime in downtimes.of(self.record.events):
+            by_node.setdefault(downtime.node, []).append(downtime)
+        return by_node
+
+    @cached_property
+    def nodes(self) -> dict[str, NodeSpec]:
+        """Deleted workers too. Nobody knows any more whether they were managed."""
+        gone = {name: NodeSpec(name, "worker", managed=False) for name in self.downtimes}
+        return gone | {node.name: node for node in self.record.spec.nodes}
+
+    @cached_property
+    def present(self) -> set[str]:
+        """The nodes that have not been deleted."""
+        return {node.name for node in self.record.spec.nodes}
+
+    def born(self, node: str) -> float:
+        """When the first node of this name was ordered."""
+        first = next((event for event in self.record.events if event.node == node), None)
+        return first.time if first and first.action == "create" else self.record.created
+
+    def downtime(
+        self, node: str, time: float, *, before: float = 0, after: float = 0
+    ) -> PlannedDowntime | None:
+        """The latest that holds at this time, if each begins `before` earlier and lasts `after` longer."""
+        own = reversed(self.downtimes.get(node, ()))
+        return next((one for one in own if one.start - before <= time <= one.end + after), None)
+
+    def lines(
+        self, *, units: tuple[str, ...] = (), levels: tuple[str, ...] = (), text: str = ""
+    ) -> LogFilter:
+        start, end = int(self.start * SECOND), math.ceil(self.end * SECOND)
+        return LogFilter(self.cluster, (), units, levels, text, start, end)
+
+    def at_end(self, check: str, status: Status, node: str, summary: str, *evidence: str) -> Finding:
+        return Finding(check, status, node, self.end, self.end, summary, evidence)
