@@ -9,6 +9,7 @@ import msgspec
 from sind_monitoring.archive import format
 from sind_monitoring.archive.format import Line, Manifest, Series
 from sind_monitoring.archive.reader import Archive, Content, DamagedError
+from sind_monitoring.config.keys.monitoring import MAX_DASHBOARDS
 from sind_monitoring.config.model import MIB, UserDashboard
 from sind_monitoring.query import stored
 from sind_monitoring.query.model import LogLine
@@ -44,6 +45,8 @@ def parts(archive: Archive) -> Iterator[Samples | Lines | Jobs | UserDashboard]:
     """All that a realm is filled with, in portions that fit into memory. Other files are only checked."""
     room = LARGEST_DASHBOARDS
     with archive.checking():
+        if sum(path.startswith(format.DASHBOARDS) for path in archive.manifest.files) > MAX_DASHBOARDS:
+            raise DamagedError(f"it has more than {MAX_DASHBOARDS} dashboards")
         for content in archive.files():
             try:
                 if content.path == format.METRICS:

@@ -10,6 +10,7 @@ from typing import Any
 from sind_monitoring.boards import load, macros, model
 from sind_monitoring.boards.load import Board
 from sind_monitoring.boards.model import GRID_COLUMNS, LogSelection, Panel, Query
+from sind_monitoring.config.document import NEW, Limits
 from sind_monitoring.config.model import UserDashboard
 from sind_monitoring.query import logql
 from sind_monitoring.render.environment import render
@@ -39,12 +40,12 @@ def builtin() -> dict[str, str]:
     return {f"{board.uid}.json": _dump(_render(board)) for board in load.builtin()}
 
 
-def for_user(cluster: str, dashboard: UserDashboard) -> tuple[str, str]:
+def for_user(cluster: str, dashboard: UserDashboard, limits: Limits = NEW) -> tuple[str, str]:
     """A file name and Grafana's JSON for a cluster's own dashboard in either format.
 
     The uid is ours, and the title names the cluster, as several clusters may bring the same file.
     """
-    loaded = load.from_user(cluster, dashboard)
+    loaded = load.from_user(cluster, dashboard, limits)
     content = _render(loaded, cluster) if isinstance(loaded, Board) else _connected(loaded)
     uid = load.user_uid(cluster, dashboard)
     content.pop("id", None)

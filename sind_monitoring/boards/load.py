@@ -15,7 +15,7 @@ from msgspec.structs import replace
 from sind_monitoring import bundled
 from sind_monitoring.boards import macros
 from sind_monitoring.boards.model import LOG_LABELS, Annotation, Dashboard, LogSelection, Panel, Query
-from sind_monitoring.config.document import Field, Item, from_mapping
+from sind_monitoring.config.document import NEW, Field, Item, Limits, from_mapping
 from sind_monitoring.config.model import UserDashboard
 from sind_monitoring.config.typed import read_as
 from sind_monitoring.config.yaml_document import from_yaml
@@ -58,7 +58,7 @@ def user_uid(cluster: str, file: UserDashboard) -> str:
     return f"user-{words[:24].strip('-')}-{digest[:10]}"
 
 
-def from_user(cluster: str, file: UserDashboard) -> Board | dict[str, Any]:
+def from_user(cluster: str, file: UserDashboard, limits: Limits = NEW) -> Board | dict[str, Any]:
     """A board for a file in our format, and the parsed JSON for one in Grafana's."""
     origin = f"dashboard {file.file_name}"
     whole = from_mapping(None, origin)
@@ -67,10 +67,9 @@ def from_user(cluster: str, file: UserDashboard) -> Board | dict[str, Any]:
             content = _json(file.text)
             if _is_grafanas(content):  # These are often larger than a document may be.
                 return _grafanas(content)
-        document = from_mapping(content, origin)
+        document = from_mapping(content, origin, limits)
     else:
-        # Records and exports hold files that an earlier release took with a repeated key.
-        document = from_yaml(file.text, origin, repeated_keys=True)
+        document = from_yaml(file.text, origin, limits)
         if _is_grafanas(_plain(document.item)):
             with whole.blamed():
                 return _grafanas(_typed_yaml(file.text))

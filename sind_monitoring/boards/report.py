@@ -22,6 +22,7 @@ from sind_monitoring.boards.result import (
     Stat,
 )
 from sind_monitoring.boards.sampling import Sampler, Scope
+from sind_monitoring.config.document import STORED
 from sind_monitoring.config.model import UserDashboard
 from sind_monitoring.errors import InputError, SindError
 from sind_monitoring.query.model import Logs, Metrics
@@ -72,7 +73,7 @@ def _unless_failing(ask: Callable[[], list[T]], warnings: list[str]) -> list[T]:
 def _own_boards(cluster: str, files: Sequence[UserDashboard], warnings: list[str]) -> Iterator[Board]:
     for file in files:
         try:
-            loaded = load.from_user(cluster, file)
+            loaded = load.from_user(cluster, file, STORED)
         except InputError as error:
             warnings.append(str(error))
             continue

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from functools import cache
 
 from sind_monitoring.cluster.events import MIGRATE, SERVICING
+from sind_monitoring.config.document import NEW, STORED, Limits
 from sind_monitoring.config.model import ClusterSpec
 from sind_monitoring.engine.types import Host
 from sind_monitoring.realm.inventory import Inventory, Node
@@ -42,17 +43,17 @@ def assemble(
 ) -> StackPlan:
     if kind != "full":
         return StackPlan(names, kind, host, tuple(clusters))
-    own = {name: text for spec in specs for name, text in user_dashboards(spec).items()}
+    own = {name: text for spec in specs for name, text in user_dashboards(spec, STORED).items()}
     return StackPlan(names, kind, host, tuple(clusters), _builtin_dashboards(), own)
 
 
-def user_dashboards(spec: ClusterSpec) -> dict[str, str]:
+def user_dashboards(spec: ClusterSpec, limits: Limits = NEW) -> dict[str, str]:
     """As Grafana's JSON, by file name. A bad file raises InputError."""
     if not (spec.monitoring and spec.monitoring.dashboards):
         return {}
     from sind_monitoring.boards import grafana
 
-    return dict(grafana.for_user(spec.name, dashboard) for dashboard in spec.monitoring.dashboards)
+    return dict(grafana.for_user(spec.name, dashboard, limits) for dashboard in spec.monitoring.dashboards)
 
 
 @cache

@@ -18,7 +18,6 @@ from sind_monitoring.text import nearest, quoted, remedy
 MAX_DEPTH = 20
 MAX_VALUES = 20_000
 MAX_TEXT = 4 * 1024**2
-TOO_DEEP = f"values are nested more than {MAX_DEPTH} deep"
 CHECK_NESTING = "check the brackets and indents"
 
 _FLAGS = {
@@ -39,21 +38,40 @@ class Item:
     line: int = 0
 
 
+@dataclass(frozen=True)
+class Limits:
+    depth: int = MAX_DEPTH
+    values: int = MAX_VALUES
+    text: int = MAX_TEXT
+    repeated_keys: bool = False  # if allowed, the last one wins
+
+    @property
+    def too_deep(self) -> str:
+        return f"values are nested more than {self.depth} deep"
+
+
+NEW = Limits()
+# The first release stored dashboards with no limit but that of 1 MiB a file, which holds a million values.
+# An export is untrusted, so aliases stay bounded, and the depth stays within Python's stack.
+STORED = Limits(depth=400, values=1_100_000, text=16 * 1024**2, repeated_keys=True)
+
+
 @dataclass
 class Budget:
     """Counts a document as it would be with every alias written out."""
 
+    limits: Limits
     values: int = 0
     text: int = 0
 
     def spend(self, values: int, text: int, depth: int) -> None:
         self.values += values
         self.text += text
-        if depth > MAX_DEPTH:
-            raise InputError(TOO_DEEP, CHECK_NESTING)
-        if self.values > MAX_VALUES or self.text > MAX_TEXT:
+        if depth > self.limits.depth:
+            raise InputError(self.limits.too_deep, CHECK_NESTING)
+        if self.values > self.limits.values or self.text > self.limits.text:
             raise InputError(
-                f"more than {MAX_VALUES} values or {MAX_TEXT // 1024**2} MiB of text, "
+                f"more than {self.limits.values} values or {self.limits.text // 1024**2} MiB of text, "
                 "with aliases written out",
                 "repeat less",
             )
@@ -176,9 +194,9 @@ def _key_remedy(key: str, keys: tuple[str, ...]) -> str:
     return remedy(key, keys)
 
 
-def from_mapping(data: object, origin: str) -> Field:
+def from_mapping(data: object, origin: str, limits: Limits = NEW) -> Field:
     """The document of Python's own maps, lists and scalars."""
-    budget = Budget()
+    budget = Budget(limits)
 
     def convert(value: object, depth: int) -> Item:
         budget.spend(1, len(value) if isinstance(value, str) else 0, depth)

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 import yaml
 
-from sind_monitoring.config.document import CHECK_NESTING, TOO_DEEP, Budget, Field, Item
+from sind_monitoring.config.document import CHECK_NESTING, NEW, Budget, Field, Item, Limits
 from sind_monitoring.config.files import decode, place
 from sind_monitoring.errors import InputError
 from sind_monitoring.text import quoted, visible
@@ -20,28 +20,28 @@ _NULLS = ("", "~", "null", "Null", "NULL")
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x84\x86-\x9f\ud800-\udfff\ufffe\uffff]")
 
 
-def from_yaml(data: bytes | str, origin: str, *, repeated_keys: bool = False) -> Field:
-    """The one document in a file's content. With `repeated_keys`, the last one wins and is no error."""
+def from_yaml(data: bytes | str, origin: str, limits: Limits = NEW) -> Field:
+    """The one document in a file's content."""
     text = decode(data, origin)
     if found := _UNPRINTABLE.search(text):
         line = text.count("\n", 0, found.start()) + 1
         raise InputError(f"{place(origin, line)}: YAML does not allow {quoted(found[0])}", "remove it")
-    builder = _Builder(yaml.parse(text, Loader=_Loader), repeated_keys)
+    builder = _Builder(yaml.parse(text, Loader=_Loader), limits)
     try:
         return Field(builder.document(), origin)
     except InputError as error:
         raise InputError(f"{place(origin, builder.line)}: {error.cause}", error.remedy) from None
     except yaml.MarkedYAMLError as error:
-        raise _syntax_error(error, text, origin) from None
+        raise _syntax_error(error, text, origin, limits) from None
     except (yaml.YAMLError, UnicodeError):
         raise InputError(f"{place(origin, builder.line)}: not valid YAML", "check what follows") from None
 
 
-def _syntax_error(error: yaml.MarkedYAMLError, text: str, origin: str) -> InputError:
+def _syntax_error(error: yaml.MarkedYAMLError, text: str, origin: str, limits: Limits) -> InputError:
     lines = text.rstrip("\n").split("\n")
     index = min(error.problem_mark.line if error.problem_mark else 0, len(lines) - 1)
     if "nesting depth" in str(error.problem):  # libyaml reads ahead, and may meet its own limit first.
-        return InputError(f"{place(origin, index + 1)}: {TOO_DEEP}", CHECK_NESTING)
+        return InputError(f"{place(origin, index + 1)}: {limits.too_deep}", CHECK_NESTING)
     start = min(error.context_mark.line, index) if error.context_mark else index
     suspects = lines[index] + "\n" + lines[start]
     if re.search(r"^[ -]*\t", suspects, re.MULTILINE):
@@ -60,12 +60,11 @@ def _syntax_error(error: yaml.MarkedYAMLError, text: str, origin: str) -> InputE
 
 
 class _Builder:
-    def __init__(self, events: Iterator[yaml.Event], repeated_keys: bool) -> None:
+    def __init__(self, events: Iterator[yaml.Event], limits: Limits) -> None:
         self.line = 0
-        self._repeated_keys = repeated_keys
         self._events = events
-        self._budget = Budget()
-        self._anchors: dict[str | None, tuple[Item, Budget]] = {}
+        self._budget = Budget(limits)
+        self._anchors: dict[str | None, tuple[Item, int, int]] = {}
 
     def document(self) -> Item:
         root = Item(None)
@@ -95,8 +94,8 @@ class _Builder:
                     f"the alias {quoted(f'*{event.anchor}')} has no complete anchor above it",
                     "define the anchor first, or put the value in quotes",
                 )
-            item, cost = self._anchors[event.anchor]
-            self._budget.spend(cost.values, cost.text, depth)
+            item, values, text = self._anchors[event.anchor]
+            self._budget.spend(values, text, depth)
             return Item(item.data, self.line)
 
         assert isinstance(event, yaml.ScalarEvent | yaml.CollectionStartEvent)
@@ -115,7 +114,7 @@ class _Builder:
             is_list = isinstance(event, yaml.SequenceStartEvent)
             item = Item(self._list(depth + 1) if is_list else self._map(depth + 1), line)
         if event.anchor:
-            self._anchors[event.anchor] = item, Budget(self._budget.values - values, self._budget.text - text)
+            self._anchors[event.anchor] = item, self._budget.values - values, self._budget.text - text
         return item
 
     def _list(self, depth: int) -> list[Item]:
@@ -133,7 +132,7 @@ class _Builder:
                 raise InputError(
                     "a key is empty, a list or a map", "write a word, and fill in any {{ template }}"
                 )
-            if key.data in own and not self._repeated_keys:
+            if key.data in own and not self._budget.limits.repeated_keys:
                 raise InputError(
                     f"duplicate key {quoted(key.data)}, first on line {own[key.data].line}",
                     "keep one of them",

@@ -139,6 +139,11 @@ def test_a_bomb(refusal, path, monkeypatch):
     assert "more than 5000 entries" in refusal(archives.pack(path, FILES, *folders))
 
 
+def test_more_dashboards_than_a_cluster_can_have(refusal, path):
+    boards = {f"dashboards/{number}.yaml": b"title: T" for number in range(33)}
+    assert "more than 32 dashboards" in refusal(archives.pack(path, archives.listed(FILES | boards)))
+
+
 def test_what_is_no_archive(refusal, path, tmp_path):
     assert "No such file" in refusal(path)
     assert "is not a file" in refusal(tmp_path)

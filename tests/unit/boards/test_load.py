@@ -1,12 +1,16 @@
 import json
 import re
+from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 
 from sind_monitoring import bundled
 from sind_monitoring.boards import grafana, load, macros
+from sind_monitoring.cluster.preflight import check_spec
+from sind_monitoring.config.document import STORED
 from sind_monitoring.config.load import parse
-from sind_monitoring.config.model import UserDashboard
+from sind_monitoring.config.model import Monitoring, UserDashboard
 from sind_monitoring.errors import InputError
 
 STATES = "states: [{value: 1, text: up, color: green}]"
@@ -99,7 +103,36 @@ def test_a_repeated_key_is_refused_in_a_new_file_but_not_in_a_stored_one(tmp_pat
     (tmp_path / "mine.yaml").write_text(text)
     with pytest.raises(InputError, match=r'mine\.yaml:2: duplicate key "title"'):
         parse("kind: Cluster\nmonitoring: {dashboards: [mine.yaml]}", origin="cluster.yaml", base=tmp_path)
-    assert load.from_user("dev", UserDashboard("mine.yaml", text)).dashboard.title == "Last"
+    assert load.from_user("dev", UserDashboard("mine.yaml", text), STORED).dashboard.title == "Last"
+
+
+PANELS = {"title": "T", "panels": [{"title": "P", "query": "up"}] * 7000}
+DEEP = {"title": "T", "schemaVersion": 39, "extra": json.loads("[" * 399 + "]" * 399)}
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [("a.yaml", PANELS), ("a.json", PANELS), ("a.yaml", {**PANELS, "schemaVersion": 39}), ("a.yaml", DEEP)],
+    ids=["yaml", "json", "grafana", "deep"],
+)
+def test_a_file_over_the_limits_is_refused_when_new_but_loads_whole_when_stored(name, content):
+    file = UserDashboard(name, json.dumps(content))
+    with pytest.raises(InputError, match=r"more than (20000 values|20 deep)"):
+        check_spec(
+            replace(
+                parse("kind: Cluster", origin="-", base=Path()), monitoring=Monitoring(dashboards=(file,))
+            )
+        )
+    loaded = load.from_user("dev", file, STORED)
+    assert loaded == content if "schemaVersion" in content else len(loaded.dashboard.panels) == 7000
+
+
+@pytest.mark.parametrize(
+    "text", [ALIASES, "schemaVersion: 39\n" + ALIASES, "[" * 5000], ids=["aliases", "grafana", "deep"]
+)
+def test_a_stored_file_is_bounded_too(text):
+    with pytest.raises(InputError, match=r"more than (1100000 values|400 deep)"):
+        load.from_user("dev", UserDashboard("mine.yaml", text), STORED)
 
 
 def test_a_title_that_looks_like_a_number_or_a_date_is_text():
