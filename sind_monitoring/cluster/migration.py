@@ -76,12 +76,16 @@ def fix_addresses(session: Session, cluster: str) -> None:
     mesh.refuse_guests(session, old.name, "run this again")
     log.info('Giving the nodes of cluster "%s" fixed addresses', cluster)
     engine, before = session.engine, session.realm.inventory()
-    specs = {node.name: node for node in session.record(cluster).spec.nodes}
+    record = session.record(cluster)
+    context = ClusterContext(session.names, engine.host, record.spec, record.ports)
+    specs = {node.name: node for node in record.spec.nodes}
     members, libraries = before.cluster(cluster), machine.Libraries(session)
     addresses.assign(session, cluster)
     for node in members:
         spec = specs[node.name]
-        engine.put_files(node.container.id, {**machine.files(spec), **libraries.files(spec)})
+        engine.put_files(
+            node.container.id, {**node_spec.machine_files(context, spec), **libraries.files(spec)}
+        )
 
     running = [(cluster, node.name) for node in members if node.container.running]
     with events.recorded(session, events.MIGRATE, running), defer_signals():

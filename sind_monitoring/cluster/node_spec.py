@@ -80,23 +80,29 @@ def container(
     )
 
 
+def machine_files(context: ClusterContext, node: NodeSpec) -> NodeFiles:
+    """What makes the node behave like a machine, with the settings that sind's scripts read."""
+    if not node.managed:
+        return machine.files(node)
+    state_folder = slurmconf.effective(context.spec.slurm.main).get("statesavelocation")
+    settings = node_files.settings(
+        NODE=node.name,
+        CONTROLLERS=len(context.spec.managed_nodes("controller")),
+        STATE_FOLDER=state_folder.value if state_folder else STATE_FOLDER,
+        SLURMCTLD_PORT=context.ports.slurmctld,
+        **watchdog.settings(context.spec.watchdog, ROLES[node.role].units, context.ports),
+    )
+    return settings | machine.files(node)  # in this order, so that no script is there before its settings
+
+
 def programs(context: ClusterContext, node: NodeSpec, image: NodeImage | None = None) -> NodeFiles:
     """sind's own scripts and units, which can be replaced in a node at any time."""
     if not node.managed:
-        return machine.files(node)
+        return machine_files(context, node)
     spec, units = context.spec, ROLES[node.role].units
-    state_folder = slurmconf.effective(spec.slurm.main).get("statesavelocation")
     return {
-        # First, so that no script is there before its settings.
-        **node_files.settings(
-            NODE=node.name,
-            CONTROLLERS=len(spec.managed_nodes("controller")),
-            STATE_FOLDER=state_folder.value if state_folder else STATE_FOLDER,
-            SLURMCTLD_PORT=context.ports.slurmctld,
-            **watchdog.settings(spec.watchdog, units, context.ports),
-        ),
+        **machine_files(context, node),
         **(agent_program.files() if ROLES[node.role].has_agent else {}),
-        **machine.files(node),
         **probes.files(spec, node, image),
         **watchdog.files(spec.watchdog, units),
         **incident_hooks.files(node),

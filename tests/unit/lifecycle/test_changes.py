@@ -159,6 +159,14 @@ def test_an_old_cluster_gets_fixed_addresses_while_it_runs(docker):
     assert (contents(docker), docker.find("lab-dev-controller").started) == (wanted, started)
 
 
+def test_the_scripts_that_come_with_fixed_addresses_find_their_settings():
+    docker = realm_after(MONITORED, new_release, without_fixed_addresses).copy()
+    controller, path = docker.find("lab-dev-controller"), "/usr/local/lib/sind/settings.sh"
+    docker.write(controller, path, b"")  # the first release has no such file
+    sind(docker, "power on worker-0.dev")
+    assert b"STATE_FOLDER=/var/spool/slurmctld" in docker.read(controller, path)["settings.sh"]
+
+
 def test_a_migration_that_loses_its_subnet_goes_on_in_another(docker):
     wanted, subnet = contents(docker), docker.all_networks["lab-dev-net"]["IPAM"]["Config"][0]["Subnet"]
     without_fixed_addresses(docker)
