@@ -75,8 +75,6 @@ def assess(
         notes.append(
             f"incidents are missed for want of python3 on {listed(blind, 'and')}; add it to the image"
         )
-    if old := [name for name, life in lives.items() if life.created is None]:
-        notes.append(f"an older sind made {listed(old, 'and')}, without the hooks; create the cluster again")
     return Health(
         cluster=cluster,
         window_days=lemons.WINDOW_DAYS,

@@ -49,6 +49,7 @@ def number(value: Fraction) -> str:
 
 
 def _kind(incident: Incident) -> str:
+    # A stored fault tells an OOM kill only in its evidence.
     if "lack of memory" in incident.faults[0].evidence:
         return "memory"
     return NODE if incident.cause.startswith(f"{NODE}:") else incident.cause

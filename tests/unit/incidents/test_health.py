@@ -119,10 +119,8 @@ def test_the_exporter_and_a_client_without_slurm_use_the_last_review(shared):
 
 def test_it_says_where_it_is_blind(shared):
     (shared / "marks/worker-1.no-python").touch()
-    (shared / "marks/worker-2.created").unlink()
-    first, second = health(shared).notes
-    assert "python3 on worker-1" in first
-    assert "an older sind made worker-2" in second
+    (note,) = health(shared).notes
+    assert "python3 on worker-1" in note
 
 
 def test_newer_records_are_refused(shared):
