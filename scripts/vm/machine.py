@@ -14,7 +14,8 @@ from scripts.vm.disk import Disk
 from sind_monitoring.errors import SindError
 
 # A login prompt would take the console from the log.
-_KERNEL_OPTIONS = "panic=-1 mitigations=off systemd.getty_auto=no"
+# On a busy host the kernel would give up its clock, and it has hung under TCG while patching itself for that.
+_KERNEL_OPTIONS = "panic=-1 mitigations=off systemd.getty_auto=no tsc=nowatchdog"
 _ATTEMPTS = 3
 _SILENT_SECONDS = 120
 
