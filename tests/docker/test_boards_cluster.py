@@ -23,7 +23,8 @@ MAIN = {
         "db",
         {"role": "worker", "count": 4, "cpus": 2},
     ],
-    "slurm": {"main": "SlurmctldTimeout=10\nPartitionName=short Nodes=worker-[1-2]\n"},
+    # By default, a node that is set down is back in service as soon as it answers a ping.
+    "slurm": {"main": "ReturnToService=0\nSlurmctldTimeout=10\nPartitionName=short Nodes=worker-[1-2]\n"},
 }
 OTHER = {"name": "other", "monitoring": {"interval": "2s", "dashboards": ["queue.yaml"]}}
 SUBMIT = "sbatch --parsable --output=/dev/null"
@@ -186,6 +187,16 @@ def agreed(sind, cluster="default", node="controller", *, sacct=True):
     return eventually(compare, timeout=150)
 
 
+def await_event(sind, start):
+    """The report's events, once one starts so. A scrape may arrive between two queries of one report."""
+
+    def events():
+        found = Figures(sind.json("report")).events
+        return found if any(event.startswith(start) for event in found) else None
+
+    return eventually(events)
+
+
 def partition_row(slurm, name):
     nodes = [each for each in slurm.placed if each["partition"] == name]
     return {
@@ -316,7 +327,7 @@ def test_after_slurmctld_has_restarted(sind):
     eventually(lambda: sind.sh(f"{SUBMIT} --hold --array=1-2 {LONG}", user="alice"))
     found = agreed(sind)
     assert found.stat("Jobs in this period")["submitted"] == before + 2
-    assert any(event.startswith("scheduler totals reset on controller ") for event in found.events)
+    assert await_event(sind, "scheduler totals reset on controller ")
 
 
 def test_after_a_takeover(sind):
@@ -330,7 +341,7 @@ def test_after_a_takeover(sind):
     eventually(lambda: sind.values('slurm_sdiag_jobs_submitted{node="controller-backup"}') == [1])
     found = agreed(sind, node="controller-backup", sacct=False)
     assert found.stat("Jobs in this period") == before | {"submitted": before["submitted"] + 1}
-    assert found.events[-1] == "controller-backup took control"
+    assert await_event(sind, "controller-backup took control")[-1] == "controller-backup took control"
     assert found.table("Probes")["controller"] == {"slurmctld": "down"}
 
 
