@@ -86,6 +86,7 @@ def fix_addresses(session: Session, cluster: str) -> None:
         engine.put_files(
             node.container.id, {**node_spec.machine_files(context, spec), **libraries.files(spec)}
         )
+    addresses.publish(session, members)  # first, as Docker resolves no name for a node without a network
 
     running = [(cluster, node.name) for node in members if node.container.running]
     with events.recorded(session, events.MIGRATE, running), defer_signals():
@@ -95,7 +96,6 @@ def fix_addresses(session: Session, cluster: str) -> None:
         for service, container in before.services.items():
             if old.name in container.addresses:
                 mesh.join_clusters(session, service, container.addresses.keys() - {old.name}, [cluster])
-        addresses.publish(session, members)
         restart = ["sh", "-c", "systemctl daemon-reload && systemctl try-restart slurmd"]
         workers = [node for node in members if node.role == "worker" and node.managed]
         each(lambda node: engine.run(node.container.id, restart), [n for n in workers if n.container.running])

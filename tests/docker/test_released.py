@@ -73,7 +73,7 @@ def test_its_realm_answers(realm):
     assert_history(sind, realm)
     daemons = sind.json("status")["daemons"]
     assert {daemon["node"] for daemon in daemons if daemon["state"] == "running"} == RUNNING_NODES
-    assert sind.json("verify")["outcome"] == "pass"
+    assert sind.run("verify").stdout.splitlines()[-1].startswith("PASS")
 
 
 def test_its_export_opens_and_answers(realm, new_realm):
@@ -103,4 +103,4 @@ def test_its_cluster_takes_a_new_worker_and_keeps_its_job_and_addresses(sind, en
     clean = "sbatch --quiet --wait --export=NONE -o out --wrap 'echo $USER ${LEAK-clean}'"
     for worker in ("worker-0", "worker-1"):
         assert sind.sh(f"LEAK=leaked {clean} -w {worker}; cat out", user="alice") == "alice clean"
-    assert sind.json("verify")["outcome"] == "pass"
+    assert sind.run("verify").stdout.splitlines()[-1].startswith("PASS")
