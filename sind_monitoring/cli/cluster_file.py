@@ -37,7 +37,7 @@ def options(function: F) -> F:
         click.option(
             "--config",
             metavar="FILE",
-            help="The cluster file, or - to wait for standard input.",
+            help="The cluster file, or - to wait for standard input [default: one that is piped in].",
         ),
         click.argument("name", required=False),
     ):

@@ -58,8 +58,13 @@ def make_network(realm: Realm, cluster: str) -> None:
     """
     engine, name, stamp = realm.engine, realm.names.network(cluster), labels.stamp(realm.name, cluster)
     # Docker may have refused to remove the network of an earlier cluster of this name.
-    if (left := network(realm, cluster)) and left.dynamic_range:
-        return
+    if left := network(realm, cluster):
+        if left.dynamic_range:
+            return
+        try:
+            engine.remove_network(name)
+        except EngineError as error:
+            raise stuck(name) from error
     for tries_left in reversed(range(SUBNET_TRIES)):
         engine.create_network(name, stamp)
         subnet = require_network(realm, cluster).subnet
@@ -70,6 +75,13 @@ def make_network(realm: Realm, cluster: str) -> None:
         except EngineError as error:
             if error.status is None or not tries_left:
                 raise
+
+
+def stuck(name: str) -> SindError:
+    """Docker before 28.1 can miscount a network's members, and then refuses to remove it."""
+    return SindError(
+        f"network {name} must be made again, and Docker holds on to it", "restart Docker, and run this again"
+    )
 
 
 def assign(session: Session, cluster: str) -> None:

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Sequence
 from functools import cache
+from socket import inet_aton
 
 from sind_monitoring import __version__, bundled
 from sind_monitoring.cluster import addresses, agent_program, events, machine, node_spec
@@ -13,7 +14,7 @@ from sind_monitoring.errors import SindError
 from sind_monitoring.interrupts import defer_signals
 from sind_monitoring.parallel import each
 from sind_monitoring.realm import labels, mesh
-from sind_monitoring.realm.inventory import Node
+from sind_monitoring.realm.inventory import Inventory, Node
 from sind_monitoring.realm.session import Session
 
 
@@ -90,7 +91,7 @@ def fix_addresses(session: Session, cluster: str) -> None:
 
     running = [(cluster, node.name) for node in members if node.container.running]
     with events.recorded(session, events.MIGRATE, running), defer_signals():
-        mesh.remove_network(session, old.name)
+        _remove_network(session, old.name, before)
         engine.create_network(old.name, labels.stamp(session.realm.name, cluster), addresses.pool(old.subnet))
         each(lambda node: addresses.connect(session, node), session.realm.inventory().cluster(cluster))
         for service, container in before.services.items():
@@ -100,3 +101,16 @@ def fix_addresses(session: Session, cluster: str) -> None:
         workers = [node for node in members if node.role == "worker" and node.managed]
         each(lambda node: engine.run(node.container.id, restart), [n for n in workers if n.container.running])
     session.save()
+
+
+def _remove_network(session: Session, name: str, before: Inventory) -> None:
+    """If Docker holds on to it, its members go back. Docker hands out the lowest free address first."""
+    if mesh.remove_network(session, name):
+        return
+    names = session.names
+    aliases = [(node.container, names.aliases(node.cluster, node.name)) for node in before.nodes]
+    aliases += [(container, (names.service_host(service),)) for service, container in before.services.items()]
+    members = [(container, alias) for container, alias in aliases if name in container.addresses]
+    for container, alias in sorted(members, key=lambda one: inet_aton(one[0].addresses[name] or "0")):
+        session.engine.join(container.id, name, alias)
+    raise addresses.stuck(name)

@@ -96,8 +96,11 @@ def remove_realm(session: Session) -> None:
         session.forget_all()
 
 
-def remove_network(session: Session, network: str) -> None:
-    """Takes the realm's services off a network first. A user's container on it makes this fail."""
+def remove_network(session: Session, network: str) -> bool:
+    """Takes the realm's containers off a network first, and says whether Docker let go of it.
+
+    A user's container on it makes this fail.
+    """
     engine = session.engine
     members = [container for container in session.realm.containers() if network in container.addresses]
     each(lambda member: engine.leave(member.id, network), members)
@@ -110,6 +113,8 @@ def remove_network(session: Session, network: str) -> None:
         log.warning(
             "Docker holds on to the empty network %s until it is restarted; delete again then", network
         )
+        return False
+    return True
 
 
 def refuse_guests(session: Session, network: str, next_step: str) -> None:

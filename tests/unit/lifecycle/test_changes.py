@@ -34,12 +34,12 @@ def states(docker):
     return {one.name.removeprefix("lab-"): one.state for one in docker.all_containers.values()}
 
 
-def refuse(docker, method, name):
+def refuse(docker, method, name, words="the injected fault"):
     """Makes each such call about that container or network fail."""
 
     def intercept(called, arguments, perform):
         if (called, name) == (method, arguments[0] if arguments else None):
-            raise refusal(500, "the injected fault")
+            raise refusal(500, words)
         return perform()
 
     docker.intercept = intercept
@@ -178,6 +178,19 @@ def test_a_migration_that_loses_its_subnet_goes_on_in_another(docker):
     sind(docker, "power on worker-0.dev")
     assert contents(docker) == wanted | {"network a-user-s": "dynamic"}
     assert docker.find("lab-dev-controller").leases["lab-dev-net"][:-1] != subnet[:-4]
+
+
+def test_a_migration_whose_network_docker_holds_on_to_leaves_the_cluster_connected(docker):
+    wanted = contents(docker)
+    without_fixed_addresses(docker)
+    before = contents(docker)
+    refuse(docker, "remove_network", "lab-dev-net", "network lab-dev-net has active endpoints")
+    assert "restart Docker, and run this again" in sind(docker, "power on worker-0.dev", code=1).stderr
+    assert all("lab-dev-net" in one.leases for one in docker.all_containers.values())
+    assert contents(docker).keys() == before.keys()
+    docker = docker.copy()
+    sind(docker, "power on worker-0.dev")
+    assert contents(docker) == wanted
 
 
 def test_a_cluster_whose_containers_were_pruned_holds_up_no_other():
