@@ -4,9 +4,9 @@ import sys
 
 from sind_monitoring.engine.client import Engine
 from sind_monitoring.engine.images.debian import MissingPackagesError
+from sind_monitoring.engine.images.facts import offline_by_default
 from sind_monitoring.engine.images.store import Images
 from sind_monitoring.errors import SindError
-from sind_monitoring.offline import offline_by_default
 
 try:
     Images(Engine.connect(), offline=offline_by_default()).own("tools")

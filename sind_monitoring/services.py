@@ -6,6 +6,8 @@ from typing import Literal, get_args
 
 # `archive` serves a run that `sind open` brought back, and collects nothing.
 StackKind = Literal["full", "lite", "archive"]
+StackChoice = Literal["auto", "full", "lite"]
+STACK_CHOICES: tuple[StackChoice, ...] = get_args(StackChoice)
 
 # What is collected from nodes: scrapes of metrics endpoints, probes of daemons, cgroups and journals.
 Source = Literal["endpoints", "probes", "cgroups", "journals"]

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import fcntl
 import os
 import re
 import subprocess
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from sind_monitoring.records.jobs import LIST_JOBS, QueuedJob, parse_jobs
@@ -84,3 +86,12 @@ def _run(command: Sequence[str], name: str, stdin: str) -> str:
         last = (done.stderr.strip() or done.stdout.strip()).rpartition("\n")[2]
         raise CommandError(printable(last) or f"{name} exited with {done.returncode}")
     return done.stdout
+
+
+@contextmanager
+def locked(path: str, *, wait: bool = True) -> Iterator[None]:
+    """Holds a lock file. Without `wait`, raises BlockingIOError if another process has it."""
+    # Any user may lock what it can open, so only the owner can open this.
+    with open(os.open(path, os.O_CREAT | os.O_WRONLY | os.O_NOFOLLOW, 0o600), "wb") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+        yield

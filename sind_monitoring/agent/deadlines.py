@@ -6,7 +6,6 @@ it requeues what is due, and arms again. Every controller does so, and only the 
 
 from __future__ import annotations
 
-import fcntl
 import os
 import re
 import socket
@@ -119,8 +118,7 @@ def main(arguments: Sequence[str]) -> None:
     if list(arguments) not in (["arm"], ["keep"]):
         raise CommandError("expected: arm, or: keep")
     commands.extend_path()
-    with open(os.open(LOCK, os.O_CREAT | os.O_WRONLY, 0o600), "wb") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+    with commands.locked(LOCK):
         when, moved = step(act=arguments[0] == "keep")
         arm(when)
     release(moved)

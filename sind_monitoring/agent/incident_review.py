@@ -10,12 +10,18 @@ from contextlib import suppress
 from pathlib import Path
 
 from sind_monitoring.agent import commands, incidents, weights
-from sind_monitoring.records import incident_folder, incident_log, lemons
-from sind_monitoring.records.drain_reason import DELETING, MAINTENANCE
-from sind_monitoring.records.incident_folder import DAEMONS, FROZEN, INCIDENTS, MARKS, MOUNT, REVIEW, Review
+from sind_monitoring.records import incident_log, lemons
+from sind_monitoring.records.incident_log import DAEMONS, FROZEN, INCIDENTS, MARKS, MOUNT, REVIEW, Review
 from sind_monitoring.records.incident_story import DOWN, NODE, OUTAGES
 from sind_monitoring.records.incident_story import incidents as story
-from sind_monitoring.records.nodes import LIST_NODES, SlurmNode, parse_nodes, partitions
+from sind_monitoring.records.nodes import (
+    DELETING,
+    LIST_NODES,
+    MAINTENANCE,
+    SlurmNode,
+    parse_nodes,
+    partitions,
+)
 
 NODES_FILE = "/etc/slurm/sind-nodes.conf"
 TRIES = 3
@@ -97,7 +103,7 @@ def _expected_since(shared: str, worker: str) -> float | None:
 
 def _life(shared: str, worker: str) -> lemons.Life:
     notes = incident_log.read(f"{shared}/{INCIDENTS}", worker).notes
-    return lemons.Life(story(notes), incident_folder.created(shared, worker))
+    return lemons.Life(story(notes), incident_log.created(shared, worker))
 
 
 def _store(nodes_file: Path, chosen: set[str], *, no_hash: bool) -> None:
@@ -112,7 +118,7 @@ def _store(nodes_file: Path, chosen: set[str], *, no_hash: bool) -> None:
 if __name__ == "__main__":
     # A reconfigure may cut a question off. After these tries the timer asks again, as does slurmctld's start.
     for _ in range(TRIES):
-        with incidents.locked(f"{MOUNT}/review.lock"), suppress(commands.CommandError):
+        with commands.locked(f"{MOUNT}/review.lock"), suppress(commands.CommandError):
             review(MOUNT, Path(NODES_FILE))
             break
         time.sleep(1)

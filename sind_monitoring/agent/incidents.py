@@ -10,21 +10,18 @@ out of work for that reason, whoever saw it, and else `check:<name>`. A recovery
 
 from __future__ import annotations
 
-import fcntl
 import os
 import re
 import socket
 import sys
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Sequence
+from contextlib import suppress
 
+from sind_monitoring.agent.commands import locked
 from sind_monitoring.records import incident_log
-from sind_monitoring.records.incident_folder import DUE, INCIDENTS, MOUNT
-from sind_monitoring.records.incident_log import Note
-from sind_monitoring.records.incident_story import MUNGE, NODE, SLURMD, is_news
-
-__all__ = ["FOLDER", "MUNGE", "NODE", "SLURMD", "fault", "locked", "recovered"]
+from sind_monitoring.records.incident_log import DUE, INCIDENTS, MOUNT, Note
+from sind_monitoring.records.incident_story import is_news
 
 FOLDER = f"{MOUNT}/{INCIDENTS}"
 LONGEST_CAUSE = 100
@@ -58,17 +55,6 @@ def _note(folder: str, node: str, event: str, causes: Sequence[str], evidence: s
                 known.append(note)
                 with suppress(FileExistsError, FileNotFoundError):
                     os.close(os.open(f"{shared}/{DUE}", os.O_CREAT | os.O_EXCL, 0o644))
-
-
-@contextmanager
-def locked(path: str) -> Iterator[None]:
-    # Any user may lock what it can open, so only the owner can open this.
-    lock = os.open(path, os.O_CREAT | os.O_WRONLY | os.O_NOFOLLOW, 0o600)
-    try:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        yield
-    finally:
-        os.close(lock)
 
 
 def _plain(text: str, longest: int) -> str:

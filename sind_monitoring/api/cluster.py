@@ -30,14 +30,13 @@ from sind_monitoring.cluster import access, preflight
 from sind_monitoring.cluster.create import DEFAULT_WAIT, Options, create_cluster
 from sind_monitoring.cluster.delete import delete_cluster
 from sind_monitoring.cluster.power import Action, power
-from sind_monitoring.cluster.preflight import StackChoice
 from sind_monitoring.config.model import Monitoring
 from sind_monitoring.config.values import check_name
 from sind_monitoring.console import log
 from sind_monitoring.engine.client import Engine
+from sind_monitoring.engine.images.facts import offline_by_default
 from sind_monitoring.engine.images.store import Images
 from sind_monitoring.errors import InputError, SindError
-from sind_monitoring.offline import offline_by_default
 from sind_monitoring.operations import drain, rollout, undrain
 from sind_monitoring.operations.health import survey
 from sind_monitoring.operations.health.model import Health
@@ -49,6 +48,7 @@ from sind_monitoring.query.model import SECOND, LogLine
 from sind_monitoring.query.prometheus import metrics, until_found
 from sind_monitoring.realm.names import DEFAULT_CLUSTER, DEFAULT_REALM
 from sind_monitoring.realm.realm import Realm
+from sind_monitoring.services import StackChoice
 from sind_monitoring.stack import alert_list
 from sind_monitoring.stack.alert_history import Alert
 from sind_monitoring.text import quoted

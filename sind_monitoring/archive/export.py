@@ -1,6 +1,12 @@
 """`sind export`: each part is saved on its own, so that what is broken spoils no other."""
 
+import gzip
+import hashlib
+import io
 import math
+import os
+import tarfile
+import tempfile
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -12,8 +18,8 @@ from typing import IO
 import msgspec
 
 from sind_monitoring import saving
-from sind_monitoring.archive import configs, format, remote, samples, subject, writer
-from sind_monitoring.archive.format import LogGap, Manifest, Missing
+from sind_monitoring.archive import configs, format, remote, samples, subject
+from sind_monitoring.archive.format import MANIFEST, LogGap, Manifest, Member, Missing
 from sind_monitoring.archive.redact import Redactor
 from sind_monitoring.archive.subject import Subject
 from sind_monitoring.boards import live, page, report
@@ -35,12 +41,60 @@ from sind_monitoring.realm.service_client import ServiceClient
 ARRIVAL_SECONDS = 1.5
 
 
+class Spool:
+    """The files' contents, end to end: tar needs each one's size before its first byte."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file = file
+        self._starts: dict[str, int] = {}
+        self.members: dict[str, Member] = {}
+
+    def add(self, path: str, parts: Iterable[bytes]) -> None:
+        """Adds or replaces a member. If `parts` fails, what it gave until then is kept."""
+        start, digest = self._file.seek(0, os.SEEK_END), hashlib.sha256()
+        size = 0
+        try:
+            for part in parts:
+                self._file.write(part)
+                digest.update(part)
+                size += len(part)
+        finally:
+            self._starts[path], self.members[path] = start, Member(size, digest.hexdigest())
+        self._file.flush()
+
+    def read(self, path: str, offset: int, size: int) -> bytes:
+        return os.pread(self._file.fileno(), size, self._starts[path] + offset)
+
+    def pack(self, manifest: Manifest, out: IO[bytes]) -> None:
+        def entry(path: str, size: int) -> tarfile.TarInfo:
+            info = tarfile.TarInfo(path)
+            info.size, info.mtime = size, int(manifest.end)
+            return info
+
+        head = msgspec.json.format(msgspec.json.encode(manifest)) + b"\n"
+        with (
+            gzip.GzipFile("", "wb", 6, out, mtime=0) as packed,
+            tarfile.open(fileobj=packed, mode="w|") as archive,
+        ):
+            archive.addfile(entry(MANIFEST, len(head)), io.BytesIO(head))
+            for path, member in manifest.files.items():
+                self._file.seek(self._starts[path])
+                archive.addfile(entry(path, member.size), self._file)
+
+
+@contextmanager
+def open_spool(folder: Path | None) -> Iterator[Spool]:
+    """Opens a scratch file for the members. It has no name, so even a killed export leaves nothing."""
+    with tempfile.TemporaryFile(dir=folder) as file:
+        yield Spool(file)
+
+
 def export(realm: Realm, images: Images, cluster: str, out: Path | IO[bytes]) -> Manifest:
     """Writes the archive, and warns of each missing part. It takes no lock and changes nothing."""
     found = subject.find(realm, cluster)
     beside = out.resolve().parent if isinstance(out, Path) and not saving.is_stream(out) else None
     try:
-        with writer.spool(beside) as spool, ExitStack() as cleanup:
+        with open_spool(beside) as spool, ExitStack() as cleanup:
             manifest = _Export(found, images, spool).gather()
             spool.pack(manifest, cleanup.enter_context(saving.writing(out)) if isinstance(out, Path) else out)
     except BrokenPipeError:
@@ -52,7 +106,7 @@ def export(realm: Realm, images: Images, cluster: str, out: Path | IO[bytes]) ->
 
 
 class _Export:
-    def __init__(self, found: Subject, images: Images, spool: writer.Spool) -> None:
+    def __init__(self, found: Subject, images: Images, spool: Spool) -> None:
         self.subject = found
         self.realm = found.realm
         self.images = images

@@ -5,7 +5,7 @@ from collections import deque
 
 import msgspec
 
-from sind_monitoring.archive import contents, remote
+from sind_monitoring.archive import reader, remote
 from sind_monitoring.archive.format import Manifest
 from sind_monitoring.archive.reader import Archive
 from sind_monitoring.cluster.change import changing
@@ -15,11 +15,11 @@ from sind_monitoring.engine.images.store import Images
 from sind_monitoring.errors import InputError
 from sind_monitoring.query import stored
 from sind_monitoring.query.model import SECOND, Gap
-from sind_monitoring.realm import run
+from sind_monitoring.realm import state
 from sind_monitoring.realm.names import STATE_MOUNT
 from sind_monitoring.realm.realm import Realm
-from sind_monitoring.realm.run import Run, Watched
 from sind_monitoring.realm.session import Session
+from sind_monitoring.realm.state import Run, Watched
 from sind_monitoring.text import one_line, timestamp
 
 
@@ -29,7 +29,7 @@ def realm_name(archive: Archive) -> str:
 
 def check(archive: Archive) -> None:
     """Reads the whole archive, so that a flaw near its end is found before anything is made."""
-    deque(contents.parts(archive), maxlen=0)
+    deque(reader.parts(archive), maxlen=0)
 
 
 def restore(realm: Realm, images: Images, archive: Archive, wait: float) -> None:
@@ -68,20 +68,20 @@ def _fill(session: Session, archive: Archive) -> Run:
     manifest, client = archive.manifest, session.realm.service_client()
     pieces: list[stored.Piece] = []
     dashboards = []
-    for part in contents.parts(archive):
+    for part in reader.parts(archive):
         match part:
-            case contents.Samples():
+            case reader.Samples():
                 remote.write(client, part.batch)
-            case contents.Lines():
-                _store(session, run.log_piece(len(pieces)), gzip.compress(part.content, 1))
+            case reader.Lines():
+                _store(session, state.log_piece(len(pieces)), gzip.compress(part.content, 1))
                 pieces.append(part.piece)
-            case contents.Jobs():
-                _store(session, run.JOBS, part.content)
+            case reader.Jobs():
+                _store(session, state.RUN_JOBS, part.content)
             case UserDashboard():
                 dashboards.append(part)
     if pieces:
         gaps = [Gap(manifest.cluster, gap.node, gap.until, gap.entries) for gap in manifest.log_gaps]
-        _store(session, run.LOG_INDEX, msgspec.json.encode(stored.Index(manifest.cluster, pieces, gaps)))
+        _store(session, state.LOG_INDEX, msgspec.json.encode(stored.Index(manifest.cluster, pieces, gaps)))
     return _run(manifest, dashboards)
 
 

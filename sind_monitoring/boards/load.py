@@ -15,9 +15,8 @@ from msgspec.structs import replace
 from sind_monitoring import bundled
 from sind_monitoring.boards import macros
 from sind_monitoring.boards.model import LOG_LABELS, Annotation, Dashboard, LogSelection, Panel, Query
-from sind_monitoring.config.document import NEW, Field, Item, Limits, from_mapping
+from sind_monitoring.config.document import NEW, Field, Item, Limits, from_mapping, read_as
 from sind_monitoring.config.model import UserDashboard
-from sind_monitoring.config.typed import read_as
 from sind_monitoring.config.yaml_document import from_yaml
 from sind_monitoring.errors import InputError
 from sind_monitoring.query.levels import LEVELS

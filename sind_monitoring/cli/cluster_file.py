@@ -8,6 +8,7 @@ import click
 
 from sind_monitoring.cli.common import F
 from sind_monitoring.errors import InputError
+from sind_monitoring.services import STACK_CHOICES
 
 if TYPE_CHECKING:
     from sind_monitoring.config.model import ClusterSpec
@@ -29,10 +30,17 @@ class Command(click.Command):
         return super().parse_args(ctx, plain)
 
 
+stack_option = click.option(
+    "--stack",
+    type=click.Choice(STACK_CHOICES),
+    default="auto",
+    help="The stack of a realm that has none yet.",
+)
+
+
 def options(function: F) -> F:
-    stacks = click.Choice(["auto", "full", "lite"])
     for option in (
-        click.option("--stack", type=stacks, default="auto", help="The stack of a realm that has none yet."),
+        stack_option,
         click.option("--monitoring", is_flag=True, help="Collect the cluster's metrics and logs."),
         click.option(
             "--config",

@@ -1,4 +1,4 @@
-"""`sind dashboard`."""
+"""`sind dashboard` and `sind port-forward`, which bring the stack's pages to this host."""
 
 from __future__ import annotations
 
@@ -125,3 +125,20 @@ def _announce(url: str, browse: bool) -> threading.Thread:
     opener = threading.Thread(target=open_browser, daemon=True)
     opener.start()
     return opener
+
+
+@click.command("port-forward")
+@click.argument("service")
+@click.argument("port", required=False, type=click.IntRange(0, 65535))
+@pass_app
+def port_forward(app: App, service: str, port: int | None) -> None:
+    """Reach a service of the stack on a port of 127.0.0.1, until Ctrl-C. Prints its address.
+
+    PORT is the service's own by default, or any free one if that is taken.
+    """
+    from sind_monitoring.realm.forward import LOOPBACK, forwarded
+
+    with forwarded(app.realm(), service, port) as local:
+        click.echo(f"http://{LOOPBACK}:{local}")
+        log.info("Forwarding to %s; stop with Ctrl-C", service)
+        threading.Event().wait()

@@ -1,18 +1,13 @@
 """`sind demo`."""
 
-from __future__ import annotations
-
 import sys
-from typing import TYPE_CHECKING
 
 import click
 
-from sind_monitoring.cli import dashboard, report
+from sind_monitoring.cli import cluster_file, dashboard, report
 from sind_monitoring.cli.common import App, pass_app, wait_option
 from sind_monitoring.console import activity, log
-
-if TYPE_CHECKING:
-    from sind_monitoring.cluster.preflight import StackChoice
+from sind_monitoring.services import StackChoice
 
 SINCE = 3600
 
@@ -20,12 +15,7 @@ SINCE = 3600
 @click.command()
 @click.argument("name", required=False, default="demo")
 @click.option("--seed", type=int, default=1, show_default=True, help="Chooses the jobs' lengths and sizes.")
-@click.option(
-    "--stack",
-    type=click.Choice(["auto", "full", "lite"]),
-    default="auto",
-    help="The stack of a realm that has none yet.",
-)
+@cluster_file.stack_option
 @click.option(
     "--out",
     metavar="FILE",

@@ -1,11 +1,13 @@
-"""`sind exec` and `sind enter`."""
+"""`sind exec`, `sind enter` and `sind logs`, which join this terminal to a command in a node."""
 
 import os
+import re
 from collections.abc import Sequence
 
 import click
 
 from sind_monitoring.cli.common import App, cluster_argument, pass_app
+from sind_monitoring.errors import InputError
 
 node_option = click.option(
     "--node", metavar="NODE", help="Where [default: the submitter, else the controller]."
@@ -68,3 +70,28 @@ def _run(app: App, cluster: str, node: str | None, user: str | None, command: Se
         target.environment["TERM"] = "xterm-256color" if "256color" in os.environ.get("TERM", "") else "xterm"
     with access.started(realm.engine, target, command, stdin=True, tty=tty) as process:
         return terminal.connect(process, stdin=True, tty=tty)
+
+
+@click.command()
+@click.argument("node", metavar="NODE[.CLUSTER]")
+@click.argument("service", required=False)
+@click.option("-f", "--follow", is_flag=True, help="Keep printing new lines.")
+@pass_app
+def logs(app: App, node: str, service: str | None, follow: bool) -> None:
+    """Show a node's journal, or that of one service on it, earlier runs included."""
+    from sind_monitoring.cli import terminal
+    from sind_monitoring.cluster import access, selection
+
+    if service is not None and not re.fullmatch(r"[\w:.@*\\-]+", service, re.ASCII):
+        raise InputError(
+            f'"{service}" is not the name of a unit', "write one such as slurmd or munge.service"
+        )
+    realm = app.realm()
+    found = selection.one(realm.inventory(), node)
+    options = ["--no-pager", "--quiet", "--output=short-iso-precise"]
+    options += [f"--unit={service}"] if service else []
+    if service and service.removesuffix(".service") == "slurmd":
+        options.append("--unit=*slurmstepd.scope")
+    options += ["--follow", "--lines=all"] if follow else []
+    with access.journal_reader(realm, app.images(), found, options) as process:
+        click.get_current_context().exit(terminal.connect(process, stdin=False, tty=False))

@@ -2,11 +2,10 @@
 
 import click
 
-from sind_monitoring.cli.common import global_options
-from sind_monitoring.cli.lazy import LazyGroup
+from sind_monitoring.cli.common import LazyGroup, global_options
 
 COMMANDS = {
-    "alerts": ("get_alerts:alerts", "The alerts of the realm or of a cluster."),
+    "alerts": ("get_realm:alerts", "The alerts of the realm or of a cluster."),
     "cluster": ("get_clusters:cluster", "One cluster's network, mounts and health."),
     "clusters": ("get_clusters:clusters", "The realm's clusters."),
     "dns": ("get_realm:dns", "The realm's DNS records."),

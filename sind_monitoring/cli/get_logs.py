@@ -47,7 +47,7 @@ def logs(
 
     Deleted nodes and clusters answer too, for seven days. The JSON is one object a line.
     """
-    from sind_monitoring.query import collectors
+    from sind_monitoring.query import prometheus
     from sind_monitoring.query.logs import open_logs
 
     levels = () if level is None else at_least(level)
@@ -62,7 +62,7 @@ def logs(
     with open_logs(realm, inventory) as source:
         search.check_sources(source, inventory, wanted)
         if inventory.address("loki"):
-            collectors.warn_if_down(inventory, LOGS)
+            prometheus.warn_if_down(inventory, LOGS)
         if unmonitored:
             log.warning("%s; the lines below are from an earlier cluster of that name", unmonitored)
         titles = [

@@ -15,6 +15,7 @@ from sind_monitoring.engine.images.definitions import (
     parse_short_tag,
 )
 from sind_monitoring.engine.images.facts import NODE_IMAGES
+from sind_monitoring.services import STACK_CHOICES, StackChoice
 
 
 @click.group()
@@ -27,11 +28,11 @@ def images() -> None:
 @click.argument("names", metavar="[NAME]...", nargs=-1, type=click.Choice(list(BUILDABLE)))
 @click.option(
     "--stack",
-    type=click.Choice(["auto", "full", "lite"]),
+    type=click.Choice(STACK_CHOICES),
     help="Get only what a cluster with this stack needs. For full, that includes pulling its images.",
 )
 @pass_app
-def build(app: App, names: tuple[str, ...], stack: str | None) -> None:
+def build(app: App, names: tuple[str, ...], stack: StackChoice | None) -> None:
     """Build the images that are missing, ahead of the first cluster.
 
     NAME is one of tools, node, exporter, prometheus, blackbox and mpi; the default is all but mpi.
@@ -39,7 +40,7 @@ def build(app: App, names: tuple[str, ...], stack: str | None) -> None:
     store = app.images()
     store.build_all(names or (("node",) if stack else tuple(BUILT_IMAGES)))
     if stack:
-        store.choose_stack("full" if stack == "full" else "lite" if stack == "lite" else "auto")
+        store.choose_stack(stack)
 
 
 @images.command("list")

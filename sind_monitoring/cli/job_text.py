@@ -3,6 +3,7 @@
 import signal
 from collections.abc import Iterator, Sequence
 
+from sind_monitoring.cli.output import columns
 from sind_monitoring.exporter.history_use import Figure
 from sind_monitoring.query.jobs.model import Job
 from sind_monitoring.query.model import LogLine
@@ -35,10 +36,7 @@ _KILLERS = {
 
 
 def table(jobs: Sequence[Job]) -> str:
-    """Laid out here, as tabulate takes a second for a few thousand rows."""
-    rows = [_HEADERS, *map(_row, jobs)]
-    layout = "   ".join(f"{{:{max(map(len, column))}}}" for column in zip(*rows, strict=True))
-    return "\n".join(layout.format(*row).rstrip() for row in rows)
+    return columns([_HEADERS, *map(_row, jobs)])
 
 
 def _row(job: Job) -> tuple[str, ...]:

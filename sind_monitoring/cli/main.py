@@ -9,18 +9,17 @@ from types import FrameType
 
 import click
 
-from sind_monitoring.cli.common import global_options
-from sind_monitoring.cli.lazy import LazyGroup
+from sind_monitoring.cli.common import LazyGroup, global_options
 from sind_monitoring.errors import SindError
 
 # Name: where it is defined, and its line in the help. A module is imported only when its command runs.
 COMMANDS = {
     "completion": ("about:completion", "Print the shell completion script."),
-    "create": ("create:create", "Create a cluster, or add workers to one."),
+    "create": ("lifecycle:create", "Create a cluster, or add workers to one."),
     "dashboard": ("dashboard:dashboard", "Open the dashboards in a browser."),
-    "delete": ("delete:delete", "Delete a cluster, or some of its workers."),
+    "delete": ("lifecycle:delete", "Delete a cluster, or some of its workers."),
     "demo": ("demo:demo", "Create a cluster with a workload, and show its dashboards."),
-    "doctor": ("doctor:doctor", "Check that this host can run clusters."),
+    "doctor": ("status:doctor", "Check that this host can run clusters."),
     "drain": ("drain:drain", "Give workers no new jobs, and requeue theirs at a deadline."),
     "enter": ("execute:enter", "Open a shell on a node."),
     "exec": ("execute:execute", "Run a command on a node."),
@@ -29,10 +28,10 @@ COMMANDS = {
     "health": ("health:health", "Count the workers by state, and name the lemons."),
     "images": ("images:images", "Build, list, save and load the images."),
     "job": ("job:job", "List, inspect, await and cancel jobs."),
-    "logs": ("logs:logs", "Show one node's journal."),
+    "logs": ("execute:logs", "Show one node's journal."),
     "maintenance": ("drain:maintenance", "Keep workers away from jobs, checks and alerts, or end that."),
-    "open": ("open:open_archive", "Bring back a run that was exported."),
-    "port-forward": ("forward:port_forward", "Reach a service of the stack on a local port."),
+    "open": ("export:open_archive", "Bring back a run that was exported."),
+    "port-forward": ("dashboard:port_forward", "Reach a service of the stack on a local port."),
     "power": ("power:power", "Switch nodes on and off, reboot or freeze them."),
     "query": ("query:query", "Ask the realm's Prometheus."),
     "render": ("render:render", "Check a cluster file and write what it generates."),
@@ -40,7 +39,7 @@ COMMANDS = {
     "rollout": ("drain:rollout", "Drain workers in batches, run a command on them, and undrain."),
     "status": ("status:status", "Show how a cluster's daemons are, and what is wrong."),
     "undrain": ("drain:undrain", "Check drained workers, and put them back in service."),
-    "upgrade": ("upgrade:upgrade", "Upgrade or repair the monitoring stack."),
+    "upgrade": ("lifecycle:upgrade", "Upgrade or repair the monitoring stack."),
     "validate": ("validate:validate", "Check workers: daemons, hardware, network and load."),
     "verify": ("verify:verify", "Judge a cluster: pass, fail, or cannot tell."),
     "version": ("about:version", "Print the version."),

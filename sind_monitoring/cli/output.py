@@ -15,12 +15,15 @@ def print_json(value: object) -> None:
     click.echo(json_text(value).encode())
 
 
-def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+def columns(rows: Iterable[Sequence[object]]) -> str:
     """Left-aligned columns, three spaces apart."""
-    from tabulate import simple_separated_format, tabulate
+    cells = [[str(cell) for cell in row] for row in rows]
+    layout = "   ".join(f"{{:{max(1, *map(len, column))}}}" for column in zip(*cells, strict=True))
+    return "\n".join(layout.format(*row).rstrip() for row in cells)
 
-    cells = [headers, *([str(cell) for cell in row] for row in rows)]
-    click.echo(tabulate(cells, tablefmt=simple_separated_format("   "), disable_numparse=True))
+
+def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    click.echo(columns([headers, *rows]))
 
 
 def print_records(output: str, keys: Sequence[str], records: Sequence[Mapping[str, object]]) -> None:

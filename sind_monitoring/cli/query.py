@@ -36,7 +36,7 @@ def query(
     sind query --since 10m 'sum by (node) (sind_node_memory_bytes)'
     sind query --wait 1m 'slurm_nodes_idle == 2'
     """
-    from sind_monitoring.query import collectors
+    from sind_monitoring.query import prometheus
     from sind_monitoring.query.prometheus import metrics, until_found
 
     if not promql.strip():
@@ -48,7 +48,7 @@ def query(
     inventory = realm.inventory()
     source = metrics(realm, inventory)
     if inventory.address("prometheus"):
-        collectors.warn_if_down(inventory, METRICS)
+        prometheus.warn_if_down(inventory, METRICS)
 
     def ask() -> MetricData:
         if since is None:

@@ -36,7 +36,7 @@ def render(app: App, name: str | None, config: str | None, monitoring: bool, sta
 
 
 def _write(out: Path, files: dict[str, str]) -> None:
-    from sind_monitoring.cluster.postmortem import write_files
+    from sind_monitoring.saving import write_files
 
     manifest = out / MANIFEST
     earlier = set(manifest.read_text(encoding="utf-8").splitlines()) if manifest.is_file() else set()

@@ -1,4 +1,4 @@
-"""`sind status`."""
+"""`sind status` and `sind doctor`."""
 
 from __future__ import annotations
 
@@ -6,11 +6,13 @@ from typing import TYPE_CHECKING
 
 import click
 
-from sind_monitoring.cli.common import App, cluster_argument, pass_app
+from sind_monitoring.cli.common import App, cluster_argument, output_option, pass_app
 from sind_monitoring.cli.output import print_json, print_table
 
 if TYPE_CHECKING:
     from sind_monitoring.status.model import Daemon, Status
+
+MARKS = {"ok": "✓", "warning": "!", "failed": "✗", "unknown": "?"}
 
 
 @click.command()
@@ -105,3 +107,22 @@ def _cells(row: Daemon) -> tuple[object, ...]:
         "-" if row.restarts is None else row.restarts,
         f"{seen} (stale)".removeprefix("- ") if row.stale else seen,
     )
+
+
+@click.command()
+@output_option
+@pass_app
+def doctor(app: App, output: str) -> None:
+    """Check the engine, cgroups, inotify, disk, images and host DNS. Exits 1 if no cluster could run."""
+    from sind_monitoring.status.doctor import examine
+
+    findings = examine(lambda: app.engine, offline=app.offline)
+    if output == "json":
+        print_json({"schema_version": 1, "checks": findings})
+    else:
+        for finding in findings:
+            click.echo(f"{MARKS[finding.status]} {finding.check}: {finding.detail}")
+            if finding.fix:
+                click.echo(f"    fix: {finding.fix}")
+    if any(finding.status == "failed" for finding in findings):
+        click.get_current_context().exit(1)

@@ -7,8 +7,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
 
-from sind_monitoring.engine.process import Process
-from sind_monitoring.engine.stream import STDERR, Stream
+from sind_monitoring.engine.process import STDERR, Process, Stream
 
 
 def interactive() -> bool:

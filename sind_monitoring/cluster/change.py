@@ -1,9 +1,11 @@
 """The frame of every change to a realm: take the lock, change nodes, settle, and undo it all on failure."""
 
+import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
-from sind_monitoring.cluster import migration, planning, postmortem
+from sind_monitoring.cluster import migration, planning
 from sind_monitoring.cluster.context import ClusterContext
 from sind_monitoring.cluster.daemons import Daemons
 from sind_monitoring.console import log
@@ -16,12 +18,18 @@ from sind_monitoring.realm.inventory import Inventory
 from sind_monitoring.realm.lock import locked
 from sind_monitoring.realm.realm import Realm
 from sind_monitoring.realm.session import Session
+from sind_monitoring.saving import write_files
 from sind_monitoring.services import STACKS, StackKind
 from sind_monitoring.stack import discovery, readiness, reconcile
 from sind_monitoring.stack.checks import ServiceError
+from sind_monitoring.stack.containers import stack_files
 from sind_monitoring.stack.plan import StackPlan
-from sind_monitoring.stack.reload import reload, reroute
+from sind_monitoring.stack.reconcile import reload, reroute
 from sind_monitoring.waiting import Deadline
+
+_WITHOUT_FULL_STACK = (
+    "Use --stack lite to do without Alloy, Loki and Grafana, or --keep-on-failure to look at the containers."
+)
 
 
 class Change:
@@ -161,7 +169,7 @@ def changing(realm: Realm, images: Images, wait: float, *, keep_on_failure: bool
         except BaseException as error:
             with defer_signals():
                 if isinstance(error, ServiceError) and session.state.stack == "full":
-                    postmortem.save(
+                    _save_evidence(
                         change.realm,
                         planning.plan(session.state, realm.inventory(), realm.engine.host),
                         error,
@@ -187,3 +195,17 @@ def shrinking(realm: Realm, images: Images, *, salvage: bool = False) -> Iterato
     """A change that only removes or stops things, and so builds no image if any version of it is there."""
     with locked(realm, images.any_tools() or images.own("tools"), salvage=salvage) as session:
         yield Change(session, images, 60)
+
+
+def _save_evidence(realm: Realm, plan: StackPlan | None, error: SindError) -> None:
+    """Adds to the error where the services' logs and configs are, and what to do."""
+    try:
+        files = stack_files(plan) if plan else {}
+        for name, container in realm.inventory().services.items():
+            files[f"{name}/output.log"] = realm.engine.logs(container.id, None) + "\n"
+        folder = Path(tempfile.mkdtemp(prefix=f"sind-{realm.name}-stack-"))
+        write_files(folder, files)
+        error.add_note(f"The services' logs and configs are in {folder}.")
+    except (OSError, SindError) as failure:
+        error.add_note(f"The services' logs and configs could not be saved: {failure}")
+    error.add_note(_WITHOUT_FULL_STACK)

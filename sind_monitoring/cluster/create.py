@@ -3,10 +3,9 @@
 import time
 from dataclasses import dataclass
 
-from sind_monitoring.cluster import addresses, forwarding, migration, preflight, provision, startup
+from sind_monitoring.cluster import addresses, migration, preflight, provision, startup
 from sind_monitoring.cluster.change import Change, changing
 from sind_monitoring.cluster.context import ClusterContext
-from sind_monitoring.cluster.preflight import StackChoice
 from sind_monitoring.cluster.provision import NodeImages
 from sind_monitoring.config.model import ClusterSpec
 from sind_monitoring.console import log
@@ -18,7 +17,7 @@ from sind_monitoring.realm.inventory import Inventory
 from sind_monitoring.realm.realm import Realm
 from sind_monitoring.realm.service_client import NoRouteError, TimedOutError, UnreachableError
 from sind_monitoring.realm.state import ClusterRecord
-from sind_monitoring.services import StackKind
+from sind_monitoring.services import StackChoice, StackKind
 from sind_monitoring.stack import discovery
 
 DEFAULT_WAIT = 300.0
@@ -37,8 +36,8 @@ class Options:
 def create_cluster(realm: Realm, images: Images, spec: ClusterSpec, options: Options) -> None:
     """Returns once Slurm and the stack are ready. A failure leaves the realm as it was."""
     ports = preflight.check_spec(spec)
-    secrets = forwarding.credentials(spec)
-    forwarding.check_stack(spec, "lite" if options.stack == "lite" else None)
+    secrets = preflight.credentials(spec)
+    preflight.check_stack(spec, "lite" if options.stack == "lite" else None)
     spec = preflight.with_storage(spec, options.data, realm.engine.host)
     inventory = realm.inventory()
     _refuse_existing(inventory, spec.name)
@@ -55,7 +54,7 @@ def create_cluster(realm: Realm, images: Images, spec: ClusterSpec, options: Opt
         provision.check_names(session, context, spec.nodes)
         if kind and session.state.stack:  # another create may have been first
             kind = preflight.joined_stack(realm, session.state.stack, options.stack)
-        forwarding.check_stack(spec, kind)
+        preflight.check_stack(spec, kind)
 
         log.info('Creating cluster "%s" with %d nodes%s', spec.name, len(spec.nodes), _with(kind))
         change.undo_steps.append(lambda: _undo(change, spec.name))

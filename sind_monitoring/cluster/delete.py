@@ -1,16 +1,16 @@
 """Deletes clusters, and the realm with the last of them."""
 
-from sind_monitoring.cluster import forwarding, provision
+from sind_monitoring.cluster import provision
 from sind_monitoring.cluster.change import shrinking
 from sind_monitoring.console import log
 from sind_monitoring.engine.images.store import Images
 from sind_monitoring.realm import journals, mesh
 from sind_monitoring.realm.realm import Realm
+from sind_monitoring.realm.session import Session
+from sind_monitoring.stack import queues
 
 
-def delete_cluster(
-    realm: Realm, images: Images, name: str | None, *, flush: float = forwarding.FLUSH_SECONDS
-) -> None:
+def delete_cluster(realm: Realm, images: Images, name: str | None, *, flush: float = 30) -> None:
     """Deletes one cluster, or all when `name` is None. It also clears away what a killed command left.
 
     `flush` is how many seconds it waits for what has yet to be forwarded.
@@ -19,7 +19,7 @@ def delete_cluster(
     if realm.exists():
         with shrinking(realm, images, salvage=name is None) as change:
             session = change.session
-            forwarding.flush(session, name, flush)
+            _flush(session, name, flush)
             # A cluster whose stopped containers were pruned still has its volumes.
             worked = {cluster for cluster, record in session.state.clusters.items() if record.ready}
             clusters = worked.union(realm.inventory().clusters)
@@ -40,3 +40,12 @@ def delete_cluster(
                 change.sync_targets()
     if name is not None and not existed:
         log.warning('no cluster "%s" in realm "%s"; nothing to delete', name, realm.name)
+
+
+def _flush(session: Session, cluster: str | None, seconds: float) -> None:
+    """Sends what is left before clusters are deleted. It only warns, as deleting needs nothing healthy."""
+    realm, state = session.realm, session.state
+    if routes := [route for route in queues.recorded_routes(state) if cluster in (None, route.cluster)]:
+        log.info("Forwarding what is left")
+        for loss in queues.flush(realm, state, routes, seconds):
+            log.warning("%s", loss)

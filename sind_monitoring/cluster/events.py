@@ -8,7 +8,7 @@ import msgspec
 
 from sind_monitoring.realm.session import Session
 from sind_monitoring.realm.state import Event
-from sind_monitoring.records.drain_reason import MAINTENANCE, ROLLOUT
+from sind_monitoring.records.nodes import MAINTENANCE, ROLLOUT
 
 KEPT = 10_000
 # The action of a node that was off its network for a moment, to get a fixed address.

@@ -9,8 +9,8 @@ from sind_monitoring.realm import node_dirs
 from sind_monitoring.realm.inventory import Node
 from sind_monitoring.realm.names import STATE_MOUNT
 from sind_monitoring.realm.session import Session
-from sind_monitoring.records import incident_folder
-from sind_monitoring.records.incident_folder import DAEMONS, MARKS
+from sind_monitoring.records import incident_log
+from sind_monitoring.records.incident_log import DAEMONS, MARKS
 
 # On a controller: reviews the workers and waits for that, unless the cluster has never needed it.
 REVIEW_NOW = ("/bin/sh", f"{SCRIPT_FOLDER}/incidents", "review-now")
@@ -36,7 +36,7 @@ def files(node: NodeSpec) -> NodeFiles:
 def excuse(session: Session, action: str, nodes: Sequence[Node]) -> None:
     """Says before a power action that it is meant. A worker that had died by itself is not excused."""
     workers = [
-        f"{STATE_MOUNT}/{node_dirs.folder(node.cluster, incident_folder.NAME)}/{MARKS}/{node.name}"
+        f"{STATE_MOUNT}/{node_dirs.folder(node.cluster, incident_log.NAME)}/{MARKS}/{node.name}"
         for node in nodes
         if node.managed_worker and node.container.state in ("running", "paused")
     ]

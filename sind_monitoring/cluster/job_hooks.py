@@ -13,12 +13,12 @@ from sind_monitoring.config.model import ClusterSpec, NodeSpec
 from sind_monitoring.console import log
 from sind_monitoring.engine.images.facts import NodeImage
 from sind_monitoring.engine.types import File
-from sind_monitoring.exporter import history_lines, job_folders
+from sind_monitoring.exporter import history_lines, job_metrics
 from sind_monitoring.parallel import each
 from sind_monitoring.realm.node_dirs import NODE_DIR
 
 FOLDER = f"{NODE_DIR}/{history_lines.FOLDER}"
-METRICS = f"{NODE_DIR}/{job_folders.FOLDER}"
+METRICS = f"{NODE_DIR}/{job_metrics.FOLDER}"
 PLUGIN = "/usr/lib/sind-jobs.so"
 # Outside the shared /etc/slurm, so that only a node that has the plugin tries to load it.
 PLUGSTACK = "/etc/sind-plugstack.conf"

@@ -11,7 +11,7 @@ from sind_monitoring.config.model import ClusterSpec, NodeSpec
 from sind_monitoring.console import log
 from sind_monitoring.errors import SindError
 from sind_monitoring.realm.state import Event
-from sind_monitoring.records.drain_reason import DELETING
+from sind_monitoring.records.nodes import DELETING
 from sind_monitoring.slurm.client import Slurm, SlurmSilentError
 
 

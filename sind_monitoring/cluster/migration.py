@@ -6,7 +6,7 @@ from functools import cache
 from socket import inet_aton
 
 from sind_monitoring import __version__, bundled
-from sind_monitoring.cluster import addresses, agent_program, events, machine, node_spec
+from sind_monitoring.cluster import addresses, events, machine, node_files, node_spec
 from sind_monitoring.cluster.context import ClusterContext
 from sind_monitoring.console import log
 from sind_monitoring.engine.images.definitions import read_folder
@@ -21,7 +21,11 @@ from sind_monitoring.realm.session import Session
 @cache
 def programs_digest() -> str:
     """Differs whenever this sind may give nodes other scripts or units."""
-    sources = (__version__, sorted(read_folder(bundled.folder("templates")).items()), agent_program.files())
+    sources = (
+        __version__,
+        sorted(read_folder(bundled.folder("templates")).items()),
+        node_files.agent_files(),
+    )
     return hashlib.sha256(repr(sources).encode()).hexdigest()[:16]
 
 

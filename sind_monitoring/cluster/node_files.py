@@ -1,9 +1,13 @@
-"""Where sind's scripts and units lie in a node, and how those of `templates/` get there."""
+"""Where sind's scripts, its units and the package `agent` lie in a node, and how they get there."""
 
+import io
 import posixpath
 import shlex
+import zipfile
+from functools import cache
 
 from sind_monitoring import bundled
+from sind_monitoring.engine.images.definitions import read_folder
 from sind_monitoring.engine.types import File
 from sind_monitoring.render.environment import GENERATED, render
 
@@ -13,6 +17,12 @@ SETTINGS = f"{SCRIPT_FOLDER}/settings.sh"
 
 # By absolute path in a node.
 NodeFiles = dict[str, File | str]
+# Nodes that another version made have theirs at this path too.
+AGENT_ARCHIVE = f"{SCRIPT_FOLDER}/fleet.zip"
+_MAIN = (
+    "import runpy, sys\n"
+    "runpy.run_module(f'sind_monitoring.agent.{sys.argv.pop(1)}', run_name='__main__', alter_sys=True)\n"
+)
 
 
 def script(source: str, name: str = "") -> NodeFiles:
@@ -36,3 +46,25 @@ def settings(**values: object) -> NodeFiles:
     """The shell variables from which the scripts learn what differs between nodes."""
     lines = [f"{name}={shlex.quote(str(value))}\n" for name, value in values.items()]
     return {SETTINGS: "".join([f"# {GENERATED}\n", *lines])}
+
+
+def agent_command(module: str, *arguments: str) -> list[str]:
+    """Runs a module of the package, untouched by the environment and the current folder."""
+    return ["python3", "-I", AGENT_ARCHIVE, module, *arguments]
+
+
+def agent_files() -> NodeFiles:
+    return {AGENT_ARCHIVE: File(_archive()), **script("slurm/without-primary.sh")}
+
+
+@cache
+def _archive() -> bytes:
+    sources = {"__main__.py": _MAIN.encode(), "sind_monitoring/__init__.py": b""}
+    for package in ("agent", "records"):
+        for path, content in read_folder(bundled.PACKAGE / package).items():
+            sources[f"sind_monitoring/{package}/{path}"] = content
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        for path, content in sorted(sources.items()):
+            archive.writestr(zipfile.ZipInfo(path), content)
+    return buffer.getvalue()

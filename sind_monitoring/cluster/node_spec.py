@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 
 from sind_monitoring import bundled
 from sind_monitoring.cluster import (
-    agent_program,
     incident_hooks,
     job_hooks,
     machine,
@@ -12,7 +11,6 @@ from sind_monitoring.cluster import (
     probes,
     slurm_files,
     validation,
-    watchdog,
 )
 from sind_monitoring.cluster.context import STATE_FOLDER, ClusterContext
 from sind_monitoring.cluster.node_files import NodeFiles
@@ -90,7 +88,7 @@ def machine_files(context: ClusterContext, node: NodeSpec) -> NodeFiles:
         CONTROLLERS=len(context.spec.managed_nodes("controller")),
         STATE_FOLDER=state_folder.value if state_folder else STATE_FOLDER,
         SLURMCTLD_PORT=context.ports.slurmctld,
-        **watchdog.settings(context.spec.watchdog, ROLES[node.role].units, context.ports),
+        **probes.watchdog_settings(context.spec.watchdog, ROLES[node.role].units, context.ports),
     )
     return settings | machine.files(node)  # in this order, so that no script is there before its settings
 
@@ -102,9 +100,9 @@ def programs(context: ClusterContext, node: NodeSpec, image: NodeImage | None = 
     spec, units = context.spec, ROLES[node.role].units
     return {
         **machine_files(context, node),
-        **(agent_program.files() if ROLES[node.role].has_agent else {}),
+        **(node_files.agent_files() if ROLES[node.role].has_agent else {}),
         **probes.files(spec, node, image),
-        **watchdog.files(spec.watchdog, units),
+        **probes.watchdog_files(spec.watchdog, units),
         **incident_hooks.files(node),
         **validation.files(spec, node, context.host),
     }

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Sequence
-from typing import Literal
 
 import msgspec
 
@@ -16,9 +15,7 @@ from sind_monitoring.engine.types import Host
 from sind_monitoring.errors import InputError
 from sind_monitoring.realm import labels, limits
 from sind_monitoring.realm.realm import Realm
-from sind_monitoring.services import STACKS, StackKind
-
-StackChoice = Literal["auto", "full", "lite"]
+from sind_monitoring.services import STACKS, StackChoice, StackKind
 
 
 def check_spec(spec: ClusterSpec) -> SlurmPorts:
@@ -91,3 +88,21 @@ def warn_of_limits(realm: Realm, new_nodes: int, stack: StackKind | None) -> Non
     others = sum(labels.SERVICE in given and given[labels.REALM] != realm.name for given in running)
     services = others + 1 + (len(STACKS[stack]) if stack else 0)
     limits.warn_of_inotify(realm.engine.host, len(nodes) + new_nodes, monitored, services)
+
+
+def credentials(spec: ClusterSpec) -> dict[str, str]:
+    """Reads the credentials from the environment, by the key of their destination."""
+    destinations = spec.monitoring.destinations if spec.monitoring else {}
+    if not destinations:
+        return {}
+    from sind_monitoring.config.keys.forwarding import credential
+
+    return {key: credential(key, store, os.environ) for key, store in destinations.items() if store.variable}
+
+
+def check_stack(spec: ClusterSpec, kind: StackKind | None) -> None:
+    if kind == "lite" and spec.monitoring and spec.monitoring.loki_push:
+        raise InputError(
+            f'monitoring.lokiPush of cluster "{spec.name}" needs Alloy, which the lite stack lacks',
+            "use the full stack, or do without lokiPush and keep the logs with sind export",
+        )

@@ -2,7 +2,7 @@
 
 import hashlib
 
-from sind_monitoring.cluster import forwarding, node_spec, planning, preflight, slurm_files
+from sind_monitoring.cluster import node_spec, planning, preflight, slurm_files
 from sind_monitoring.cluster.context import ClusterContext
 from sind_monitoring.config.model import ClusterSpec
 from sind_monitoring.engine.types import Host
@@ -15,7 +15,7 @@ from sind_monitoring.stack.plan import PlanCluster, PlanNode
 def files(realm: str, spec: ClusterSpec, kind: StackKind) -> dict[str, str]:
     """For a current Docker on unified cgroups. Keys are never among them, and container ids are made up."""
     ports, names, host = preflight.check_spec(spec), Names(realm), Host()
-    forwarding.check_stack(spec, kind)
+    preflight.check_stack(spec, kind)
     context = ClusterContext(names, host, spec, ports)
     result = {f"slurm/{path}": text for path, text in slurm_files.files(spec, ports, host, {}).items()}
     for node in spec.nodes:

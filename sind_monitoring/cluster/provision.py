@@ -15,7 +15,7 @@ from sind_monitoring.engine.types import ContainerSpec, File, Mount
 from sind_monitoring.parallel import each, together
 from sind_monitoring.realm import claims, credentials, journals, labels, mesh, node_dirs
 from sind_monitoring.realm.session import Session
-from sind_monitoring.records import incident_folder
+from sind_monitoring.records import incident_log
 
 NodeImages = Mapping[str, NodeImage]
 
@@ -112,8 +112,8 @@ def _own_mounts(session: Session, spec: ClusterSpec, node: NodeSpec) -> Iterator
     if node.managed:
         yield session.folder_mount(state, node_dirs.folder(spec.name, node.name), node_dirs.NODE_DIR)
     if node.managed and ROLES[node.role].has_agent:
-        shared = node_dirs.folder(spec.name, incident_folder.NAME)
-        yield session.folder_mount(state, shared, incident_folder.MOUNT)
+        shared = node_dirs.folder(spec.name, incident_log.NAME)
+        yield session.folder_mount(state, shared, incident_log.MOUNT)
 
 
 def _volume_files(context: ClusterContext, images: NodeImages) -> dict[str, File]:

@@ -1,6 +1,6 @@
 """Upgrades, repairs or switches a realm's stack."""
 
-from sind_monitoring.cluster import forwarding, preflight
+from sind_monitoring.cluster import preflight
 from sind_monitoring.cluster.change import changing
 from sind_monitoring.engine.images.store import Images
 from sind_monitoring.realm.realm import NoStackError, Realm
@@ -19,7 +19,7 @@ def upgrade_stack(
         if change.session.state.stack is None:
             raise NoStackError(realm.name)
         for record in change.session.state.clusters.values():
-            forwarding.check_stack(record.spec, kind)
+            preflight.check_stack(record.spec, kind)
         change.use_stack(kind or change.session.state.stack)
         change.start_services(stack=True, upgrade=True)
         change.settle(stack=True)

@@ -2,14 +2,14 @@
 
 import json
 
-from sind_monitoring.agent.checks import places
-from sind_monitoring.cluster import agent_program, slurm_files
+from sind_monitoring.agent.checks import model
+from sind_monitoring.cluster import node_files, slurm_files
 from sind_monitoring.cluster.node_files import NodeFiles, unit
 from sind_monitoring.config.model import ClusterSpec, DataStorage, NodeSpec, Periodic
 from sind_monitoring.config.roles import ROLES
 from sind_monitoring.engine.types import File, Host
 
-AGENT = agent_program.command("checks.agent")
+AGENT = node_files.agent_command("checks.agent")
 # A worker that was busy when it was due is checked within this many seconds of becoming free.
 LONGEST_PERIOD = 60
 
@@ -24,7 +24,7 @@ def files(spec: ClusterSpec, node: NodeSpec, host: Host) -> NodeFiles:
 def _worker_files(spec: ClusterSpec, node: NodeSpec, host: Host) -> NodeFiles:
     hardware, scripts = node.hardware, spec.validation.checks
     settings = {
-        "version": places.VERSION,
+        "version": model.PROTOCOL_VERSION,
         "node": node.name,
         "cpus": hardware.cpus,
         "real_cpus": min(hardware.cpus, host.cpus or hardware.cpus),
@@ -34,17 +34,17 @@ def _worker_files(spec: ClusterSpec, node: NodeSpec, host: Host) -> NodeFiles:
         "scripts": {script.name: script.timeout for script in scripts},
     }
     return {
-        places.SETTINGS: json.dumps(settings),
-        **{f"{places.SCRIPTS}/{script.name}": File(script.text, 0o700) for script in scripts},
+        model.SETTINGS: json.dumps(settings),
+        **{f"{model.SCRIPTS}/{script.name}": File(script.text, 0o700) for script in scripts},
     }
 
 
 def _units(periodic: Periodic, node: NodeSpec) -> NodeFiles:
-    socket = f"{places.MEETING}/{node.name}.socket"
+    socket = f"{model.MEETING}/{node.name}.socket"
     result = unit("validation/sind-check.socket", wanted_by="sockets", socket=socket)
     result |= unit("validation/sind-check@.service")
     if node.role == "controller":
-        director = agent_program.command("checks.periodic", periodic.suite, str(periodic.every))
+        director = node_files.agent_command("checks.periodic", periodic.suite, str(periodic.every))
         period = min(periodic.every, LONGEST_PERIOD)
         result |= unit("validation/sind-validate.service", director=" ".join(director))
         result |= unit("validation/sind-validate.timer", wanted_by="timers", period=period)

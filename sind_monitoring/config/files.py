@@ -1,6 +1,6 @@
 """Text files as people save them: bounded in size, and in any Unicode encoding."""
 
-import codecs
+import json
 from pathlib import Path
 from typing import BinaryIO
 
@@ -9,14 +9,6 @@ from sind_monitoring.errors import InputError
 from sind_monitoring.text import visible
 
 MAX_FILE_SIZE = MIB
-
-# UTF-32's little-endian mark starts with UTF-16's, so it comes first.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32-le"),
-    (codecs.BOM_UTF32_BE, "utf-32-be"),
-    (codecs.BOM_UTF16_LE, "utf-16-le"),
-    (codecs.BOM_UTF16_BE, "utf-16-be"),
-)
 
 
 def place(origin: str, line: int) -> str:
@@ -44,7 +36,7 @@ def decode(data: bytes | str, origin: str) -> str:
             f"{visible(origin)}: the file is larger than {MAX_FILE_SIZE // MIB} MiB", "make it smaller"
         )
     if isinstance(data, bytes):
-        encoding = _encoding(data)
+        encoding = json.detect_encoding(data).removesuffix("-sig")
         try:
             data = data.decode(encoding)
         except UnicodeDecodeError as error:
@@ -55,13 +47,3 @@ def decode(data: bytes | str, origin: str) -> str:
                 "save the file as UTF-8",
             ) from None
     return data.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
-
-
-def _encoding(data: bytes) -> str:
-    for mark, encoding in _MARKS:
-        if data.startswith(mark):
-            return encoding
-    # Without a mark, the zero byte of a first ASCII character gives UTF-16 away.
-    if data[:2].count(0) == 1:
-        return "utf-16-be" if data[0] == 0 else "utf-16-le"
-    return "utf-8"

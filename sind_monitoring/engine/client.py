@@ -27,8 +27,6 @@ from sind_monitoring.engine.types import (
 from sind_monitoring.interrupts import defer_signals
 from sind_monitoring.parallel import each
 
-__all__ = ["Engine", "translated"]
-
 Labels = Mapping[str, str]
 
 

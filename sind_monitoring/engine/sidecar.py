@@ -8,7 +8,7 @@ from dataclasses import replace
 from sind_monitoring.engine import wire
 from sind_monitoring.engine.client import Engine
 from sind_monitoring.engine.faults import translated
-from sind_monitoring.engine.stream import Stream
+from sind_monitoring.engine.process import Stream
 from sind_monitoring.engine.types import ContainerSpec
 from sind_monitoring.interrupts import defer_signals
 

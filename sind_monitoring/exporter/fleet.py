@@ -8,8 +8,8 @@ from functools import lru_cache
 from sind_monitoring.exporter import files
 from sind_monitoring.exporter.history import Sample
 from sind_monitoring.exporter.listing import Cluster
-from sind_monitoring.records import incident_folder, incident_log, incident_story, lemons
-from sind_monitoring.records.incident_folder import Review
+from sind_monitoring.records import incident_log, incident_story, lemons
+from sind_monitoring.records.incident_log import Review
 from sind_monitoring.records.incident_story import Incident
 
 FAMILIES = {
@@ -28,17 +28,17 @@ class Fleet:
         self._incidents = lru_cache(maxsize=256)(_incidents)
 
     def samples(self, cluster: Cluster) -> Iterator[Sample]:
-        shared = f"{self._root}/{cluster.name}/{incident_folder.NAME}"
-        paths = incident_log.files(f"{shared}/{incident_folder.INCIDENTS}")
+        shared = f"{self._root}/{cluster.name}/{incident_log.NAME}"
+        paths = incident_log.files(f"{shared}/{incident_log.INCIDENTS}")
         lives = {
             node.name: lemons.Life(
                 self._incidents(_stamped(paths.get(node.name, ()))),
-                incident_folder.created(shared, node.name),
+                incident_log.created(shared, node.name),
             )
             for node in cluster.nodes
             if node.role == "worker"
         }
-        review = Review.decode(files.read(f"{shared}/{incident_folder.REVIEW}"))
+        review = Review.decode(files.read(f"{shared}/{incident_log.REVIEW}"))
         for worker, figures in lemons.judge(lives, review.partitions, self._clock()).items():
             labels = {"node": worker, "role": "worker"}
             marked = os.path.lexists(f"{self._root}/{cluster.name}/{worker}/fleet/maintenance")

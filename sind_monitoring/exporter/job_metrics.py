@@ -1,11 +1,22 @@
-"""Serves what jobs write to `$SIND_METRICS_DIR`, within limits that keep one job from spoiling the scrape."""
+"""Serves what jobs write to `$SIND_METRICS_DIR`, within limits that keep one job from spoiling the scrape.
 
+A worker's folder has `metrics/<job id>/`, on which each running step of that job holds a shared lock.
+A job may have made anything of it, so no link is followed.
+"""
+
+import fcntl
+import os
+import re
+import stat
+import struct
 import time
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
+from itertools import islice
 
-from sind_monitoring.exporter import job_folders, text_format
+from sind_monitoring.exporter import text_format
 from sind_monitoring.exporter.history import Sample
 from sind_monitoring.exporter.listing import Cluster
 from sind_monitoring.exporter.text_format import Series, Skipped, Text
@@ -28,6 +39,15 @@ FAMILIES = {
     "sind_job_metrics_skipped_files": "Files in the job's SIND_METRICS_DIR that this scrape could not use.",
     "sind_node_metrics_skipped_jobs": "Jobs on the node for whose own metrics this scrape had no room.",
 }
+FOLDER = "metrics"
+LARGEST_FILE = 64 * 1024
+MOST_ENTRIES = 512
+# How long a node keeps a folder that no step uses: five of the longest intervals.
+KEPT_SECONDS = 600
+
+_JOB_ID = re.compile(r"[1-9][0-9]{0,9}")
+_FLOCK = struct.Struct("hhqqi4x")
+_READ = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY
 
 
 @dataclass(slots=True)
@@ -94,11 +114,11 @@ class JobMetrics:
         folders, due = {}, {}
         for node in workers:
             node_dir = self._node_dir(cluster, node)
-            for job_id, status in job_folders.jobs(node_dir, MOST_FOLDERS // len(workers)).items():
+            for job_id, status in job_folders(node_dir, MOST_FOLDERS // len(workers)).items():
                 folder = folders[node, job_id] = before.get((node, job_id)) or _Folder()
                 if folder.changed != status.st_ctime_ns:
                     folder.changed, folder.until = status.st_ctime_ns, None
-                    old = now - status.st_mtime > job_folders.KEPT_SECONDS
+                    old = now - status.st_mtime > KEPT_SECONDS
                     if old and not _in_use(node_dir, job_id):
                         folder.until = 0
                 if folder.until is None or now < folder.until:
@@ -122,9 +142,9 @@ class _Reading:
         """Whether a step of the job still runs."""
         running = False
         try:
-            with job_folders.opened(node_dir, job_id) as folder:
-                running = job_folders.in_use(folder)
-                for name in job_folders.names(folder):
+            with open_folder(node_dir, job_id) as folder:
+                running = in_use(folder)
+                for name in file_names(folder):
                     try:
                         self._add(folder, name)
                     except Skipped as fault:
@@ -138,7 +158,7 @@ class _Reading:
         return running
 
     def _add(self, folder: int, name: str) -> None:
-        content = job_folders.read(folder, name) if self.size <= JOB_BYTES else b""
+        content = read_file(folder, name) if self.size <= JOB_BYTES else b""
         self.size += len(content)
         if self.size > JOB_BYTES:
             raise Skipped("too_large")
@@ -162,7 +182,68 @@ class _Reading:
 
 def _in_use(node_dir: str, job_id: str) -> bool:
     try:
-        with job_folders.opened(node_dir, job_id) as folder:
-            return job_folders.in_use(folder)
+        with open_folder(node_dir, job_id) as folder:
+            return in_use(folder)
     except OSError:
         return False
+
+
+def job_folders(node_dir: str, most: int) -> dict[str, os.stat_result]:
+    """The node's folders, by job id."""
+    by_job = {}
+    with suppress(OSError), open_folder(node_dir) as parent, os.scandir(parent) as entries:
+        for entry in islice(entries, most):
+            with suppress(OSError):
+                if _JOB_ID.fullmatch(entry.name) and entry.is_dir(follow_symlinks=False):
+                    by_job[entry.name] = entry.stat(follow_symlinks=False)
+    return by_job
+
+
+@contextmanager
+def open_folder(node_dir: str, job_id: str = ".") -> Iterator[int]:
+    with ExitStack() as stack:
+        folder = None
+        for name in (f"{node_dir}/{FOLDER}", job_id):
+            folder = os.open(name, _READ | os.O_DIRECTORY, dir_fd=folder)
+            stack.callback(os.close, folder)
+        assert folder is not None
+        yield folder
+
+
+def in_use(folder: int) -> bool:
+    """Whether a step holds the folder's lock, which the kernel drops however the step or its node ends."""
+    answer = fcntl.fcntl(folder, fcntl.F_OFD_GETLK, _FLOCK.pack(fcntl.F_WRLCK, os.SEEK_SET, 0, 0, 0))
+    return bool(_FLOCK.unpack(answer)[0] != fcntl.F_UNLCK)
+
+
+def file_names(folder: int) -> list[str]:
+    """The names of the files to serve."""
+    with os.scandir(folder) as entries:
+        listed = [entry.name for entry in islice(entries, MOST_ENTRIES + 1)]
+    if len(listed) > MOST_ENTRIES:
+        raise Skipped("too_many_files")
+    return sorted({name for name in listed if name.endswith(".prom") and not name.startswith(".")})
+
+
+def read_file(folder: int, name: str) -> bytes:
+    """Reads a job's file. One that has gone meanwhile is empty."""
+    try:
+        # Before it is opened, which a device would notice; and after, as it may have been swapped.
+        _check(os.stat(name, dir_fd=folder, follow_symlinks=False))
+        descriptor = os.open(name, _READ, dir_fd=folder)
+        try:
+            _check(os.fstat(descriptor))
+            return os.read(descriptor, LARGEST_FILE)
+        finally:
+            os.close(descriptor)
+    except FileNotFoundError:
+        return b""
+    except OSError:
+        raise Skipped("unreadable") from None
+
+
+def _check(status: os.stat_result) -> None:
+    if not stat.S_ISREG(status.st_mode):
+        raise Skipped("not_a_file")
+    if status.st_size > LARGEST_FILE:
+        raise Skipped("too_large")

@@ -3,14 +3,12 @@
 import os
 from collections.abc import Collection, Iterable, Mapping
 
-from sind_monitoring.exporter import cgroup2, files, network
-from sind_monitoring.exporter.cgroup1 import Controllers
+from sind_monitoring.exporter import cgroups, files, network
+from sind_monitoring.exporter.cgroups import Controllers
 from sind_monitoring.exporter.figures import NodeFigures, Usage
 from sind_monitoring.exporter.jobs import JobTracker
-from sind_monitoring.exporter.locate import Hierarchy
-from sind_monitoring.exporter.processes import Proc, Resident, oldest_start
-from sind_monitoring.exporter.resident import memory_by_process
-from sind_monitoring.exporter.tree import JobGroup, Tree, walk
+from sind_monitoring.exporter.processes import Proc, Resident, memory_by_process, oldest_start
+from sind_monitoring.exporter.tree import Hierarchy, JobGroup, Tree, walk
 
 
 class Meter:
@@ -37,7 +35,7 @@ class Meter:
         if not cgroup or not tree.pids:
             self._trackers.pop(container_id, None)
             return NodeFigures(up=False if self._unified.shows_containers else None)
-        node = NodeFigures(up=True, frozen=cgroup2.frozen(cgroup), usage=self._usage(cgroup, tree.pids))
+        node = NodeFigures(up=True, frozen=cgroups.frozen(cgroup), usage=self._usage(cgroup, tree.pids))
         if self._controllers:
             self._controllers.add_usage(node.usage, container_id)
             node.frozen = node.frozen or self._controllers.frozen(container_id)
@@ -49,7 +47,7 @@ class Meter:
         return node
 
     def _usage(self, cgroup: str, pids: list[int]) -> Usage:
-        usage = cgroup2.usage(cgroup, controllers=not self._controllers)
+        usage = cgroups.usage(cgroup, controllers=not self._controllers)
         usage.processes = len(pids)
         return usage
 

@@ -1,10 +1,13 @@
-"""The units and jobs inside a node's cgroup, and the processes of each."""
+"""Finds a container's cgroup from its id alone, and in it the units, the jobs and their processes."""
 
 import re
 from dataclasses import dataclass, field
 
 from sind_monitoring.exporter import files
 
+_CONTAINER = re.compile(r"([a-z-]+-)?[0-9a-f]{64}(\.scope)?")
+# A rootless engine's are the deepest: user.slice/user-N.slice/user@N.service/user.slice/docker-ID.scope.
+_SEARCH_DEPTH = 7
 _UNIT = re.compile(r"_?([A-Za-z0-9:_.@\\-]+\.(?:service|scope|socket|mount|swap))")
 # Each scrape of Slurm's states and each periodic check is a unit with a new name, and would leave series.
 _PASSING = ("sind-states@", "sind-check@")
@@ -12,6 +15,36 @@ _PASSING = ("sind-states@", "sind-check@")
 _JOB = re.compile(r"job_([0-9]+)|s[0-9A-HJKMNP-TV-Z]{13}")
 # Slurm's own tree is six deep. A node's root user could make one that has no end.
 _DEPTH = 24
+
+
+class Hierarchy:
+    """One mounted cgroup tree."""
+
+    def __init__(self, root: str) -> None:
+        self._root = root
+        self._places: set[tuple[str, str]] = set()
+
+    @property
+    def shows_containers(self) -> bool:
+        """Whether the last `find` had anywhere to look. If not, its None says nothing about the container."""
+        return bool(self._places)
+
+    def find(self, container_id: str) -> str | None:
+        # The exporter is a container of the same engine, so the first search finds where they all go.
+        if not self._places:
+            self._search(self._root, _SEARCH_DEPTH)
+        for before, after in self._places:
+            path = before + container_id + after
+            if files.is_folder(path):
+                return path
+        return None
+
+    def _search(self, folder: str, depth: int) -> None:
+        for name in files.folders(folder):
+            if match := _CONTAINER.fullmatch(name):
+                self._places.add((f"{folder}/{match[1] or ''}", match[2] or ""))
+            elif depth > 1:
+                self._search(f"{folder}/{name}", depth - 1)
 
 
 @dataclass

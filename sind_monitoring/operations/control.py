@@ -3,15 +3,14 @@
 from collections.abc import Iterable, Mapping, Sequence
 
 from sind_monitoring.agent import deadlines
-from sind_monitoring.cluster import agent_program, node_files, selection
+from sind_monitoring.cluster import node_files, selection
 from sind_monitoring.console import log
 from sind_monitoring.errors import InputError, SindError
 from sind_monitoring.parallel import each
 from sind_monitoring.realm.inventory import Node
 from sind_monitoring.realm.realm import Realm
-from sind_monitoring.records.drain_reason import DrainReason
 from sind_monitoring.records.jobs import QueuedJob
-from sind_monitoring.records.nodes import SlurmNode
+from sind_monitoring.records.nodes import DrainReason, SlurmNode
 from sind_monitoring.slurm import nodesets
 from sind_monitoring.slurm.client import Slurm
 
@@ -59,7 +58,7 @@ class Control:
         files = node_files.unit(
             f"drains/{deadlines.UNIT}.service",
             wanted_by="multi-user",
-            command=agent_program.command("deadlines", "keep"),
+            command=node_files.agent_command("deadlines", "keep"),
             properties=deadlines.PROPERTIES,
         )
         controllers = [n for n in self.realm.inventory().cluster(self.cluster) if n.role == "controller"]
@@ -78,7 +77,7 @@ class Control:
         """Makes the timers follow the deadlines that Slurm has now."""
 
         def arm(node: Node) -> None:
-            command = agent_program.command("deadlines", "arm")
+            command = node_files.agent_command("deadlines", "arm")
             outcome = self.realm.engine.run(node.container.id, command, timeout=ARM_SECONDS)
             if outcome.code:
                 raise SindError(

@@ -10,9 +10,8 @@ from sind_monitoring.interrupts import defer_signals
 from sind_monitoring.operations import maintenance
 from sind_monitoring.operations.control import Control, choose
 from sind_monitoring.realm.realm import Realm
-from sind_monitoring.records.drain_reason import DRAIN, MAINTENANCE, DrainReason, stamp
 from sind_monitoring.records.jobs import QueuedJob
-from sind_monitoring.records.nodes import SlurmNode
+from sind_monitoring.records.nodes import DRAIN, MAINTENANCE, DrainReason, SlurmNode, stamp
 from sind_monitoring.text import listed
 from sind_monitoring.waiting import Deadline
 

@@ -19,7 +19,7 @@ from sind_monitoring.operations.control import Control
 from sind_monitoring.realm import node_dirs
 from sind_monitoring.realm.names import STATE_MOUNT
 from sind_monitoring.realm.state import Event
-from sind_monitoring.records.drain_reason import MAINTENANCE, ROLLOUT
+from sind_monitoring.records.nodes import MAINTENANCE, ROLLOUT
 
 _SET = f'cd {STATE_MOUNT}; for file; do mkdir -p "${{file%/*}}"; rm -f "$file"; : > "$file"; done'
 _CLEAR = f'cd {STATE_MOUNT}; rm -f "$@"'

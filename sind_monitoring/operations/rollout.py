@@ -1,25 +1,30 @@
 """Drains workers a few at a time, runs a command on them, and brings them back."""
 
 import math
-from collections.abc import Sequence
+import threading
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 
 from sind_monitoring.cluster import access
 from sind_monitoring.console import activity, log
 from sind_monitoring.engine.images.store import Images
+from sind_monitoring.engine.process import STDERR, STDOUT, Process
 from sind_monitoring.errors import InputError, SindError
 from sind_monitoring.interrupts import defer_signals
-from sind_monitoring.operations import commands, drain, maintenance, undrain
-from sind_monitoring.operations.commands import Listener
+from sind_monitoring.operations import drain, maintenance, undrain
 from sind_monitoring.operations.control import Control, choose
 from sind_monitoring.realm import lock
 from sind_monitoring.realm.realm import Realm
-from sind_monitoring.records.drain_reason import MAINTENANCE, ROLLOUT, DrainReason
-from sind_monitoring.records.nodes import SlurmNode
+from sind_monitoring.records.nodes import MAINTENANCE, ROLLOUT, DrainReason, SlurmNode
 from sind_monitoring.text import quoted
 from sind_monitoring.waiting import Deadline
 
 LONGEST_PAUSE = 2
+# Takes a worker's name, a line without its end, and whether that is of standard error.
+Listener = Callable[[str, bytes, bool], None]
+
+LONGEST_LINE = 65536
 
 
 @dataclass(frozen=True)
@@ -173,7 +178,7 @@ class _Rollout:
             control.drain(dict.fromkeys(batch, during))
             maintenance.begin(control, self._images, batch, ROLLOUT)
             log.info("Running the command")
-            faults = commands.run(control, batch, self._plan.command, self._listen)
+            faults = run_command(control, batch, self._plan.command, self._listen)
         finally:
             with defer_signals():
                 ours = maintenance.end(control, self._images, batch, (ROLLOUT,))
@@ -184,3 +189,48 @@ class _Rollout:
                 if self._plan.deadline is not None:
                     control.set_timers()
         return faults
+
+
+def run_command(
+    control: Control, names: Sequence[str], command: Sequence[str], listen: Listener
+) -> dict[str, str]:
+    """Says what went wrong on each worker where anything did. An interruption ends the commands."""
+    faults = dict.fromkeys(names, "the command's end was not seen")
+    turn = threading.Lock()
+
+    def tell(name: str, line: bytes, channel: int) -> None:
+        with turn:
+            listen(name, line, channel == STDERR)
+
+    def follow(name: str, process: Process) -> None:
+        rests = {STDOUT: b"", STDERR: b""}
+        try:
+            for channel, data in process.stream.frames():
+                *lines, rest = (rests.get(channel, b"") + data).split(b"\n")
+                if len(rest) > LONGEST_LINE:
+                    lines, rest = [*lines, rest], b""
+                rests[channel] = rest
+                for line in lines:
+                    tell(name, line, channel)
+            for channel, rest in rests.items():
+                if rest:
+                    tell(name, rest, channel)
+            code = process.exit_code()
+            faults[name] = f"the command exited with {code}" if code else ""
+        except (SindError, ValueError) as error:  # the latter once an interruption has closed the stream
+            faults[name] = str(error)
+
+    with ExitStack() as running:
+        readers = []
+        for name in names:
+            try:
+                where = access.target(control.realm, control.cluster, name)
+                process = running.enter_context(access.started(control.realm.engine, where, command))
+            except SindError as error:
+                faults[name] = str(error)
+                continue
+            readers.append(threading.Thread(target=follow, args=(name, process), daemon=True))
+            readers[-1].start()
+        for reader in readers:
+            reader.join()
+    return {name: fault for name, fault in faults.items() if fault}

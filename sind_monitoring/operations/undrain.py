@@ -9,8 +9,7 @@ from sind_monitoring.interrupts import defer_signals
 from sind_monitoring.operations import maintenance, validate
 from sind_monitoring.operations.control import Control, choose
 from sind_monitoring.realm.realm import Realm
-from sind_monitoring.records.drain_reason import DRAIN, DrainReason
-from sind_monitoring.records.nodes import SlurmNode
+from sind_monitoring.records.nodes import DRAIN, DrainReason, SlurmNode
 from sind_monitoring.waiting import Deadline
 
 # Slurm gives a resumed node no job until it has answered a ping.

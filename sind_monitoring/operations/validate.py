@@ -11,7 +11,7 @@ from sind_monitoring.cluster import events
 from sind_monitoring.cluster.validation import AGENT
 from sind_monitoring.console import log
 from sind_monitoring.engine.client import Engine
-from sind_monitoring.engine.stream import STDOUT
+from sind_monitoring.engine.process import STDOUT
 from sind_monitoring.engine.types import EngineError, Outcome
 from sind_monitoring.errors import InputError, SindError
 from sind_monitoring.realm.inventory import Node

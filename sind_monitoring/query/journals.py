@@ -9,7 +9,7 @@ import msgspec
 
 from sind_monitoring.console import log
 from sind_monitoring.engine.client import Engine
-from sind_monitoring.engine.stream import STDOUT
+from sind_monitoring.engine.process import STDOUT
 from sind_monitoring.engine.types import EngineError, Outcome
 from sind_monitoring.errors import SindError
 from sind_monitoring.exporter import journal

@@ -10,7 +10,7 @@ import msgspec
 
 from sind_monitoring.errors import SindError
 from sind_monitoring.query.model import Gap, LogFilter, LogLine, LogSource
-from sind_monitoring.realm import run
+from sind_monitoring.realm import state
 from sind_monitoring.realm.inventory import Inventory
 from sind_monitoring.realm.realm import Realm
 
@@ -118,6 +118,6 @@ def of_realm(realm: Realm, inventory: Inventory) -> StoredLogs:
         return content
 
     return StoredLogs(
-        lambda: msgspec.json.decode(read(run.LOG_INDEX), type=Index),
-        lambda number: gzip.decompress(read(run.log_piece(number))),
+        lambda: msgspec.json.decode(read(state.LOG_INDEX), type=Index),
+        lambda number: gzip.decompress(read(state.log_piece(number))),
     )

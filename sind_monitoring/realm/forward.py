@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 from sind_monitoring.console import log
-from sind_monitoring.engine.stream import STDOUT
+from sind_monitoring.engine.process import STDOUT
 from sind_monitoring.errors import InputError, SindError
 from sind_monitoring.realm.realm import Realm
 from sind_monitoring.services import SERVICES, STACKS

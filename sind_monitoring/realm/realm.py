@@ -11,9 +11,8 @@ from sind_monitoring.errors import InputError, SindError
 from sind_monitoring.realm import labels
 from sind_monitoring.realm.inventory import Inventory, made_by_us
 from sind_monitoring.realm.names import JOURNAL_MOUNT, STATE_MOUNT, Names
-from sind_monitoring.realm.run import Run, Watched
 from sind_monitoring.realm.service_client import ServiceClient
-from sind_monitoring.realm.state import RECORDS, ClusterRecord, DamagedStateError, State
+from sind_monitoring.realm.state import RECORDS, ClusterRecord, DamagedStateError, Run, State, Watched
 from sind_monitoring.services import StackKind
 
 

@@ -6,18 +6,43 @@ from typing import Self, TypeVar
 
 import msgspec
 
-from sind_monitoring.config.model import ClusterSpec, SlurmPorts
+from sind_monitoring.config.model import ClusterSpec, SlurmPorts, UserDashboard
 from sind_monitoring.errors import SindError
 from sind_monitoring.realm import labels
-from sind_monitoring.realm.run import Run
 from sind_monitoring.services import StackKind
 
+# Paths within the state volume.
+LOG_INDEX = "run/logs.json"
+RUN_JOBS = "run/jobs.json"
 T = TypeVar("T")
 
 FORMAT_VERSION = 1
 RECORDS = "records"
 REALM_FILE = f"{RECORDS}/realm.json"
 CLUSTERS = f"{RECORDS}/clusters/"
+
+
+def log_piece(number: int) -> str:
+    return f"run/logs/{number}.jsonl.gz"
+
+
+class Watched(msgspec.Struct, frozen=True):
+    """A monitored cluster, of today or of the past."""
+
+    name: str
+    nodes: tuple[str, ...]
+    slurm_version: str
+
+
+class Run(msgspec.Struct, frozen=True):
+    """`realm` is the one it ran in, which its series still name. `missing` has a sentence for each lack."""
+
+    realm: str
+    cluster: Watched
+    start: float
+    end: float
+    dashboards: tuple[UserDashboard, ...] = ()
+    missing: tuple[str, ...] = ()
 
 
 class Event(msgspec.Struct, frozen=True):

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from sind_monitoring.console import log
 from sind_monitoring.errors import InputError, NotReadyError, SindError
-from sind_monitoring.query import collectors
+from sind_monitoring.query import prometheus
 from sind_monitoring.query.model import Metrics
 from sind_monitoring.query.prometheus import metrics
 from sind_monitoring.realm.inventory import Inventory
@@ -62,7 +62,7 @@ def read(realm: Realm, cluster: str | None = None, since: float | None = None) -
         if since:
             now = time.time()
             alerts += alert_history.resolved(source, cluster, now - seconds, now, alerts)
-        gaps = [*faults(rules), *_unevaluated(rules), *collectors.down(inventory, METRICS)]
+        gaps = [*faults(rules), *_unevaluated(rules), *prometheus.stopped_collectors(inventory, METRICS)]
         undelivered = alertmanager.faults(realm, realm.state(inventory))
     if gaps and not alerts:
         raise SindError(f"cannot tell whether there are alerts: {gaps[0]}", details="\n".join(gaps[1:]))

@@ -17,8 +17,7 @@ from sind_monitoring.realm.names import JOURNAL_MOUNT
 from sind_monitoring.render.environment import render
 from sind_monitoring.services import RETENTION_HOURS, SERVICES
 from sind_monitoring.stack import forwarding
-from sind_monitoring.stack.plan import PlanNode, StackPlan
-from sind_monitoring.stack.service import LIVE, QUICK_DNS, Service, data_mount, state_mount
+from sind_monitoring.stack.plan import LIVE, QUICK_DNS, PlanNode, Service, StackPlan, data_mount, state_mount
 from sind_monitoring.stack.targets import GROUPS, PROBE_JOB, SERIES_RULES, Target, targets
 
 READER = "loki.source.journal"

@@ -5,8 +5,7 @@ from sind_monitoring.engine.types import ContainerSpec, Mount
 from sind_monitoring.realm.names import JOURNAL_MOUNT
 from sind_monitoring.render.environment import render
 from sind_monitoring.services import SERVICES
-from sind_monitoring.stack.plan import StackPlan
-from sind_monitoring.stack.service import QUICK_DNS, Service
+from sind_monitoring.stack.plan import QUICK_DNS, Service, StackPlan
 
 _CONFIG = "/etc/blackbox/blackbox.yml"
 

@@ -10,8 +10,7 @@ from types import ModuleType
 from sind_monitoring.engine.types import File
 from sind_monitoring.services import STACKS
 from sind_monitoring.stack import prometheus
-from sind_monitoring.stack.plan import StackPlan
-from sind_monitoring.stack.service import Service
+from sind_monitoring.stack.plan import Service, StackPlan
 
 
 def services(plan: StackPlan) -> list[Service]:

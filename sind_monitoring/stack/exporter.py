@@ -6,8 +6,7 @@ from sind_monitoring.config.model import MIB
 from sind_monitoring.engine.types import ContainerSpec, Host, Mount
 from sind_monitoring.realm.names import Names
 from sind_monitoring.services import SERVICES
-from sind_monitoring.stack.plan import PlanCluster, StackPlan
-from sind_monitoring.stack.service import LIVE, Service, state_mount
+from sind_monitoring.stack.plan import LIVE, PlanCluster, Service, StackPlan, state_mount
 from sind_monitoring.stack.targets import DEFAULT_INTERVAL, STATES_PORT
 
 NODES_FILE = "exporter/nodes.json"

@@ -3,8 +3,7 @@
 from sind_monitoring.config.model import MIB
 from sind_monitoring.engine.types import ContainerSpec, File
 from sind_monitoring.render.environment import GENERATED, render
-from sind_monitoring.stack.plan import StackPlan
-from sind_monitoring.stack.service import LIVE, Service, data_mount, state_mount
+from sind_monitoring.stack.plan import LIVE, Service, StackPlan, data_mount, state_mount
 from sind_monitoring.stack.targets import DEFAULT_INTERVAL
 
 HOME_UID = "sind-cluster"

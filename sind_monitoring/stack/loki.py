@@ -4,8 +4,7 @@ from sind_monitoring.config.model import MIB
 from sind_monitoring.engine.types import ContainerSpec
 from sind_monitoring.render.environment import render
 from sind_monitoring.services import RETENTION_HOURS, SERVICES
-from sind_monitoring.stack.plan import StackPlan
-from sind_monitoring.stack.service import Service, data_mount
+from sind_monitoring.stack.plan import Service, StackPlan, data_mount
 
 _CONFIG = "/etc/loki/loki.yml"
 _DATA = "/loki"

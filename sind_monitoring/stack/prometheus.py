@@ -11,8 +11,7 @@ from sind_monitoring.realm.names import Names
 from sind_monitoring.render.environment import render
 from sind_monitoring.services import RETENTION_HOURS, SERVICES
 from sind_monitoring.stack import alertmanager, alerts, forwarding
-from sind_monitoring.stack.plan import StackPlan
-from sind_monitoring.stack.service import LIVE, QUICK_DNS, Service, data_mount, state_mount
+from sind_monitoring.stack.plan import LIVE, QUICK_DNS, Service, StackPlan, data_mount, state_mount
 from sind_monitoring.stack.targets import GROUPS, SERIES_RULES, Target, targets
 
 CONFIG = "/etc/prometheus/prometheus.yml"

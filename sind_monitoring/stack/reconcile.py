@@ -8,22 +8,27 @@ import msgspec
 
 from sind_monitoring.console import log
 from sind_monitoring.engine.types import Container, ContainerSpec, EngineError
+from sind_monitoring.errors import NotReadyError
 from sind_monitoring.parallel import each
 from sind_monitoring.realm import claims, labels, mesh
 from sind_monitoring.realm.inventory import Inventory
 from sind_monitoring.realm.names import Names
+from sind_monitoring.realm.realm import Realm
+from sind_monitoring.realm.service_client import UnreachableError
 from sind_monitoring.realm.session import Session
 from sind_monitoring.services import STACKS, StackKind
-from sind_monitoring.stack import shipping
+from sind_monitoring.stack import prometheus, shipping
 from sind_monitoring.stack.checks import ServiceError
 from sind_monitoring.stack.containers import live_files, services
-from sind_monitoring.stack.plan import StackPlan
-from sind_monitoring.stack.service import Service
+from sind_monitoring.stack.plan import Service, StackPlan
+from sind_monitoring.stack.readiness import Step, Waiter
+from sind_monitoring.waiting import Deadline
 
 # Gives the image of a service of a stack.
 ImageSource = Callable[[StackKind, str], str]
 
 STOP_SECONDS = 15
+_LONGEST_SECONDS = 30
 
 
 def publish(session: Session, plan: StackPlan) -> bool:
@@ -161,3 +166,68 @@ class Reconciler:
 
 def _keeps_data(names: Names, service: Service) -> bool:
     return any(mount.source == names.service_volume(service.name) for mount in service.container.mounts)
+
+
+def reload(realm: Realm, plan: StackPlan, deadline: Deadline) -> None:
+    """Makes Alloy read the live files again.
+
+    Only Alloy must be told; the others watch their files. If it is down, it reads them at its start.
+    """
+    if plan.kind != "full":
+        return
+    waiter = Waiter(realm, plan, alive=("alloy",))
+    client = waiter.checks.client
+    container = client.inventory.services.get("alloy")
+    if container is None or not container.running:
+        return
+
+    def ask() -> None:
+        try:
+            reply = client.post("alloy", "/-/reload", timeout=min(max(deadline.left, 1), _LONGEST_SECONDS))
+        except UnreachableError as error:
+            raise NotReadyError(error.cause) from error
+        if not reply.ok:
+            said = " ".join(reply.text.split())
+            raise waiter.failure(
+                step,
+                f"alloy refused its new config: {said}",
+                "replace the stack with sind upgrade monitoring",
+            )
+
+    step = Step("alloy", "reload", ask)
+    waiter.finish([waiter.ready("alloy"), step], deadline)
+
+
+def reroute(realm: Realm, plan: StackPlan, deadline: Deadline) -> None:
+    """Makes Prometheus forward what the plan says. If it is down, it does from its start.
+
+    A queue sends only what is scraped after its own start, so this comes before new targets are published.
+    """
+    if plan.kind == "archive":
+        return
+    engine, name = realm.engine, realm.names.service("prometheus")
+    routes = prometheus.route_names(plan)
+    # The config that a container is made with lacks this key, and every later one has it.
+    if not routes and b"remote_write:" not in b"".join(engine.get_files(name, prometheus.CONFIG).values()):
+        return
+    waiter = Waiter(realm, plan, alive=("prometheus",))
+    container = waiter.checks.client.inventory.services.get("prometheus")
+    if container:
+        engine.put_files(name, prometheus.forwarding_files(plan))
+    if not (container and container.running):
+        return
+
+    def differs() -> bool:
+        config = waiter.checks.json("prometheus", "/api/v1/status/config")["data"]["yaml"]
+        return prometheus.loaded_route_names(config) != routes
+
+    def signal() -> None:
+        if differs():
+            engine.hang_up(name)
+
+    def check() -> None:
+        if differs():
+            raise NotReadyError("prometheus has not taken up its new config")
+
+    steps = [Step("prometheus", "reload", signal), Step("prometheus", "forwarding", check)]
+    waiter.finish([waiter.ready("prometheus"), *steps], deadline)

@@ -13,9 +13,8 @@ from sind_monitoring.query.model import SECOND
 from sind_monitoring.realm.inventory import Node
 from sind_monitoring.realm.names import Names
 from sind_monitoring.realm.state import ClusterRecord
-from sind_monitoring.records.drain_reason import stamp
 from sind_monitoring.records.jobs import QueuedJob
-from sind_monitoring.records.nodes import SlurmNode, worker_state
+from sind_monitoring.records.nodes import SlurmNode, stamp, worker_state
 from sind_monitoring.status.collector import Key, Reports
 from sind_monitoring.status.daemons import Place, judge, restart_note
 from sind_monitoring.status.model import (

@@ -9,9 +9,9 @@ from sind_monitoring.query.model import SECOND, Logs
 from sind_monitoring.services import RETENTION_SECONDS
 from sind_monitoring.verify import expected_errors
 from sind_monitoring.verify.downtimes import reason
+from sind_monitoring.verify.expected_errors import Requeues
 from sind_monitoring.verify.findings import Findings, unstamped
 from sind_monitoring.verify.model import DAEMONS, ERRORS, LOGS, NODES, Finding, moment
-from sind_monitoring.verify.requeues import Requeues
 from sind_monitoring.verify.subject import Subject
 
 JOURNALD = "systemd-journald.service"

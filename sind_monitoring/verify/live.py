@@ -23,11 +23,11 @@ from sind_monitoring.slurm.client import Slurm
 from sind_monitoring.stack import shipping
 from sind_monitoring.stack.checks import Checks
 from sind_monitoring.verify import assertions, scrapes, wait_for_data
-from sind_monitoring.verify.both_logs import dropped_lines, log_gaps
 from sind_monitoring.verify.judge import judge
 from sind_monitoring.verify.model import LOGS, METRICS, NODES, Finding, Verdict
 from sind_monitoring.verify.rules import Rules
 from sind_monitoring.verify.subject import NodeState, Subject
+from sind_monitoring.verify.wait_for_data import dropped_lines, log_gaps
 from sind_monitoring.waiting import Deadline
 
 # What is waited by default, on top of the longest scrape interval.

@@ -1,4 +1,4 @@
-"""Proves that what happened before a verdict was asked for has reached the stack."""
+"""Proves that what happened before a verdict has reached the stack, or says what may be lacking."""
 
 import math
 import secrets
@@ -8,8 +8,10 @@ from typing import TypeVar
 from sind_monitoring.engine.client import Engine
 from sind_monitoring.errors import SindError
 from sind_monitoring.parallel import each
+from sind_monitoring.query.merged import MergedLogs
 from sind_monitoring.query.model import SECOND, LogFilter, Logs, Metrics
 from sind_monitoring.realm.inventory import Node
+from sind_monitoring.stack.checks import Checks
 from sind_monitoring.verify.model import LOGS, METRICS, Finding, moment
 from sind_monitoring.verify.scrapes import Source
 from sind_monitoring.verify.subject import Subject
@@ -21,6 +23,7 @@ POLL_SECONDS = 0.3
 MARKER = "sind verify marker"
 # journald has many inputs, so the first sync puts all that waits in them ahead of the marker.
 _MARK = 'journalctl --sync && echo "$1" | systemd-cat --priority=debug --identifier=sind && journalctl --sync'
+DROPPED = "loki_write_dropped_entries_total"
 
 
 def silent(
@@ -115,3 +118,25 @@ def _poll(look: Callable[[], Collection[T]], deadline: Deadline) -> None:
         except SindError:
             if not deadline.left:
                 raise
+
+
+def log_gaps(logs: MergedLogs, subject: Subject, dropped: Callable[[], int]) -> list[Finding]:
+    """Call it after reading the logs. Lines that Alloy has `dropped` matter only if no journal has them."""
+    found = [("loki cannot be read", str(logs.loki_failure))] if logs.loki_failure else []
+    try:
+        kept = {one.node for one in logs.journals.sources() if one.cluster == subject.cluster}
+        if (logs.rotated or not kept.issuperset(subject.nodes)) and (count := dropped()):
+            summary = "alloy has dropped lines that the journals may no longer have; use --since"
+            found.append((summary, f"{DROPPED} is {count}"))
+    except SindError as error:
+        found.append(("it is not known whether alloy has dropped lines", str(error)))
+    return [subject.at_end(LOGS, "unknown", "", *one) for one in found]
+
+
+def dropped_lines(checks: Checks) -> int:
+    """Those that Alloy gave up on sending to the realm's own Loki, since its start."""
+    return sum(
+        int(value)
+        for _, labels, value in checks.alloy_metrics(DROPPED)
+        if not labels.get("component_id", "").startswith("loki.write.forward_")
+    )

@@ -6,7 +6,7 @@ import signal
 import pytest
 
 from sind_monitoring.api import Cluster, SindError
-from sind_monitoring.cluster import agent_program
+from sind_monitoring.cluster import node_files
 from tests.support.schemas import conforming
 from tests.support.sind import eventually
 
@@ -66,7 +66,7 @@ def timers(sind):
 
 def keep_deadlines(sind):
     """Does now what the timer would."""
-    sind.run("exec", "--", *agent_program.command("deadlines", "keep"))
+    sind.run("exec", "--", *node_files.agent_command("deadlines", "keep"))
 
 
 def test_nothing_is_stopped_without_a_deadline_or_after_it_was_taken_back(cluster):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import pytest
 
-from sind_monitoring.engine.images import failures
+from sind_monitoring.engine.images.debian import explain
 from sind_monitoring.engine.images.store import Images
 from sind_monitoring.engine.sidecar import sidecar
 from sind_monitoring.engine.types import ContainerSpec, File
@@ -129,6 +129,6 @@ def test_what_forky_cannot_give_is_told_with_the_remedy(debian):
     ]:
         outcome = debian.run(f"install-packages {package}/forky")
         assert outcome.code != 0
-        error = failures.explain("build", outcome.text.splitlines(), "")
+        error = explain("build", outcome.text.splitlines(), "")
         assert str(error).startswith(f"cannot build: {cause}; try again when Debian has changed, name ")
         assert package in error.details

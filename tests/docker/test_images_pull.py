@@ -7,7 +7,8 @@ import pytest
 
 from sind_monitoring.engine.images import debian, local, pull
 from sind_monitoring.engine.images.definitions import UPSTREAM_IMAGES, definition
-from sind_monitoring.engine.images.store import Images, RegistryUnreachable
+from sind_monitoring.engine.images.pull import RegistryUnreachable
+from sind_monitoring.engine.images.store import Images
 from sind_monitoring.errors import SindError
 from sind_monitoring.services import STACKS
 from tests.doubles.registry_double import RegistryDouble

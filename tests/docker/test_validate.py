@@ -7,9 +7,9 @@ import docker
 import pytest
 
 from sind_monitoring.agent import incidents
-from sind_monitoring.agent.checks import places
+from sind_monitoring.agent.checks import model
 from sind_monitoring.api import Cluster, InputError
-from sind_monitoring.cluster import agent_program
+from sind_monitoring.cluster import node_files
 from sind_monitoring.engine.images.facts import MPI_IMAGE
 from sind_monitoring.records import incident_log, incident_story
 from tests.support.packet_loss import losing
@@ -222,7 +222,7 @@ def test_only_workers_can_be_named(cluster):
 
 
 def test_a_periodic_network_check_names_the_worker_too(sind, cluster):
-    round_ = shlex.join(agent_program.command("checks.periodic", "network", "0"))
+    round_ = shlex.join(node_files.agent_command("checks.periodic", "network", "0"))
     with losing(sind, "worker-2", "inbound", 5):
         said = on(cluster, "controller", f"systemd-run --quiet --wait --pipe {round_}").splitlines()
     assert said[0].startswith("warning: worker-2: pairs: 2 of its 2 pairs are bad")
@@ -236,7 +236,7 @@ def test_the_timer_checks_only_idle_workers_in_service_and_follows_new_ones(sind
 
     job = occupy(cluster, "worker-0")
     on(cluster, "controller", "scontrol update nodename=worker-1 state=drain reason=test")
-    on(cluster, "worker-2", f"install -D /dev/null {places.MAINTENANCE}")
+    on(cluster, "worker-2", f"install -D /dev/null {model.MAINTENANCE}")
     by_hand = cluster.validate(nodes="worker-[1-2]")
     assert (by_hand.outcome, statuses(by_hand)) == ("pass", {"worker-1": "passed", "worker-2": "skipped"})
     for node in WORKERS:

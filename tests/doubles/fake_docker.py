@@ -17,7 +17,7 @@ from types import SimpleNamespace
 
 from docker.errors import APIError
 
-from sind_monitoring.engine.stream import HEADER, STDERR, STDOUT
+from sind_monitoring.engine.process import HEADER, STDERR, STDOUT
 from tests.doubles import fake_programs
 from tests.doubles.fake_container import FakeConnection, FakeContainer
 

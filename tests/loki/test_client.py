@@ -9,7 +9,6 @@ import pytest
 from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
-from sind_monitoring.query import loki_follow
 from sind_monitoring.query.levels import at_least
 from sind_monitoring.query.model import SECOND, LogFilter, LogSource
 
@@ -146,8 +145,8 @@ def test_any_text_finds_itself_and_nothing_else(loki, cluster, line, text):
 
 
 def test_follow_gives_late_and_resent_lines_once(loki, cluster, line, monkeypatch):
-    monkeypatch.setattr(loki_follow, "POLL_SECONDS", 0.05)
-    monkeypatch.setattr(loki_follow, "RECENT_SECONDS", 1)
+    monkeypatch.setattr(loki, "POLL_SECONDS", 0.05)
+    monkeypatch.setattr(loki, "RECENT_SECONDS", 1)
 
     def now(message, ago=0, **names):
         return replace(line(0, message, **names), time=time.time_ns() - ago * SECOND)

@@ -20,7 +20,6 @@ _SERVER.set_forkserver_preload(
         __name__,
         "ClusterShell.NodeSet",
         "jinja2",
-        "tabulate",
         *(
             module.name
             for module in pkgutil.walk_packages(sind_monitoring.__path__, "sind_monitoring.")

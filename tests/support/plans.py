@@ -7,8 +7,7 @@ from sind_monitoring.config.model import ExtraTarget, Monitoring, SlurmPorts
 from sind_monitoring.engine.types import File, Host
 from sind_monitoring.realm.names import Names
 from sind_monitoring.stack.containers import live_files, services
-from sind_monitoring.stack.plan import PlanCluster, PlanNode, StackPlan
-from sind_monitoring.stack.service import LIVE
+from sind_monitoring.stack.plan import LIVE, PlanCluster, PlanNode, StackPlan
 from tests.support import alloy_config
 
 ALLOY_TABLE = json.loads((Path(__file__).parent.parent / "data/alloy-components.json").read_text())

@@ -18,16 +18,17 @@ from pathlib import Path
 from typing import Any
 
 from sind_monitoring.agent import commands, incidents
-from sind_monitoring.agent.checks import allreduce, link, load, places, quick
+from sind_monitoring.agent.checks import allreduce, link, load, model, quick
 from sind_monitoring.agent.checks.model import Check, Pair
 from sind_monitoring.agent.checks.work import IN_MAINTENANCE, Child, Preempted, Work, program
 from sind_monitoring.agent.commands import CommandError, printable
-from sind_monitoring.records import incident_folder
+from sind_monitoring.records import incident_log
+from sind_monitoring.records.incident_story import MUNGE, SLURMD
 
 LOCK = "/run/sind-checks.lock"
 STEP_SECONDS = 120
-_MARKS = f"{incident_folder.MOUNT}/{incident_folder.MARKS}"
-_OUTAGES = {"slurmd": incidents.SLURMD, "munge": incidents.MUNGE}
+_MARKS = f"{incident_log.MOUNT}/{incident_log.MARKS}"
+_OUTAGES = {"slurmd": SLURMD, "munge": MUNGE}
 
 
 class Agent:
@@ -43,7 +44,7 @@ class Agent:
     def hello(self, gave_way: str = "") -> dict[str, Any]:
         """`gave_way` is what the director knows from Slurm."""
         self._work.gave_way = gave_way or self._work.gave_way
-        return {"version": places.VERSION, "scripts": self._settings.get("scripts", {})}
+        return {"version": model.PROTOCOL_VERSION, "scripts": self._settings.get("scripts", {})}
 
     def states(self) -> dict[str, dict[str, str]]:
         return {name: dict(node.fields) for name, node in commands.nodes().items()}
@@ -56,7 +57,7 @@ class Agent:
         return quick.run(self._settings, credential, limits)
 
     def script(self, name: str, suite: str) -> Check:
-        path, seconds = f"{places.SCRIPTS}/{name}", self._settings["scripts"][name]
+        path, seconds = f"{model.SCRIPTS}/{name}", self._settings["scripts"][name]
         with self._alone():
             child = self._work.start(partial(_run_script, path, SIND_NODE=self._name, SIND_SUITE=suite))
             return Check.judged(f"script:{name}", self._work.finish(child, seconds), child.last_line)
@@ -133,7 +134,7 @@ class Agent:
     @cached_property
     def _settings(self) -> dict[str, Any]:
         """A controller has none."""
-        return json.loads(Path(places.SETTINGS).read_bytes()) if os.path.exists(places.SETTINGS) else {}
+        return json.loads(Path(model.SETTINGS).read_bytes()) if os.path.exists(model.SETTINGS) else {}
 
     @cached_property
     def _scratch(self) -> str:

@@ -1,10 +1,20 @@
-"""A validation: the JSON of `sind validate -o json`."""
+"""What the checks' parts share: their places in a node, and the JSON of `sind validate -o json`."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
 from typing import Literal
 
+from sind_monitoring.records.incident_log import MOUNT
+
+# Of the lines between an agent and its director, and of a worker's settings.
+PROTOCOL_VERSION = 1
+
+SETTINGS = "/usr/local/lib/sind/checks.json"
+SCRIPTS = "/usr/local/lib/sind/checks"
+MAINTENANCE = "/var/lib/sind/fleet/maintenance"
+# With periodic checks: each node's socket, and the time of its last check. All nodes see this folder.
+MEETING = f"{MOUNT}/checks"
 SCHEMA_VERSION = 1
 
 Suite = Literal["quick", "network", "acceptance"]

@@ -1,19 +1,76 @@
-"""Directs the network suite: pairs, and then an all-reduce among the nodes that they found sound."""
+"""Directs the network suite: it measures pairs, finds the node at fault, and all-reduces among the rest."""
 
 from __future__ import annotations
 
 import time
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from itertools import combinations
 
-from sind_monitoring.agent.checks import pairs
 from sind_monitoring.agent.checks.model import Check, Pair
 from sind_monitoring.agent.checks.remote import AgentUnreachable, Remote, each
 from sind_monitoring.agent.checks.work import Preempted
 
+# Up to this many nodes, each is paired with every other.
+ALL_PAIRS = 6
 # A pair is bad only if it is so this many times in a row.
 TRIES = 3
 LARGEST_GROUP = 16
 ALLREDUCE_SECONDS = 180
+
+
+def plan_pairs(nodes: Sequence[str]) -> list[tuple[str, str]]:
+    """Beyond that, each has four partners, so the work grows only as the cluster does."""
+    if len(nodes) <= ALL_PAIRS:
+        return [
+            (nodes[a], nodes[b]) if (b - a) % 2 else (nodes[b], nodes[a])
+            for a, b in combinations(range(len(nodes)), 2)
+        ]
+    return [(node, nodes[(at + step) % len(nodes)]) for step in (1, 2) for at, node in enumerate(nodes)]
+
+
+def suspects(pairs: Sequence[Pair]) -> list[str]:
+    """The nodes of which at least two pairs, and most, are bad. With no good pair, nothing can be told."""
+    found: list[str] = []
+    while any(not pair.problem for pair in pairs):
+        shares = {}
+        for node in _ends(unexplained(pairs, found)):
+            own = _of(node, pairs)
+            bad = len(unexplained(own, found))
+            if bad >= 2 and bad > len(own) / 2:
+                shares[node] = bad / len(own)
+        worst = [node for node, share in shares.items() if share == max(shares.values())]
+        if not worst or (len(worst) > 1 and shares[worst[0]] < 1):
+            break
+        found += worst
+    return found
+
+
+def unexplained(pairs: Sequence[Pair], blamed: Collection[str]) -> list[Pair]:
+    return [pair for pair in pairs if pair.problem and {pair.source, pair.target}.isdisjoint(blamed)]
+
+
+def _ends(pairs: Sequence[Pair]) -> list[str]:
+    return list(dict.fromkeys(node for pair in pairs for node in (pair.source, pair.target)))
+
+
+def judge_node(node: str, pairs: Sequence[Pair], blamed: Collection[str]) -> Check:
+    own = _of(node, pairs)
+    bad = unexplained(own, () if node in blamed else blamed)
+    good = sum(not pair.problem for pair in own)
+    if bad:
+        peer = bad[0].target if bad[0].source == node else bad[0].source
+        example = f"the link with {peer} {bad[0].problem}"
+        if node in blamed:
+            return Check("pairs", "failed", f"{len(bad)} of its {len(own)} pairs are bad; {example}", True)
+        return Check("pairs", "failed", f"{example}, and either end may be at fault")
+    if not good:
+        return Check("pairs", "abandoned", "no sound node was free to pair it with")
+    rest = ", and the rest have a faulty peer" * (good < len(own))
+    return Check("pairs", "passed", f"{good} of {len(own)} good{rest}")
+
+
+def _of(node: str, pairs: Sequence[Pair]) -> list[Pair]:
+    return [pair for pair in pairs if node in (pair.source, pair.target)]
 
 
 def measure_pairs(workers: Sequence[Remote], witness: Remote | None) -> tuple[list[Pair], list[str]]:
@@ -40,21 +97,21 @@ def measure_pairs(workers: Sequence[Remote], witness: Remote | None) -> tuple[li
         return pair
 
     free = [worker.name for worker in workers if ports[worker.name]]
-    found = list(filter(None, each(measure, pairs.plan(free))))
+    found = list(filter(None, each(measure, plan_pairs(free))))
     if witness and ports[witness.name]:
-        blamed = pairs.suspects(found)
+        blamed = suspects(found)
         doubtful = [
             name
             for name in free
             if "pairs" not in nodes[name].checks
             and name not in blamed
-            and pairs.judge(name, found, blamed).status != "passed"
+            and judge_node(name, found, blamed).status != "passed"
         ]
         found += filter(None, each(measure, [(name, witness.name) for name in doubtful]))
-    blamed = pairs.suspects(found)
+    blamed = suspects(found)
     for node in nodes.values():
         if (node is not witness and "pairs" not in node.checks) or node.name in blamed:
-            node.note(pairs.judge(node.name, found, blamed))
+            node.note(judge_node(node.name, found, blamed))
     return found, blamed
 
 

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import fcntl
 import logging
-import os
 import socket
 import sys
 import time
@@ -13,12 +11,12 @@ from pathlib import Path
 from typing import cast
 
 from sind_monitoring.agent import commands
-from sind_monitoring.agent.checks import places
+from sind_monitoring.agent.checks import model
 from sind_monitoring.agent.checks.model import Suite, Validation
 from sind_monitoring.agent.checks.remote import Unsupported
 from sind_monitoring.agent.checks.suites import HELLO_SECONDS, Director
 
-MEETING = Path(places.MEETING)
+MEETING = Path(model.MEETING)
 
 
 class SocketLine:
@@ -87,9 +85,7 @@ def main(suite: str, every: str) -> None:
     commands.extend_path()
     MEETING.mkdir(0o755, exist_ok=True)
     # Both of two controllers have the timer. A slurmctld that is down is for others to report.
-    lock = os.open(MEETING / "lock", os.O_CREAT | os.O_WRONLY, 0o600)
-    with suppress(BlockingIOError, commands.CommandError):
-        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    with suppress(BlockingIOError, commands.CommandError), commands.locked(f"{MEETING}/lock", wait=False):
         look(cast(Suite, suite), float(every))
 
 

@@ -8,7 +8,7 @@ from contextlib import ExitStack, suppress
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from sind_monitoring.agent.checks import network, places
+from sind_monitoring.agent.checks import model, network
 from sind_monitoring.agent.checks.model import Check, CheckedNode, Pair, Status, Suite
 from sind_monitoring.agent.checks.remote import (
     ANSWER_SECONDS,
@@ -81,7 +81,7 @@ class Director:
         node = Remote(name, self.connect(name))
         self._lines.callback(node.line.close)
         hello = node.ask("hello", patience=HELLO_SECONDS, gave_way=gave_way)
-        if hello["version"] != places.VERSION:
+        if hello["version"] != model.PROTOCOL_VERSION:
             raise Unsupported("was made by another version of sind")
         self._scripts[name] = hello["scripts"]
         return node

@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from sind_monitoring.agent.checks import places
+from sind_monitoring.agent.checks import model
 from sind_monitoring.agent.commands import printable
 
 LOOK_EVERY = 0.05
@@ -96,7 +96,7 @@ class Work:
         self._children: list[Child] = []
 
     def look(self) -> str:
-        if os.path.exists(places.MAINTENANCE):
+        if os.path.exists(model.MAINTENANCE):
             self.gave_way = IN_MAINTENANCE
         elif not self.gave_way and (job := running_job()):
             self.gave_way = f"gave way to job {job}"

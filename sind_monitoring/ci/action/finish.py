@@ -12,9 +12,9 @@ from sind_monitoring.ci.action import cleaning, runner
 from sind_monitoring.cluster.delete import delete_cluster
 from sind_monitoring.config.values import check_name
 from sind_monitoring.engine.client import Engine
+from sind_monitoring.engine.images.facts import offline_by_default
 from sind_monitoring.engine.images.store import Images
 from sind_monitoring.errors import SindError
-from sind_monitoring.offline import offline_by_default
 from sind_monitoring.realm.realm import Realm
 from sind_monitoring.verify import formats, live
 from sind_monitoring.verify.model import Outcome

@@ -1,30 +1,92 @@
-"""The steps of action.yml that follow the installation."""
+"""The steps of action.yml that follow the installation. Bad inputs are refused before anything is built."""
 
 import hashlib
+import os
 import platform
+import secrets
+from dataclasses import dataclass
 from pathlib import Path
 
 from sind_monitoring import __version__, parallel
-from sind_monitoring.ci.action import inputs, runner
-from sind_monitoring.ci.action.inputs import Inputs
+from sind_monitoring.ci.action import runner
 from sind_monitoring.cluster.create import Options, create_cluster
+from sind_monitoring.cluster.preflight import check_spec
+from sind_monitoring.config.document import Field
+from sind_monitoring.config.keys.cluster import read_cluster
+from sind_monitoring.config.load import load, parse
+from sind_monitoring.config.model import ClusterSpec
+from sind_monitoring.config.values import check_name
+from sind_monitoring.config.yaml_document import from_yaml
 from sind_monitoring.console import log
 from sind_monitoring.engine.client import Engine
 from sind_monitoring.engine.images import archive
 from sind_monitoring.engine.images.definitions import definition, parse_short_tag
-from sind_monitoring.engine.images.facts import NODE_IMAGES
+from sind_monitoring.engine.images.facts import NODE_IMAGES, offline_by_default
 from sind_monitoring.engine.images.store import Images
-from sind_monitoring.errors import SindError
-from sind_monitoring.offline import offline_by_default
+from sind_monitoring.errors import InputError, SindError
 from sind_monitoring.realm.realm import Realm
-from sind_monitoring.services import SERVICES, STACKS, StackKind
+from sind_monitoring.services import SERVICES, STACK_CHOICES, STACKS, StackChoice, StackKind
 
+_ORIGIN = "input clusters"
 _SHOWN = tuple(name for name, service in SERVICES.items() if service.for_users)
+
+
+@dataclass(frozen=True)
+class Inputs:
+    clusters: tuple[ClusterSpec, ...]
+    realm: str
+    stack: StackChoice
+    pull: bool
+
+    @property
+    def monitored(self) -> bool:
+        return any(spec.monitoring for spec in self.clusters)
+
+
+def read_inputs() -> Inputs:
+    clusters = _clusters(os.environ.get("INPUT_CLUSTERS", ""))
+    stack = runner.given("stack")
+    chosen = stack.choice("stack", STACK_CHOICES) if stack.given else "full"
+    return Inputs(clusters, _realm(clusters), chosen, runner.flag("pull"))
+
+
+def _clusters(text: str) -> tuple[ClusterSpec, ...]:
+    document = from_yaml(text, _ORIGIN)
+    entries = (
+        document.entries("") if isinstance(document.item.data, list) or not document.given else [document]
+    )
+    specs: dict[str, ClusterSpec] = {}
+    for entry in entries:
+        spec = _cluster(entry)
+        if specs.setdefault(spec.name, spec) is not spec:
+            entry.fail(f'another cluster is called "{spec.name}"', "give each a name of its own")
+        check_spec(spec)
+    return tuple(specs.values())
+
+
+def _cluster(entry: Field) -> ClusterSpec:
+    if entry.is_map:
+        return read_cluster(entry, Path())
+    text = entry.word("a cluster file's path, or its content")
+    if "\n" in text or ": " in text:
+        return parse(text, origin=f"{_ORIGIN}{entry.path}", base=Path())
+    return load("./-" if text == "-" else text)
+
+
+def _realm(clusters: tuple[ClusterSpec, ...]) -> str:
+    """The default is unique, since cleanup deletes the whole realm and a runner may be shared."""
+    named = sorted({spec.realm for spec in clusters if spec.realm})
+    if not runner.text("realm") and len(named) > 1:
+        raise InputError(
+            f"the clusters name the realms {' and '.join(named)}", "choose one with the input realm"
+        )
+    chosen = runner.text("realm") or next(iter(named), "") or os.environ.get("SIND_REALM")
+    return check_name("realm", chosen or f"ci-{secrets.token_hex(4)}")
 
 
 def plan() -> None:
     """Checks the inputs, names the realm and says what the cache would have to hold."""
-    given = inputs.read()
+    given = read_inputs()
     images = _images(given)
     for variable in ("SIND_REALM", "SIND_ACTION_REALM"):
         runner.export(variable, given.realm)
@@ -39,7 +101,7 @@ def plan() -> None:
 
 def fetch() -> None:
     """Loads what the cache gave, and gets the rest. After a miss it writes the archive for the cache."""
-    given = inputs.read()
+    given = read_inputs()
     images, path = _images(given), _archive()
     restored = path.exists()
     if restored:
@@ -65,7 +127,7 @@ def fetch() -> None:
 
 
 def create() -> None:
-    given = inputs.read()
+    given = read_inputs()
     images = _images(given, pull=given.pull)
     _archive().unlink(missing_ok=True)
     realm = Realm(images.engine, given.realm)

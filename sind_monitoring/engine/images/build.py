@@ -1,11 +1,9 @@
 """Builds an image from its definition, with Docker's classic builder."""
 
 import fcntl
-import io
 import json
 import os
 import re
-import tarfile
 from collections import deque
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -16,10 +14,12 @@ from docker.utils.config import load_general_config
 from sind_monitoring import console
 from sind_monitoring.engine.client import Engine
 from sind_monitoring.engine.faults import translated
-from sind_monitoring.engine.images import failures, host_apt, local, probe, streams
+from sind_monitoring.engine.images import debian, host_apt, local, probe, streams
 from sind_monitoring.engine.images.definitions import Definition
 from sind_monitoring.engine.images.facts import NODE_IMAGES
 from sind_monitoring.engine.images.progress import News, stop_if_cancelled
+from sind_monitoring.engine.types import File
+from sind_monitoring.engine.wire import pack
 from sind_monitoring.interrupts import defer_signals
 from sind_monitoring.waiting import Deadline
 
@@ -77,13 +77,8 @@ def _labels(engine: Engine, definition: Definition, image: str) -> dict[str, str
 
 def _context(files: Mapping[str, bytes]) -> bytes:
     """Modes follow the content, so that neither a umask nor an installer changes the image."""
-    buffer = io.BytesIO()
-    with tarfile.open(fileobj=buffer, mode="w") as archive:
-        for path, content in sorted(files.items()):
-            entry = tarfile.TarInfo(path)
-            entry.size, entry.mode = len(content), 0o755 if content.startswith(b"#!") else 0o644
-            archive.addfile(entry, io.BytesIO(content))
-    return buffer.getvalue()
+    modes = {path: 0o755 if content.startswith(b"#!") else 0o644 for path, content in sorted(files.items())}
+    return pack({path: File(files[path], mode) for path, mode in modes.items()})
 
 
 class _Builder:
@@ -109,7 +104,7 @@ class _Builder:
         ):
             for event in streams.events(response):
                 if cause := streams.failure(event):
-                    raise failures.explain(self._action, list(said), cause)
+                    raise debian.explain(self._action, list(said), cause)
                 image = (event.get("aux") or {}).get("ID", image)
                 for line in _ESCAPES.sub("", event.get("stream", "")).splitlines():
                     if step := _STEP_DONE.fullmatch(line.strip()):
@@ -118,7 +113,7 @@ class _Builder:
                         said.append(line)
                         self._news(line)
         if not image:
-            raise failures.explain(self._action, list(said), "Docker ended the build early")
+            raise debian.explain(self._action, list(said), "Docker ended the build early")
         return image
 
     def discard(self) -> None:

@@ -1,5 +1,6 @@
 """What callers learn of an image. Importing this does not import docker."""
 
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
@@ -37,3 +38,7 @@ class NodeImage:
     def has_mpi(self) -> bool:
         """Whether a job can compile an MPI program, and launch it."""
         return {"mpicc", "mpirun"} <= self.programs
+
+
+def offline_by_default() -> bool:
+    return os.environ.get("SIND_OFFLINE", "").strip().lower() not in ("", "0", "false", "no", "off")

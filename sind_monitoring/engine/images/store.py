@@ -3,7 +3,7 @@
 import os
 import threading
 from collections.abc import Callable, Sequence
-from typing import Any, Literal, TypeVar
+from typing import Any, TypeVar
 
 from sind_monitoring import console
 from sind_monitoring.engine.client import Engine
@@ -18,14 +18,12 @@ from sind_monitoring.engine.images.definitions import (
     parse_short_tag,
     short_tag,
 )
-from sind_monitoring.engine.images.facts import DEFAULT_IMAGE, NODE_IMAGES, NodeImage, RegistryUnreachable
+from sind_monitoring.engine.images.facts import NODE_IMAGES, NodeImage, RegistryUnreachable
 from sind_monitoring.engine.images.progress import activity, each
 from sind_monitoring.engine.images.pull import pull
 from sind_monitoring.errors import SindError
-from sind_monitoring.services import STACKS, StackKind
+from sind_monitoring.services import STACKS, StackChoice, StackKind
 from sind_monitoring.waiting import CancelledError
-
-__all__ = ["DEFAULT_IMAGE", "Images", "NodeImage", "RegistryUnreachable"]
 
 T = TypeVar("T")
 
@@ -92,7 +90,7 @@ class Images:
         current = definition("tools").reference
         return current if self.present(current) else next(iter(local.versions(self.engine, "tools")), None)
 
-    def choose_stack(self, wanted: Literal["auto", "full", "lite"]) -> StackKind:
+    def choose_stack(self, wanted: StackChoice) -> StackKind:
         """The stack for a realm that has none yet. Its images are present afterwards."""
         stack: StackKind = "lite" if wanted == "lite" else "full"
         if stack == "full" and (missing := self._pull_full_stack()):

@@ -3,21 +3,24 @@
 import time
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
+from fractions import Fraction
 from typing import get_args
 
+from sind_monitoring.agent.weights import LEMON
 from sind_monitoring.cluster import events
 from sind_monitoring.errors import InputError, SindError
-from sind_monitoring.operations.health import wording
 from sind_monitoring.operations.health.model import Health, Incident, WorkerHealth
 from sind_monitoring.query.model import SECOND
 from sind_monitoring.realm import node_dirs
 from sind_monitoring.realm.inventory import Node
 from sind_monitoring.realm.realm import Realm
-from sind_monitoring.records import incident_folder, incident_log, incident_story, lemons
-from sind_monitoring.records.incident_folder import CREATED, INCIDENTS, MARKS, NAME, NO_PYTHON, REVIEW, Review
+from sind_monitoring.records import incident_log, incident_story, lemons
+from sind_monitoring.records.incident_log import CREATED, INCIDENTS, MARKS, NAME, NO_PYTHON, REVIEW, Review
+from sind_monitoring.records.incident_story import DOWN, MUNGE, NODE, SLURMD
+from sind_monitoring.records.lemons import Figures
 from sind_monitoring.records.nodes import SlurmNode, State, partitions, worker_state
 from sind_monitoring.slurm.client import Slurm
-from sind_monitoring.text import listed, timestamp
+from sind_monitoring.text import counted, listed, timestamp
 
 SLURM_SECONDS = 20
 
@@ -93,7 +96,7 @@ def _life(node: Node, records: Mapping[str, bytes]) -> lemons.Life:
     )
     if log.newer:
         raise SindError(f"a newer sind recorded the incidents of {node.title}", "upgrade sind-monitoring")
-    created = incident_folder.seconds(records.get(f"{MARKS}/{node.name}.{CREATED}", b""))
+    created = incident_log.seconds(records.get(f"{MARKS}/{node.name}.{CREATED}", b""))
     return lemons.Life(incident_story.incidents(log.notes), created)
 
 
@@ -124,8 +127,8 @@ def _row(
         median_rate=None if figures.median is None else float(figures.median),
         ratio=float(figures.rate / figures.median) if figures.median else None,
         thresholds=figures.thresholds,
-        summary=wording.summary(figures),
-        advice=wording.advice(node.name, node.cluster, recent, weight) if figures.lemon else None,
+        summary=summary(figures),
+        advice=advice(node.name, node.cluster, recent, weight) if figures.lemon else None,
         history=tuple(_incident(one) for one in life.incidents if one.closed is None or one in recent),
     )
 
@@ -137,3 +140,50 @@ def _incident(incident: incident_story.Incident) -> Incident:
     first, *later = incident.faults
     closed = None if incident.closed is None else moment(incident.closed)
     return Incident(moment(first.time), closed, first.cause, first.evidence, tuple(n.cause for n in later))
+
+
+def summary(figures: Figures) -> str:
+    if not figures.incidents:
+        return f"no incidents in {counted(figures.days, 'day')}"
+    if figures.median is None:
+        peers = "and it has no peer in a partition to compare it with"
+    elif figures.median:
+        times = number(figures.rate / figures.median)
+        peers = f'{times} times the median of {number(figures.median)} in partition "{figures.partition}"'
+    else:
+        peers = f'against a median of 0 in partition "{figures.partition}"'
+    count = f"{counted(figures.incidents, 'incident')} in {counted(figures.days, 'day')}"
+    return f"{count}: {number(figures.rate)} a day, {peers}"
+
+
+def advice(
+    worker: str, cluster: str, incidents: Sequence[incident_story.Incident], weight: int | None
+) -> str:
+    """For a lemon, from its most frequent kind of fault."""
+    title = f"{worker}.{cluster}"
+    ((kind, times),) = Counter(map(_kind, incidents)).most_common(1)
+    share = f"{times} of {len(incidents)}"
+    logs = f"see sind logs {title}"
+    first = {
+        "memory": f"A daemon ran out of memory in {share}: give the worker more, or its jobs less",
+        SLURMD: f"slurmd failed in {share}: {logs} slurmd",
+        MUNGE: f"munge failed in {share}: {logs} munge",
+        NODE: f"The whole node was lost in {share}: {logs}",
+        DOWN: f"It was set down in Slurm in {share}: see the reasons in sind health {title}",
+    }.get(kind, f"{kind} failed in {share}: see sind validate {cluster} --nodes {worker}")
+    replace = f"To replace it: sind create worker {cluster}, then sind delete worker {title}."
+    if weight == LEMON:
+        return f"It stays in service, and gets only jobs that fit nowhere else. {first}. {replace}"
+    return f"It stays in service. {first}. {replace}"
+
+
+def number(value: Fraction) -> str:
+    """Two decimals at most, rounded down so that a figure below a threshold never reads as on it."""
+    return f"{int(value * 100) / 100:g}"
+
+
+def _kind(incident: incident_story.Incident) -> str:
+    # A stored fault tells an OOM kill only in its evidence.
+    if "lack of memory" in incident.faults[0].evidence:
+        return "memory"
+    return NODE if incident.cause.startswith(f"{NODE}:") else incident.cause

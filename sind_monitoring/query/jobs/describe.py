@@ -1,5 +1,7 @@
 """Makes a job's record of one run and of everything that was measured of it."""
 
+import posixpath
+import re
 import signal
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,7 +11,7 @@ from msgspec.structs import force_setattr
 from sind_monitoring.exporter import history_use as use
 from sind_monitoring.exporter.history_lines import BATCH_STEP, ENDED, Run, Step
 from sind_monitoring.exporter.history_use import Figure, Measure, Source
-from sind_monitoring.query.jobs import advice, files, ids
+from sind_monitoring.query.jobs import advice, ids
 from sind_monitoring.query.jobs.model import Job, Killer
 from sind_monitoring.query.jobs.samples import Sampled
 from sind_monitoring.query.jobs.slurm import AccountedStep
@@ -27,6 +29,7 @@ _BY_STATE: dict[str, Killer] = {
 }
 # The wait statuses of a task that SIGKILL ended, and of a shell whose last command it ended.
 _KILLED = (signal.SIGKILL, (128 + signal.SIGKILL) << 8)
+_NO_TASK = 0xFFFFFFFE
 
 
 @dataclass(frozen=True)
@@ -60,7 +63,7 @@ def describe(
     batch = run.batch or any(step.step_id == BATCH_STEP for step in steps)
     default = "" if not batch else "slurm-%A_%a.out" if run.array_job_id else "slurm-%j.out"
     has_script = start and run.het_job_id in (None, run.job_id)
-    output = files.expanded(run.stdout or default, run) if has_script else None
+    output = output_file(run.stdout or default, run) if has_script else None
     over = setting.polled_limit and bool(memory and asked and memory.value > asked)
     job = Job(
         id=ids.display(run),
@@ -98,7 +101,7 @@ def describe(
         oom_kills=sum(kills) if kills else None,
         work_dir=run.work_dir,
         output_file=output,
-        error_file=output and (files.expanded(run.stderr, run) or output),
+        error_file=output and (output_file(run.stderr, run) or output),
         restarts=run.restarts,
         source=run.source,
         earlier_runs=earlier,
@@ -166,3 +169,26 @@ def _killer(run: Run, steps: Sequence[Step], status: int | None, over_polled_lim
     ):
         return "node_memory"
     return "signal" if (status or 0) & 0x7F else None
+
+
+def output_file(pattern: str, run: Run) -> str | None:
+    """As slurmstepd does it for the batch step, which runs on the job's first node."""
+    if not pattern:
+        return None
+    task = _NO_TASK if run.array_task_id is None else run.array_task_id
+    numbers = {"j": run.job_id, "J": run.job_id, "A": run.array_job_id or run.job_id, "a": task}
+    numbers |= {"b": task % 10, "n": 0, "t": 0, "r": run.restarts}
+    texts = {"u": run.user, "x": run.name, "s": "batch", "%": "%"}
+    if run.nodes:
+        texts["N"] = run.nodes[0]
+
+    def replace(found: re.Match[str]) -> str:
+        if found[2] in numbers:
+            return str(numbers[found[2]]).zfill(min(10, int(found[1] or 0)))
+        return texts.get(found[2], found[0])
+
+    if "\\" in pattern:
+        name = re.sub(r"\\(.?)", r"\1", pattern, flags=re.DOTALL)
+    else:
+        name = re.sub(r"%([0-9]{0,9})(.)", replace, pattern)
+    return posixpath.join(run.work_dir, name)

@@ -8,7 +8,7 @@ from sind_monitoring.errors import InputError, SindError
 from sind_monitoring.query.jobs.history import Jobs
 from sind_monitoring.query.jobs.ids import JobId
 from sind_monitoring.query.jobs.model import History, Job
-from sind_monitoring.realm import run
+from sind_monitoring.realm import state
 from sind_monitoring.realm.realm import Realm
 
 
@@ -37,7 +37,7 @@ def jobs(realm: Realm, cluster: str) -> Jobs | StoredJobs:
     inventory = realm.inventory()
     if realm.run(inventory, cluster) is None:
         return Jobs(realm, cluster, inventory)
-    content = realm.read(run.JOBS, inventory)
+    content = realm.read(state.RUN_JOBS, inventory)
     if content is None:
         raise SindError("the archive has no jobs", "sind get monitoring says why")
     return StoredJobs(content)

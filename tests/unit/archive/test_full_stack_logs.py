@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from sind_monitoring.archive import export, writer
+from sind_monitoring.archive import export
 from sind_monitoring.errors import SindError
 from sind_monitoring.query.model import SECOND, Gap, LogFilter
 from tests.doubles.recorded_sources import T0, FakeRun
@@ -41,7 +41,7 @@ def save(journals, loki, monkeypatch, tmp_path):
     )
 
     def saved():
-        with writer.spool(tmp_path) as spool:
+        with export.open_spool(tmp_path) as spool:
             work = export._Export(subject, None, spool)
             work.save_logs()
             return [line.message for line in work.saved_logs().lines(LogFilter())], work.gaps

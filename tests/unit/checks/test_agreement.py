@@ -33,12 +33,12 @@ class FakeWorker:
         self._problem, self._starts = "", self._starts + 1
         self._mark.touch()
         os.utime(self._mark, (self._starts, self._starts))
-        incidents.recovered(NODE, incidents.SLURMD)
+        incidents.recovered(NODE, incident_story.SLURMD)
 
     def crash(self):
         self._problem = "its unit is failed"
         self._mark.unlink()
-        incidents.fault(NODE, incidents.SLURMD, "slurmd was killed by SIGKILL")
+        incidents.fault(NODE, incident_story.SLURMD, "slurmd was killed by SIGKILL")
 
     def suspend(self):
         self._problem = "its process is suspended"

@@ -8,7 +8,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from sind_monitoring.agent.checks import periodic, places, quick
+from sind_monitoring.agent.checks import model, periodic, quick
 from sind_monitoring.cluster import probes, validation
 from sind_monitoring.config.model import ClusterSpec, Periodic, ValidationSpec
 from sind_monitoring.engine.types import Host
@@ -120,4 +120,4 @@ def test_there_are_units_only_when_asked_for():
 
 
 def test_checks_and_the_watchdog_heed_the_same_marker():
-    assert places.MAINTENANCE == probes.MAINTENANCE_FILE
+    assert model.MAINTENANCE == probes.MAINTENANCE_FILE

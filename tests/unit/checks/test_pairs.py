@@ -5,19 +5,19 @@ from collections import Counter
 
 import pytest
 
-from sind_monitoring.agent.checks import link, pairs
+from sind_monitoring.agent.checks import link, network
 from sind_monitoring.agent.checks.model import Pair
 
 
 def measured(count, bad):
     """`bad` holds faulty nodes, and the ends of single faulty links."""
-    plan = pairs.plan([str(number) for number in range(count)])
+    plan = network.plan_pairs([str(number) for number in range(count)])
     return [Pair(a, b, "is bad" * bool({a, b, a + b, b + a} & set(bad))) for a, b in plan]
 
 
 @pytest.mark.parametrize("count", [2, 3, 6, 7, 50])
 def test_each_node_has_enough_partners_and_no_pair_comes_twice(count):
-    plan = pairs.plan([str(number) for number in range(count)])
+    plan = network.plan_pairs([str(number) for number in range(count)])
     assert len(set(map(frozenset, plan))) == len(plan)
     partners = Counter(node for pair in plan for node in pair)
     assert list(partners.values()) == [count - 1 if count <= 6 else 4] * count
@@ -39,12 +39,12 @@ def test_each_node_has_enough_partners_and_no_pair_comes_twice(count):
     ],
 )
 def test_suspects(count, bad, suspects):
-    assert sorted(pairs.suspects(measured(count, bad))) == suspects
+    assert sorted(network.suspects(measured(count, bad))) == suspects
 
 
 def test_only_a_suspect_is_at_fault_and_its_partners_pass():
     found = measured(5, ["0", "34"])
-    checks = [pairs.judge(node, found, pairs.suspects(found)) for node in "0134"]
+    checks = [network.judge_node(node, found, network.suspects(found)) for node in "0134"]
     assert [(check.status, check.fault) for check in checks] == [
         ("failed", True),
         ("passed", False),

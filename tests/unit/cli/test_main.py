@@ -40,7 +40,7 @@ def test_help_imports_nothing_heavy():
     program = "import sys; from sind_monitoring.cli.main import run; run(['--help']); print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stdout.split()
     assert "click" in loaded
-    assert {"docker", "requests", "jinja2", "yaml", "msgspec", "rich", "tabulate"}.isdisjoint(loaded)
+    assert {"docker", "requests", "jinja2", "yaml", "msgspec", "rich"}.isdisjoint(loaded)
 
 
 def test_version(offline):

@@ -9,13 +9,13 @@ import zipfile
 import pytest
 
 from sind_monitoring import bundled
-from sind_monitoring.cluster import agent_program, job_hooks, node_files, node_spec, probes
+from sind_monitoring.cluster import job_hooks, node_files, node_spec, probes
 from sind_monitoring.cluster.context import ClusterContext
 from sind_monitoring.config.model import BACKUP_CONTROLLER, SlurmPorts
 from sind_monitoring.engine.types import Host
-from sind_monitoring.exporter import history_lines, job_folders
+from sind_monitoring.exporter import history_lines, job_metrics
 from sind_monitoring.realm.names import JOURNAL_MOUNT, STATE_MOUNT, Names
-from sind_monitoring.records import incident_folder as shared
+from sind_monitoring.records import incident_log
 from sind_monitoring.records.jobs import MARK
 from sind_monitoring.records.nodes import LIST_NODES
 from sind_monitoring.stack import containers
@@ -59,8 +59,8 @@ def test_a_setting_stays_text():
 
 
 def test_the_program_has_each_module_that_is_run():
-    run = set(re.findall(rf"{agent_program.ARCHIVE} ([\w.]+)", "".join(map(text, SPEC.nodes))))
-    archive = zipfile.ZipFile(io.BytesIO(agent_program.files()[agent_program.ARCHIVE].content))
+    run = set(re.findall(rf"{node_files.AGENT_ARCHIVE} ([\w.]+)", "".join(map(text, SPEC.nodes))))
+    archive = zipfile.ZipFile(io.BytesIO(node_files.agent_files()[node_files.AGENT_ARCHIVE].content))
     programs = {
         name.split("/", 2)[-1].removesuffix(".py").replace("/", ".")
         for name in archive.namelist()
@@ -81,18 +81,24 @@ def test_the_program_has_each_module_that_is_run():
         ("realm/write.sh", [f"cd {STATE_MOUNT}\n"]),
         (
             "realm/node-dirs.sh",
-            [f"cd {STATE_MOUNT}\n", f"{shared.NAME}/{shared.MARKS}/$node.{shared.CREATED}"],
+            [f"cd {STATE_MOUNT}\n", f"{incident_log.NAME}/{incident_log.MARKS}/$node.{incident_log.CREATED}"],
         ),
         ("watchdog/watchdog.sh", [probes.MAINTENANCE_FILE]),
         ("watchdog/sind-watchdog.service", [f"!{probes.MAINTENANCE_FILE}\n"]),
-        ("incidents/sind-review.path", [f"={shared.MOUNT}/{shared.DUE}\n"]),
-        ("incidents/controller.sh", [shared.MOUNT, shared.DUE, shared.REVIEW, shared.NO_PYTHON]),
-        ("incidents/worker.sh", [shared.MOUNT, f"/{shared.MARKS}/", f"/{shared.INCIDENTS}/"]),
-        ("incidents/worker.sh", [probes.MAINTENANCE_FILE, shared.FROZEN, shared.NO_PYTHON]),
-        ("incidents/power.sh", [f'$marks.{mark}"' for mark in (*shared.DAEMONS, shared.FROZEN)]),
+        ("incidents/sind-review.path", [f"={incident_log.MOUNT}/{incident_log.DUE}\n"]),
+        (
+            "incidents/controller.sh",
+            [incident_log.MOUNT, incident_log.DUE, incident_log.REVIEW, incident_log.NO_PYTHON],
+        ),
+        (
+            "incidents/worker.sh",
+            [incident_log.MOUNT, f"/{incident_log.MARKS}/", f"/{incident_log.INCIDENTS}/"],
+        ),
+        ("incidents/worker.sh", [probes.MAINTENANCE_FILE, incident_log.FROZEN, incident_log.NO_PYTHON]),
+        ("incidents/power.sh", [f'$marks.{mark}"' for mark in (*incident_log.DAEMONS, incident_log.FROZEN)]),
         ("jobs/jobcomp.lua", [f"{job_hooks.FOLDER}/{history_lines.RUNS}", f"\":{history_lines.FORMAT}'"]),
         ("jobs/steps.c", [f"{job_hooks.FOLDER}/{history_lines.STEPS}", f'":{history_lines.FORMAT}"']),
-        ("jobs/metrics.c", [f'"{job_hooks.METRICS}"', f"KEPT_SECONDS {job_folders.KEPT_SECONDS}\n"]),
+        ("jobs/metrics.c", [f'"{job_hooks.METRICS}"', f"KEPT_SECONDS {job_metrics.KEPT_SECONDS}\n"]),
     ],
 )
 def test_a_plain_file_agrees_with_pythons_constants(source, words):

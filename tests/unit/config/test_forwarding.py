@@ -3,7 +3,7 @@ from pathlib import Path
 import msgspec
 import pytest
 
-from sind_monitoring.cluster import forwarding, preview
+from sind_monitoring.cluster import preflight, preview
 from sind_monitoring.config.load import parse
 from sind_monitoring.config.model import Destination
 from sind_monitoring.errors import InputError
@@ -27,7 +27,7 @@ def test_values_come_from_the_environment_and_a_credential_stays_there(monkeypat
     given = {"url": URL, "username": "ci", "password": {"env": "PASSWORD"}, "labels": {"run": {"env": "RUN"}}}
     spec = cluster(remoteWrite=given, lokiPush={"url": URL, "token": {"env": "PASSWORD"}, "tenant": "a"})
     assert spec.monitoring.remote_write == Destination(URL, {"run": "1234"}, "", "ci", "PASSWORD")
-    assert forwarding.credentials(spec) == {"remoteWrite": SECRET, "lokiPush": SECRET}
+    assert preflight.credentials(spec) == {"remoteWrite": SECRET, "lokiPush": SECRET}
     shown = [msgspec.json.encode(spec).decode(), *preview.files("lab", spec, "full").values()]
     assert any(URL in text for text in shown[1:])
     assert not any(SECRET in text for text in shown)
@@ -86,7 +86,7 @@ def test_a_mistake_is_refused_without_repeating_a_credential(given, said):
 def test_a_credential_that_cannot_be_used_is_refused(monkeypatch, variable, value, said):
     monkeypatch.setenv(variable, value)
     with pytest.raises(InputError, match=said) as caught:
-        forwarding.credentials(cluster(lokiPush={"url": URL, "token": {"env": variable}}))
+        preflight.credentials(cluster(lokiPush={"url": URL, "token": {"env": variable}}))
     assert SECRET not in str(caught.value)
 
 
@@ -139,7 +139,7 @@ def test_a_mistake_in_the_alertmanager_is_refused(given, said):
 def test_an_alertmanagers_credential_is_in_no_rendered_file(monkeypatch, kind):
     monkeypatch.setenv("TOKEN", SECRET)
     spec = cluster(alertmanager={"url": "http://pager:9093", "token": {"env": "TOKEN"}})
-    assert forwarding.credentials(spec) == {"alertmanager": SECRET}
+    assert preflight.credentials(spec) == {"alertmanager": SECRET}
     shown = "".join(preview.files("lab", spec, kind).values())
     assert "/sind/state/credentials/default/alertmanager" in shown
     assert SECRET not in shown

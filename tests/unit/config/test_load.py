@@ -105,7 +105,7 @@ BROKEN = {
     "duplicate": ("kind: Cluster\nname: a\nname: b\n", 'c.yaml:3: duplicate key "name", first on line 2'),
     "two documents": (f"{CLEAN}---\n{CLEAN}", "c.yaml:13: a second document starts here"),
     "latin-1": (CLEAN.encode("latin-1"), "c.yaml:10: byte 0xf6 is not UTF-8 text"),
-    "half of utf-16": (CLEAN.encode("utf-16")[:-1], "c.yaml:11: byte 0x0a is not UTF-16-LE text"),
+    "half of utf-16": (CLEAN.encode("utf-16")[:-1], "c.yaml:11: byte 0x0a is not UTF-16 text"),
     "escape": ("kind: Cluster\nname: \x1b[1ma\n", 'c.yaml:2: YAML does not allow "\\x1b"'),
     "tab": ("kind: Cluster\nnodes:\n\t- worker\n", "c.yaml:3: not valid YAML (*); indent with spaces"),
     "no-break space": ("kind:\xa0Cluster\nname: a\n", "c.yaml:2: not valid YAML (*); replace the no-break"),

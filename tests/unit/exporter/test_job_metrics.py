@@ -12,8 +12,7 @@ from prometheus_client import generate_latest
 from prometheus_client.parser import text_string_to_metric_families
 
 from sind_monitoring.config.keys.monitoring import MAX_INTERVAL
-from sind_monitoring.exporter.job_folders import KEPT_SECONDS
-from sind_monitoring.exporter.job_metrics import LAST_INTERVALS, JobMetrics
+from sind_monitoring.exporter.job_metrics import KEPT_SECONDS, LAST_INTERVALS, JobMetrics
 from sind_monitoring.exporter.listing import Cluster, Node
 from sind_monitoring.exporter.series import Scrape
 from sind_monitoring.exporter.text_format import Text

@@ -3,7 +3,7 @@ import time
 
 import pytest
 
-from sind_monitoring.exporter import cgroup2, files
+from sind_monitoring.exporter import cgroups, files
 from sind_monitoring.exporter.figures import NodeFigures
 from sind_monitoring.exporter.meter import Meter
 from tests.unit.exporter.synthetic_host import MIB, SCOPE, SLURMD, WORKER, SyntheticHost
@@ -116,9 +116,9 @@ def test_the_cpu_limit_is_the_lower_of_quota_and_set(host, quota, cpus, cores):
 def test_io_through_a_stacked_device_is_counted_once(host, tmp_path, monkeypatch, request):
     (tmp_path / "block/253:1/slaves/nvme0n1p3").mkdir(parents=True)
     (tmp_path / "block/259:0/slaves").mkdir(parents=True)
-    monkeypatch.setattr(cgroup2, "BLOCK_DEVICES", str(tmp_path / "block"))
-    cgroup2.is_stacked.cache_clear()
-    request.addfinalizer(cgroup2.is_stacked.cache_clear)
+    monkeypatch.setattr(cgroups, "BLOCK_DEVICES", str(tmp_path / "block"))
+    cgroups.is_stacked.cache_clear()
+    request.addfinalizer(cgroups.is_stacked.cache_clear)
     host.process(20)
     lines = "253:1 rbytes=5 wbytes=70 rios=1\n253:1 259:0 rbytes=5 wbytes=70\n8:0 rbytes=1 wbytes=2\n7:0 \n"
     host.write(".", {"io.stat": lines})

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from sind_monitoring.engine.images import debian, failures, host_apt, local
+from sind_monitoring.engine.images import debian, host_apt, local
 from sind_monitoring.errors import InputError, SindError
 
 ROOT = Path(__file__).parents[3]
@@ -118,5 +118,5 @@ def test_a_mirror_that_no_build_can_use_is_refused(monkeypatch, text):
     ],
 )
 def test_the_first_cause_decides_the_remedy(cause, remedy):
-    error = failures.explain("build", ["I: working", f"E: {cause}.", "E: a later one"], "a step failed")
+    error = debian.explain("build", ["I: working", f"E: {cause}.", "E: a later one"], "a step failed")
     assert str(error).startswith(f"cannot build: {cause}; {remedy}")

@@ -13,7 +13,7 @@ from sind_monitoring.exporter.fleet import Fleet
 from sind_monitoring.operations.health.survey import assess
 from sind_monitoring.realm.inventory import Inventory, Node
 from sind_monitoring.realm.names import Names
-from sind_monitoring.records.incident_folder import Review
+from sind_monitoring.records.incident_log import Review
 from sind_monitoring.records.nodes import parse_nodes
 from tests.doubles.scontrol_double import ScontrolDouble
 

@@ -2,7 +2,7 @@ from fractions import Fraction
 
 import pytest
 
-from sind_monitoring.operations.health import wording
+from sind_monitoring.operations.health import survey
 from sind_monitoring.records.incident_log import Note
 from sind_monitoring.records.incident_story import Incident
 from sind_monitoring.records.lemons import DAY, Figures, Life, judge
@@ -121,4 +121,4 @@ def test_a_worker_in_no_partition_and_one_that_is_gone_are_no_peers():
     ],
 )
 def test_figures_as_a_sentence(figures, text):
-    assert wording.summary(figures) == text
+    assert survey.summary(figures) == text

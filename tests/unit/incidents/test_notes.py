@@ -9,7 +9,7 @@ import pytest
 
 from sind_monitoring.agent import incidents
 from sind_monitoring.records import incident_log, incident_story
-from sind_monitoring.records.incident_folder import DUE, Review
+from sind_monitoring.records.incident_log import DUE, Review
 
 
 @pytest.fixture

@@ -5,9 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sind_monitoring.agent import commands, deadlines
-from sind_monitoring.records.drain_reason import DrainReason
 from sind_monitoring.records.jobs import MARK, parse_jobs
-from sind_monitoring.records.nodes import LIST_NODES, parse_nodes
+from sind_monitoring.records.nodes import LIST_NODES, DrainReason, parse_nodes
 
 NOW = 1_800_000_000
 PAIR = "Slurmctld(primary) at controller is {}\nSlurmctld(backup) at controller-backup is UP\n"

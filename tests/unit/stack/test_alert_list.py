@@ -8,7 +8,7 @@ import yaml
 from click.testing import CliRunner
 
 from sind_monitoring.cli.common import App
-from sind_monitoring.cli.get_alerts import alerts as command
+from sind_monitoring.cli.get_realm import alerts as command
 from sind_monitoring.errors import InputError, SindError
 from sind_monitoring.realm.service_client import Reply
 from sind_monitoring.stack import alert_history, alert_list, alerts

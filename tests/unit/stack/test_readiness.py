@@ -7,7 +7,7 @@ from sind_monitoring.stack import readiness
 from sind_monitoring.stack.alloy import reader_label
 from sind_monitoring.stack.checks import ServiceError
 from sind_monitoring.stack.readiness import wait
-from sind_monitoring.stack.reload import reload
+from sind_monitoring.stack.reconcile import reload
 from sind_monitoring.waiting import Deadline
 from tests.doubles.fake_stack import FakeStack
 from tests.support.plans import SMALL, plan

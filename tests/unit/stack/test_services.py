@@ -6,7 +6,7 @@ import yaml
 from sind_monitoring.config.model import MIB
 from sind_monitoring.services import STACKS
 from sind_monitoring.stack.containers import live_files, services
-from sind_monitoring.stack.service import LIVE
+from sind_monitoring.stack.plan import LIVE
 from tests.support.plans import EVERY_ROLE, SMALL, plan, service
 
 both = pytest.mark.parametrize("kind", STACKS)

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from sind_monitoring.cluster import probes, watchdog
+from sind_monitoring.cluster import probes
 from sind_monitoring.config.keys.watchdog import KEYS
 from sind_monitoring.config.model import ClusterSpec, Monitoring, SlurmPorts, SlurmSections, Watchdog
 from sind_monitoring.engine.images.facts import NodeImage
@@ -13,7 +13,7 @@ DROP_IN = "/etc/systemd/system/mariadb.service.d/sind-watchdog.conf"
 
 
 def settings(chosen):
-    text = watchdog.files(chosen, ["munge", "mariadb"])[DROP_IN]
+    text = probes.watchdog_files(chosen, ["munge", "mariadb"])[DROP_IN]
     return dict(re.findall(r"^(\w+)=(.*)$", text, re.MULTILINE))
 
 
@@ -66,7 +66,7 @@ def test_the_manual_names_every_key():
 
 def test_without_it_packaged_restarts_are_off_and_nothing_runs():
     assert settings(None) == {"Restart": "no"}
-    assert list(watchdog.files(None, ["mariadb"])) == [DROP_IN]
+    assert list(probes.watchdog_files(None, ["mariadb"])) == [DROP_IN]
 
 
 @pytest.mark.parametrize(("longest", "steps"), [(0.5, None), (1, "1"), (4, "3"), (30, "6")])
@@ -76,7 +76,7 @@ def test_the_delay_at_most_doubles(longest, steps):
 
 
 def test_the_script_is_told_each_daemons_port():
-    told = watchdog.settings(Watchdog(), ["munge", "slurmd"], SlurmPorts(slurmd=7002))
+    told = probes.watchdog_settings(Watchdog(), ["munge", "slurmd"], SlurmPorts(slurmd=7002))
     assert told["DAEMONS"] == "munge:0 slurmd:7002"
 
 

@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 from sind_monitoring import __version__
-from sind_monitoring.ci.action import inputs, install, runner
+from sind_monitoring.ci.action import install, runner, start
 from sind_monitoring.errors import InputError
 from tests.doubles.runner_double import RunnerDouble
 
@@ -78,7 +78,7 @@ def read(tmp_path, monkeypatch):
     def read(**given):
         for name, value in given.items():
             monkeypatch.setenv(f"INPUT_{name.upper()}", value)
-        return inputs.read()
+        return start.read_inputs()
 
     return read
 

@@ -6,9 +6,9 @@ import pytest
 from sind_monitoring.errors import SindError
 from sind_monitoring.query.merged import MergedLogs
 from sind_monitoring.query.model import SECOND, Gap
-from sind_monitoring.verify.both_logs import DROPPED, dropped_lines, log_gaps
 from sind_monitoring.verify.judge import judge
 from sind_monitoring.verify.rules import load
+from sind_monitoring.verify.wait_for_data import DROPPED, dropped_lines, log_gaps
 from tests.doubles.recorded_sources import T0, FakeRun
 
 

@@ -1,18 +1,14 @@
-"""`sind create cluster` and `sind create worker`."""
-
-from __future__ import annotations
+"""`sind create`, `sind delete` and `sind upgrade`."""
 
 import time
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from sind_monitoring.cli import cluster_file
-from sind_monitoring.cli.common import App, cluster_argument, global_options, pass_app, wait_option
+from sind_monitoring.cli.common import App, Duration, cluster_argument, global_options, pass_app, wait_option
 from sind_monitoring.console import log
-
-if TYPE_CHECKING:
-    from sind_monitoring.cluster.preflight import StackChoice
+from sind_monitoring.services import STACK_CHOICES, StackChoice
 
 pull_option = click.option("--pull", is_flag=True, help="Pull the images even if they are present.")
 keep_option = click.option(
@@ -101,3 +97,62 @@ def worker(
         wait=wait,
         keep_on_failure=keep_on_failure,
     )
+
+
+@click.group()
+@global_options
+def delete() -> None:
+    """Delete a cluster, or some of its workers."""
+
+
+@delete.command("cluster")
+@cluster_argument(default=None)
+@click.option("--all", "everything", is_flag=True, help="Delete every cluster of the realm.")
+@click.option(
+    "--flush-timeout",
+    type=Duration(),
+    default="30s",
+    show_default=True,
+    help="How long to wait for what has yet to be forwarded to another store.",
+)
+@pass_app
+def delete_cluster_(app: App, cluster: str | None, everything: bool, flush_timeout: float) -> None:
+    """Delete a cluster. With the realm's last one go its mesh, its stack and all that it collected."""
+    if everything and cluster is not None:
+        raise click.UsageError("give a name or --all, not both", click.get_current_context())
+
+    from sind_monitoring.cluster.delete import delete_cluster
+    from sind_monitoring.config.values import check_name
+
+    name = None if everything else check_name("cluster", "default" if cluster is None else cluster)
+    delete_cluster(app.realm(), app.images(), name, flush=flush_timeout)
+
+
+@delete.command("worker")
+@click.argument("nodes", nargs=-1, required=True)
+@pass_app
+def delete_worker(app: App, nodes: tuple[str, ...]) -> None:
+    """Delete workers, such as worker-1 or worker-[2-5].dev. What was collected from them stays."""
+    from sind_monitoring.cluster.workers import delete_workers
+
+    delete_workers(app.realm(), app.images(), ",".join(nodes))
+
+
+@click.group()
+@global_options
+def upgrade() -> None:
+    """Upgrade or repair the monitoring stack."""
+
+
+@upgrade.command()
+@click.option("--stack", type=click.Choice(STACK_CHOICES), default="auto", help="Change to this stack.")
+@wait_option
+@pull_option
+@keep_option
+@pass_app
+def monitoring(app: App, stack: StackChoice, wait: float, pull: bool, keep_on_failure: bool) -> None:
+    """Replace the services that differ from this version's, and repair those that are down. Data is kept."""
+    from sind_monitoring.cluster.upgrade import upgrade_stack
+
+    kind = None if stack == "auto" else stack
+    upgrade_stack(app.realm(), app.images(pull=pull), kind, wait=wait, keep_on_failure=keep_on_failure)
