@@ -38,13 +38,18 @@ class RelabelRule:
         return tuple(f"__journal_{field.lower()}" for field in self.fields)
 
 
+# A time stamp in any LogTimeFormat. That of thread_id has a thread's name, such as worker[3].
+STAMP = (
+    r"\[(?:[0-9]+|[0-9]{4}-[-+0-9T:.Z]*"
+    r"|[A-Z][a-z][a-z] +[0-9]+ [0-9:]+(?:\.[0-9]+ +[0-9]+ .{12,15} 0x[0-9a-f]+)?)\]"
+)
 # The step of a slurmstepd, such as [5.0] or [7.batch stepmgr].
 _STEP = r"\[[0-9A-Za-z]+[.+][-\w.+]+(?: stepmgr)?\]"
 # What may stand before Slurm's word for a level. Nothing here matches free text, so a job called
 # "error: none" does not turn its lines into errors.
 _SLURM = (
-    # A daemon's time stamp in any LogTimeFormat, or the name of a command or of munged.
-    r"(?:\[(?:[0-9][-+0-9T:.Z]*|[A-Z][a-z][a-z] +[0-9][^\]]*)\] |[A-Za-z][-\w.]*: )?"
+    # A daemon's time stamp, or the name of a command or of munged.
+    rf"(?:{STAMP} |[A-Za-z][-\w.]*: )?"
     rf"(?:{_STEP} |slurmscriptd: )?"
     r"(?:sched: )?"
 )
