@@ -3,6 +3,7 @@
 import argparse
 import signal
 import sys
+import threading
 
 from sind_monitoring.exporter.fleet import Fleet
 from sind_monitoring.exporter.history import Histories
@@ -10,6 +11,7 @@ from sind_monitoring.exporter.job_metrics import JobMetrics
 from sind_monitoring.exporter.listing import Listing
 from sind_monitoring.exporter.meter import Meter
 from sind_monitoring.exporter.server import Exporter, Server
+from sind_monitoring.exporter.stalls import Stalls
 
 
 def main() -> None:
@@ -24,12 +26,15 @@ def main() -> None:
 
     # As the first process of a PID namespace it would ignore the signal, and a stop would take ten seconds.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    stalls = Stalls(Listing(options.nodes), Meter(options.cgroups, options.proc), options.proc)
+    threading.Thread(target=stalls.watch, daemon=True).start()
     exporter = Exporter(
         Listing(options.nodes),
         Meter(options.cgroups, options.proc),
         Histories(options.records),
         Fleet(options.records),
         JobMetrics(options.records),
+        stalls,
     )
     with Server((options.address, options.port), exporter) as server:
         print(f"listening on port {server.server_address[1]}", file=sys.stderr, flush=True)

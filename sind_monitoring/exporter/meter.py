@@ -22,6 +22,13 @@ class Meter:
         self._proc_root = proc
         self._trackers: dict[str, JobTracker] = {}
 
+    def cgroup(self, container_id: str) -> str | None:
+        return self._unified.find(container_id)
+
+    def frozen(self, container_id: str, cgroup: str) -> bool | None:
+        frozen = cgroups.frozen(cgroup)
+        return frozen or self._controllers.frozen(container_id) if self._controllers else frozen
+
     def sees(self, container_id: str) -> bool:
         cgroup = self._unified.find(container_id)
         return cgroup is not None and bool(walk(cgroup).pids)
@@ -35,10 +42,11 @@ class Meter:
         if not cgroup or not tree.pids:
             self._trackers.pop(container_id, None)
             return NodeFigures(up=False if self._unified.shows_containers else None)
-        node = NodeFigures(up=True, frozen=cgroups.frozen(cgroup), usage=self._usage(cgroup, tree.pids))
+        node = NodeFigures(
+            up=True, frozen=self.frozen(container_id, cgroup), usage=self._usage(cgroup, tree.pids)
+        )
         if self._controllers:
             self._controllers.add_usage(node.usage, container_id)
-            node.frozen = node.frozen or self._controllers.frozen(container_id)
         node.units = {name: self._usage(unit.path, unit.pids) for name, unit in tree.units.items()}
         for job in tree.jobs:
             if job_id := self._job_id(job):

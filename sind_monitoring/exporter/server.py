@@ -15,6 +15,7 @@ from sind_monitoring.exporter.job_metrics import JobMetrics
 from sind_monitoring.exporter.listing import Listing, ListingError
 from sind_monitoring.exporter.meter import Meter
 from sind_monitoring.exporter.series import Scrape
+from sind_monitoring.exporter.stalls import Stalls
 from sind_monitoring.exporter.states import NoStatesError, States, fetch
 from sind_monitoring.exporter.text_format import Text
 
@@ -24,8 +25,15 @@ _METRICS = "text/plain; version=0.0.4; charset=utf-8"
 
 class Exporter:
     def __init__(
-        self, listing: Listing, meter: Meter, histories: Histories, fleet: Fleet, jobs: JobMetrics
+        self,
+        listing: Listing,
+        meter: Meter,
+        histories: Histories,
+        fleet: Fleet,
+        jobs: JobMetrics,
+        stalls: Stalls,
     ) -> None:
+        self._stalls = stalls
         self._jobs = jobs
         self._fleet = fleet
         self._histories = histories
@@ -54,6 +62,7 @@ class Exporter:
                     scrape.add_cluster(cluster, measured)
                     scrape.add_samples(cluster, self._histories.samples(cluster))
                     scrape.add_samples(cluster, self._fleet.samples(cluster))
+                    scrape.add_samples(cluster, self._stalls.samples(cluster))
                     scrape.add_samples(cluster, self._jobs.samples(cluster, jobs_own))
             return generate_latest(scrape) + jobs_own.encode()
 
