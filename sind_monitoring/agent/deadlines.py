@@ -21,8 +21,6 @@ from sind_monitoring.records.nodes import LIST_NODES, parse_nodes
 UNIT = "sind-deadline"
 # These keep systemd from logging each start and end.
 PROPERTIES = (f"SyslogIdentifier={UNIT}", "SyslogLevel=notice", "LogLevelMax=notice")
-# `sind verify` knows the requeues that were asked for by the lines that start so.
-REQUEUED = "a drain's deadline requeues"
 
 LOCK = f"/run/{UNIT}.lock"
 RETRY_SECONDS = 5
@@ -62,7 +60,7 @@ def requeue(jobs: Sequence[QueuedJob]) -> list[QueuedJob]:
     for whole in dict.fromkeys(job.whole for job in jobs):
         parts = {job.number: job for job in (*everything, *jobs) if job.whole == whole}.values()
         for job in parts:
-            print(f"{REQUEUED} job {job.id} (JobId={job.number}) from {job.nodes}", flush=True)
+            print(f"a drain's deadline requeues job {job.id} from {job.nodes}", flush=True)
         try:
             # Without `incomplete`, a job that has just finished would run a second time.
             commands.run("scontrol", "requeue", "incomplete", whole)

@@ -30,6 +30,7 @@ from sind_monitoring.cluster import access, preflight
 from sind_monitoring.cluster.create import DEFAULT_WAIT, Options, create_cluster
 from sind_monitoring.cluster.delete import delete_cluster
 from sind_monitoring.cluster.power import Action, power
+from sind_monitoring.cluster.restart import restart
 from sind_monitoring.config.model import Monitoring
 from sind_monitoring.config.values import check_name
 from sind_monitoring.console import log
@@ -168,6 +169,11 @@ class Cluster:
         check_choice("power action", action, Action)
         power(self._realm, self._images(), action, self._titles(nodes), wait=self._options.wait)
 
+    def restart(self, nodes: str, service: str) -> None:
+        """As `sind restart`."""
+        with _noted():
+            restart(self._realm, self._images(), self._titles(nodes), service, wait=self._options.wait)
+
     def drain(self, nodes: str, *, deadline: Duration | None = None, reason: str | None = None) -> list[str]:
         """As `sind drain`. Returns the ids of the jobs there that cannot be requeued."""
         seconds = optional_seconds(deadline)
@@ -256,7 +262,9 @@ class Cluster:
         with open_logs(realm, inventory) as source:
             search.check_sources(source, inventory, wanted)
             asked = [one for one in inventory.cluster(self.name) if one.name in (wanted.nodes or [one.name])]
-            for name, cause in wait_for_data.silent(realm.engine, asked, source, start, Deadline(60)).items():
+            marker = wait_for_data.Marker(realm.engine, asked, Deadline(60))
+            marker.send()
+            for name, cause in marker.silent(source, start).items():
                 raise SindError(f"the lines of {name} may be incomplete: {cause}", "see sind get monitoring")
             return [
                 line for line in source.lines(wanted) if not line.message.startswith(wait_for_data.MARKER)
@@ -269,10 +277,11 @@ class Cluster:
         allow: str | Iterable[str] = (),
         since: Duration | None = None,
         wait: Duration | None = None,
+        strict: bool = False,
     ) -> Verdict:
         """As `sind verify`. The verdict is true only for a pass, and prints as the command's output."""
         document = rules if rules is None or isinstance(rules, Mapping) else os.fspath(rules)
-        chosen = load_rules(document).allowing([allow] if isinstance(allow, str) else allow)
+        chosen = load_rules(document, strict=strict).allowing([allow] if isinstance(allow, str) else allow)
         last, most = optional_seconds(since), optional_seconds(wait)
         return live.verify(self._realm, self.name, chosen, since=last, wait=most)
 

@@ -10,7 +10,6 @@ import tempfile
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import IO
@@ -18,9 +17,8 @@ from typing import IO
 import msgspec
 
 from sind_monitoring import saving
-from sind_monitoring.archive import configs, format, remote, samples, subject
+from sind_monitoring.archive import format, remote, samples, subject
 from sind_monitoring.archive.format import MANIFEST, LogGap, Manifest, Member, Missing
-from sind_monitoring.archive.redact import Redactor
 from sind_monitoring.archive.subject import Subject
 from sind_monitoring.boards import live, page, report
 from sind_monitoring.console import log
@@ -36,6 +34,9 @@ from sind_monitoring.query.prometheus import PrometheusMetrics
 from sind_monitoring.realm.inventory import Inventory
 from sind_monitoring.realm.realm import Realm
 from sind_monitoring.realm.service_client import ServiceClient
+from sind_monitoring.redaction import configs
+from sind_monitoring.redaction.redactor import Redactor
+from sind_monitoring.redaction.sources import RedactedMetrics
 
 # A sample bears the time at which its scrape began, and Alloy holds it back for up to a second.
 ARRIVAL_SECONDS = 1.5
@@ -150,8 +151,10 @@ class _Export:
         """Saves the configs, and learns the secrets. It must come first, and its failure ends the export."""
         record, cluster = self.subject.record, self.subject.scope.cluster
         spec = record.spec if record else None
-        found = configs.read(self.realm, cluster, self.images.any_tools() or self.images.own("tools"))
-        self.redactor = redactor = self.subject.redactor(found)
+        found = configs.read(self.realm, self.subject.inventory, cluster)
+        self.redactor = redactor = configs.redactor(self.realm, self.subject.inventory, cluster, spec, found)
+        if found.private:
+            log.info("Leaving out what not everybody may read: %s", ", ".join(map(ascii, found.private)))
         if redactor.weak:
             log.warning(
                 "a password of the cluster is very short or an everyday name, so it is removed only where "
@@ -168,7 +171,7 @@ class _Export:
             self.spool.add(format.CLUSTER, [msgspec.json.format(msgspec.json.encode(settings)), b"\n"])
         else:
             self.lacks("settings", "the realm no longer has the cluster's record")
-        for board in self.subject.dashboards(redactor):
+        for board in redactor.dashboards(self.subject.dashboards):
             self.spool.add(f"{format.DASHBOARDS}{board.file_name}", [board.text.encode()])
 
     def save_metrics(self, client: ServiceClient) -> None:
@@ -206,13 +209,9 @@ class _Export:
             raise SindError("the cluster has left no line")
 
     def save_lines(self, found: Iterable[LogLine]) -> None:
-        def clean(line: LogLine) -> LogLine:
-            message = self.redactor.text(line.message)
-            return line if message == line.message else replace(line, message=message)
-
         def contents() -> Iterator[bytes]:
             offset = 0
-            for piece, content in stored.pieces(map(clean, found)):
+            for piece, content in stored.pieces(map(self.redactor.line, found)):
                 self.pieces.append((piece, offset, len(content)))
                 offset += len(content)
                 yield content
@@ -236,8 +235,8 @@ class _Export:
 
     def save_report(self, client: ServiceClient) -> None:
         """Builds the report from redacted data, as the page's encoding would hide a secret from a search."""
-        metrics = samples.RedactedMetrics(PrometheusMetrics(client), self.redactor)
-        own = self.subject.dashboards(self.redactor)
+        metrics = RedactedMetrics(PrometheusMetrics(client), self.redactor)
+        own = self.redactor.dashboards(self.subject.dashboards)
         built = report.build(metrics, self.saved_logs(), self.subject.scope, own)
         # A stand-in, which has another inventory, evaluates no rules.
         if client.inventory is self.subject.inventory:

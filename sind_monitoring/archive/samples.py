@@ -5,18 +5,17 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from sind_monitoring.archive.format import WINDOW_MS, Series
-from sind_monitoring.archive.redact import Redactor
 from sind_monitoring.config.model import MIB
 from sind_monitoring.console import log
 from sind_monitoring.engine.images.store import Images
 from sind_monitoring.engine.types import ContainerSpec, Mount
 from sind_monitoring.errors import NotReadyError, SindError
 from sind_monitoring.interrupts import defer_signals
-from sind_monitoring.query.model import MetricData, Metrics
 from sind_monitoring.realm import labels
 from sind_monitoring.realm.inventory import Inventory
 from sind_monitoring.realm.realm import Realm
 from sind_monitoring.realm.service_client import NoRouteError, ServiceClient, UnreachableError
+from sind_monitoring.redaction.redactor import Redactor
 from sind_monitoring.waiting import Deadline
 
 # About as many samples as are held in memory at once.
@@ -52,23 +51,6 @@ def redacted(window: Iterable[Series], redactor: Redactor) -> Iterator[Series]:
             seen[key] = seen.get(key, 0) + 1
             metric |= {"redacted": str(seen[key])} if seen[key] > 1 else {}
         yield Series(metric, series.timestamps, series.values)
-
-
-class RedactedMetrics:
-    def __init__(self, source: Metrics, redactor: Redactor) -> None:
-        self._source = source
-        self._redactor = redactor
-
-    def instant(self, promql: str, at: float | None = None) -> MetricData:
-        return self._clean(self._source.instant(promql, at))
-
-    def range(self, promql: str, start: float, end: float, step: float) -> MetricData:
-        return self._clean(self._source.range(promql, start, end, step))
-
-    def _clean(self, data: MetricData) -> MetricData:
-        for series in data["result"] if data["resultType"] in ("vector", "matrix") else ():
-            series["metric"] = self._redactor.labels(series["metric"])
-        return data
 
 
 @contextmanager

@@ -5,19 +5,15 @@ from dataclasses import dataclass
 
 from sind_monitoring import __version__
 from sind_monitoring.archive import format
-from sind_monitoring.archive.configs import Configs
 from sind_monitoring.archive.format import Action, LogGap, Manifest, Member, Missing, Node, Service
-from sind_monitoring.archive.redact import Redactor
 from sind_monitoring.boards import live
 from sind_monitoring.boards.sampling import Scope
 from sind_monitoring.config.model import UserDashboard
 from sind_monitoring.errors import InputError
-from sind_monitoring.realm import credentials
 from sind_monitoring.realm.inventory import Inventory
 from sind_monitoring.realm.realm import NotMonitoredError, Realm
 from sind_monitoring.realm.state import ClusterRecord, DamagedStateError, State
 from sind_monitoring.services import OLDEST_SAMPLE_SECONDS
-from sind_monitoring.text import printable
 
 
 @dataclass(frozen=True)
@@ -30,27 +26,9 @@ class Subject:
     scope: Scope
     record: ClusterRecord | None
 
-    def dashboards(self, redactor: Redactor) -> list[UserDashboard]:
-        own = self.record.spec.monitoring.dashboards if self.record and self.record.spec.monitoring else ()
-        return [
-            UserDashboard(printable(one.file_name).replace("\\", "_"), redactor.text(one.text)) for one in own
-        ]
-
-    def credentials(self) -> set[str]:
-        """Lists the forwarding credentials, each also as HTTP's basic authentication encodes it."""
-        monitoring = self.record.spec.monitoring if self.record else None
-        destinations = monitoring.destinations.values() if monitoring else ()
-        found = credentials.read(self.realm, self.inventory, self.scope.cluster)
-        logins = [f"{one.username}:{secret}" for one in destinations if one.username for secret in found]
-        return {*found, *logins}
-
-    def redactor(self, configs: Configs) -> Redactor:
-        spec = self.record.spec if self.record else None
-        names = [self.scope.cluster, self.realm.name]
-        if spec:
-            names += [name for node in spec.nodes for name in (node.name, node.role)]
-            names += [name for user in spec.users for name in (user.name, *user.accounts)]
-        return Redactor(configs.keys, configs.passwords(spec) | self.credentials(), names)
+    @property
+    def dashboards(self) -> tuple[UserDashboard, ...]:
+        return self.record.spec.monitoring.dashboards if self.record and self.record.spec.monitoring else ()
 
     def manifest(self, gaps: list[LogGap], missing: list[Missing], files: dict[str, Member]) -> Manifest:
         nodes, events = self._nodes(), self.record.events if self.record else ()
@@ -111,5 +89,5 @@ def find(realm: Realm, cluster: str) -> Subject:
         start = min(record.created, end - 1) if record else end - OLDEST_SAMPLE_SECONDS
         scope = Scope(realm.name, cluster, start, end)
     else:
-        scope, _ = live.subject(realm, cluster, OLDEST_SAMPLE_SECONDS, inventory)
+        scope = live.subject(realm, cluster, OLDEST_SAMPLE_SECONDS, inventory)[0]
     return Subject(realm, inventory, stack, scope, record)

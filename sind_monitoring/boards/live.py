@@ -3,7 +3,7 @@
 from sind_monitoring.boards import macros, report
 from sind_monitoring.boards.result import Report
 from sind_monitoring.boards.sampling import Sampler, Scope
-from sind_monitoring.config.model import UserDashboard
+from sind_monitoring.config.model import ClusterSpec, UserDashboard
 from sind_monitoring.errors import InputError, SindError
 from sind_monitoring.query.logs import open_logs_or_fail_later
 from sind_monitoring.query.model import Metrics
@@ -11,6 +11,8 @@ from sind_monitoring.query.prometheus import metrics
 from sind_monitoring.realm.inventory import Inventory
 from sind_monitoring.realm.realm import NotMonitoredError, Realm
 from sind_monitoring.realm.service_client import ServiceClient
+from sind_monitoring.redaction import configs
+from sind_monitoring.redaction.sources import RedactedLogs, RedactedMetrics
 from sind_monitoring.services import OLDEST_SAMPLE_SECONDS
 from sind_monitoring.stack import alert_list
 
@@ -23,13 +25,15 @@ def monitored(realm: Realm) -> list[str]:
 
 
 def build(realm: Realm, cluster: str, since: float) -> Report:
-    """Builds the report of the last `since` seconds, cut to the cluster's lifetime."""
+    """Builds the report of the last `since` seconds, cut to the cluster's lifetime, without its secrets."""
     inventory = realm.inventory()
-    scope, own = subject(realm, cluster, since, inventory)
+    scope, own, spec = subject(realm, cluster, since, inventory)
+    redactor = configs.redactor(realm, inventory, cluster, spec)
+    samples = RedactedMetrics(metrics(realm, inventory), redactor)
     with open_logs_or_fail_later(realm, inventory) as lines:
-        built = report.build(metrics(realm, inventory), lines, scope, own)
+        built = report.build(samples, RedactedLogs(lines, redactor), scope, redactor.dashboards(own))
     if cluster in inventory.clusters:
-        built.warnings.extend(rule_faults(realm.service_client(inventory), built))
+        built.warnings.extend(map(redactor.text, rule_faults(realm.service_client(inventory), built)))
     return built
 
 
@@ -46,8 +50,8 @@ def rule_faults(client: ServiceClient, built: Report) -> list[str]:
 
 def subject(
     realm: Realm, cluster: str, since: float, inventory: Inventory | None = None
-) -> tuple[Scope, tuple[UserDashboard, ...]]:
-    """The scope of a report and the cluster's own dashboards. Raises if there is nothing to report on."""
+) -> tuple[Scope, tuple[UserDashboard, ...], ClusterSpec | None]:
+    """A report's scope, and the cluster's dashboards and settings. Raises if there is nothing to report."""
     if not since >= 1:
         raise InputError("a report needs at least 1s", "raise --since")
     inventory = inventory or realm.inventory()
@@ -55,16 +59,16 @@ def subject(
     now = realm.now(inventory)
     start = now - min(since, OLDEST_SAMPLE_SECONDS)
     if run := realm.run(inventory, cluster):
-        return Scope(run.realm, cluster, max(start, run.start), now), run.dashboards
+        return Scope(run.realm, cluster, max(start, run.start), now), run.dashboards, None
     if cluster not in inventory.clusters and (
         past := _life(metrics(realm, inventory), Scope(realm.name, cluster, start, now))
     ):
-        return past, ()
+        return past, (), None
     record = realm.record(cluster, inventory)
     if record.spec.monitoring is None:
         raise NotMonitoredError(cluster)
     start = min(max(start, record.created), now - 1)
-    return Scope(realm.name, cluster, start, now), record.spec.monitoring.dashboards
+    return Scope(realm.name, cluster, start, now), record.spec.monitoring.dashboards, record.spec
 
 
 def _life(source: Metrics, scope: Scope) -> Scope | None:

@@ -36,6 +36,7 @@ COMMANDS = {
     "query": ("query:query", "Ask the realm's Prometheus."),
     "render": ("render:render", "Check a cluster file and write what it generates."),
     "report": ("report:report", "Write the dashboards to one HTML page."),
+    "restart": ("power:restart", "Restart a daemon on purpose."),
     "rollout": ("drain:rollout", "Drain workers in batches, run a command on them, and undrain."),
     "status": ("status:status", "Show how a cluster's daemons are, and what is wrong."),
     "undrain": ("drain:undrain", "Check drained workers, and put them back in service."),

@@ -1,4 +1,4 @@
-"""`sind power`."""
+"""`sind power` and `sind restart`."""
 
 from __future__ import annotations
 
@@ -40,3 +40,15 @@ _add("reboot", "Shut nodes down and start them again.", waits=True)
 _add("cycle", "Cut the nodes' power and start them again.", waits=True)
 _add("freeze", "Suspend every process of the nodes.", waits=False)
 _add("unfreeze", "Let frozen nodes go on.", waits=False)
+
+
+@click.command(epilog=NOTATION)
+@click.argument("nodes")
+@click.argument("service")
+@wait_option
+@pass_app
+def restart(app: App, nodes: str, service: str, wait: float) -> None:
+    """Restart a service of nodes, such as slurmctld or munge, in a way that sind verify expects."""
+    from sind_monitoring.cluster.restart import restart as restart_service
+
+    restart_service(app.realm(), app.images(), nodes, service, wait=wait)

@@ -14,6 +14,7 @@ from sind_monitoring.errors import InputError, SindError
 @click.option("--since", type=Duration(), help="Judge only this last while [default: the cluster's life].")
 @click.option("--rules", metavar="FILE", help="More assertions, and what is allowed.")
 @click.option("--allow", multiple=True, metavar="REGEX", help="Allow findings that match; may be repeated.")
+@click.option("--strict", is_flag=True, help="Count every error line, also those that are expected.")
 @click.option("--junit", metavar="FILE", help="Also write the verdict as JUnit XML.")
 @click.option("--markdown", metavar="FILE", help="Also write the verdict as Markdown.")
 @click.option(
@@ -27,6 +28,7 @@ def verify(
     since: float | None,
     rules: str | None,
     allow: tuple[str, ...],
+    strict: bool,
     junit: str | None,
     markdown: str | None,
     wait: float | None,
@@ -35,14 +37,15 @@ def verify(
     """Judge a monitored cluster. Exits with 0 for a pass, 1 for a violation, and 3 if it cannot tell.
 
     A violation is an error in a node's journal, a daemon that ended or failed its probe, an OOM kill, a node
-    that is down, or a broken rule. What sind power causes is expected; -v lists all of that too.
+    that is down, or a broken rule. What sind's own commands cause is expected, and so is what users do to
+    their jobs; -v lists all of that too.
     """
     from sind_monitoring.saving import check_destination, save
     from sind_monitoring.verify import formats, live
     from sind_monitoring.verify.model import EXIT_CODES
     from sind_monitoring.verify.rules import load
 
-    chosen = load(rules).allowing(allow)
+    chosen = load(rules, strict=strict).allowing(allow)
     files = {"--junit": (junit, formats.junit), "--markdown": (markdown, formats.markdown)}
     taken = {os.path.realpath(rules): "--rules"} if rules else {}
     for flag, (path, _) in files.items():

@@ -4,10 +4,8 @@ from dataclasses import dataclass
 
 from sind_monitoring.config.model import BACKUP_CONTROLLER, ClusterSpec, DataStorage, SlurmPorts
 from sind_monitoring.engine.types import Host
-from sind_monitoring.realm.names import Names
+from sind_monitoring.realm.names import CONFIG_FOLDER, MUNGE_FOLDER, Names
 
-CONFIG_FOLDER = "/etc/slurm"
-MUNGE_FOLDER = "/etc/munge"
 HOME_FOLDER = "/home"
 STATE_FOLDER = "/var/spool/slurmctld"
 

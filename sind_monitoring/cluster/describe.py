@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from sind_monitoring.cluster.context import CONFIG_FOLDER, HOME_FOLDER, MUNGE_FOLDER, STATE_FOLDER
+from sind_monitoring.cluster.context import HOME_FOLDER, STATE_FOLDER
 from sind_monitoring.config.roles import ROLES
 from sind_monitoring.engine.types import EngineError, Mount, Network
 from sind_monitoring.errors import SindError
@@ -13,6 +13,7 @@ from sind_monitoring.realm import labels
 from sind_monitoring.realm.inventory import MISSING, Inventory, Node
 from sind_monitoring.realm.journals import NODE_JOURNAL
 from sind_monitoring.realm.mesh import DNS
+from sind_monitoring.realm.names import CONFIG_FOLDER, MUNGE_FOLDER
 from sind_monitoring.realm.realm import Realm
 from sind_monitoring.services import STACKS
 

@@ -1,18 +1,29 @@
 """Records what a user did to nodes, so that dashboards can show it and verdicts can expect it."""
 
 import time
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import partial
 
-import msgspec
+from msgspec.structs import replace
 
+from sind_monitoring.errors import SindError
+from sind_monitoring.interrupts import defer_signals
+from sind_monitoring.realm.inventory import MISSING, Inventory
 from sind_monitoring.realm.session import Session
 from sind_monitoring.realm.state import Event
 from sind_monitoring.records.nodes import MAINTENANCE, ROLLOUT
+from sind_monitoring.stack import exporter
 
+Place = tuple[str, str]  # a cluster and a node of it
+
+OOM_KILLS = "sind_node_oom_kills_total"
 KEPT = 10_000
 # The action of a node that was off its network for a moment, to get a fixed address.
 MIGRATE = "migrate"
+RESTART = "restart"
+# These end a node's processes, and so its count of OOM kills.
+STOPS = ("shutdown", "cut", "reboot", "cycle", "delete")
 # The event of each of these lasts as long as its worker is in maintenance.
 SERVICING = (MAINTENANCE, ROLLOUT)
 
@@ -35,21 +46,53 @@ def trimmed(events: Sequence[Event]) -> tuple[Event, ...]:
 
 
 @contextmanager
-def recorded(session: Session, action: str, nodes: Iterable[tuple[str, str]]) -> Iterator[None]:
-    """Notes the action on each (cluster, node) before the block, and its end after it."""
+def recorded(session: Session, action: str, nodes: Iterable[Place], unit: str = "") -> Iterator[None]:
+    """Notes the action on each node before the block, and its end after it, also if it fails."""
+    places = [place for place in nodes if place[0] in session.state.clusters]
+    inventory = session.realm.inventory()
+    kills = _oom_kills(session, inventory, places) if action in STOPS else {}
     started = time.time()
-    clusters = set()
-    for cluster, node in nodes:
-        if cluster in session.state.clusters:
-            clusters.add(cluster)
-            session.amend(
-                cluster, events=trimmed((*session.record(cluster).events, Event(node, action, started)))
+    for place in places:
+        found = _state(inventory, place)
+        event = Event(place[1], action, started, found=found, oom_kills=kills.get(place, 0), unit=unit)
+        session.amend(place[0], events=trimmed((*session.record(place[0]).events, event)))
+
+    def finish(left: Callable[[Place], str]) -> None:
+        now = time.time()
+        for cluster in {cluster for cluster, _ in places}:
+            events = (
+                replace(one, finished=now, left=left((cluster, one.node))) if one.time == started else one
+                for one in session.record(cluster).events
             )
-    session.save()
-    yield
-    for cluster in clusters:
-        events = [
-            msgspec.structs.replace(event, finished=time.time()) if event.time == started else event
-            for event in session.record(cluster).events
-        ]
-        session.amend(cluster, events=tuple(events))
+            session.amend(cluster, events=tuple(events))
+
+    try:
+        session.save()
+        yield
+    except BaseException:
+        with defer_signals(), suppress(SindError):
+            finish(partial(_state, session.realm.inventory()))
+            session.save()
+        raise
+    finish(lambda _: "")
+
+
+def _state(inventory: Inventory, place: Place) -> str:
+    found = (node.container.state for node in inventory.nodes if (node.cluster, node.name) == place)
+    return next(found, MISSING)
+
+
+def _oom_kills(session: Session, inventory: Inventory, places: Sequence[Place]) -> dict[Place, int | None]:
+    """A kill since the last scrape would be forgotten when its node stops."""
+    kills: dict[Place, int | None] = {
+        place: None
+        for place in places
+        if session.record(place[0]).spec.monitoring and _state(inventory, place) in ("running", "paused")
+    }
+    for cluster in {cluster for cluster, _ in kills}:
+        with suppress(SindError):
+            for labels, value in exporter.measure(
+                session.realm.service_client(inventory), cluster, OOM_KILLS
+            ):
+                kills[cluster, labels["node"]] = int(value)
+    return kills

@@ -5,11 +5,11 @@ from contextlib import suppress
 
 from sind_monitoring.agent import weights
 from sind_monitoring.cluster import incident_hooks, slurm_files
-from sind_monitoring.cluster.context import CONFIG_FOLDER
 from sind_monitoring.cluster.daemons import Daemons
 from sind_monitoring.config.model import ClusterSpec, NodeSpec
 from sind_monitoring.console import log
 from sind_monitoring.errors import SindError
+from sind_monitoring.realm.names import CONFIG_FOLDER
 from sind_monitoring.realm.state import Event
 from sind_monitoring.records.nodes import DELETING
 from sind_monitoring.slurm.client import Slurm, SlurmSilentError

@@ -73,7 +73,7 @@ def fix_addresses(session: Session, cluster: str) -> None:
     """
     old = addresses.network(session.realm, cluster)
     earlier = [event for event in session.record(cluster).events if event.action == events.MIGRATE]
-    if old and old.dynamic_range and not (earlier and earlier[-1].finished is None):
+    if old and old.dynamic_range and all(event.succeeded for event in earlier[-1:]):
         return
     if old is None:  # an earlier run ended between removing the network and making it
         addresses.make_network(session.realm, cluster)

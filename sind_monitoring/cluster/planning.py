@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from functools import cache
 
-from sind_monitoring.cluster.events import MIGRATE, SERVICING
+from sind_monitoring.cluster.events import MIGRATE, RESTART, SERVICING
 from sind_monitoring.config.document import NEW, STORED, Limits
 from sind_monitoring.config.model import ClusterSpec
 from sind_monitoring.engine.types import Host
@@ -66,7 +66,7 @@ def _builtin_dashboards() -> Mapping[str, str]:
 def _node(node: Node, record: ClusterRecord) -> PlanNode:
     actions: dict[str, float] = {}
     for event in record.events:
-        if event.node == node.name and event.action not in (*SERVICING, MIGRATE):
+        if event.node == node.name and event.action not in (*SERVICING, MIGRATE, RESTART):
             # A node that was made again starts with a clean slate.
             actions = actions | {event.action: event.time} if event.action in POWER_ACTIONS else {}
     return PlanNode(node.name, node.role, node.managed, node.container.id, node.container.running, actions)

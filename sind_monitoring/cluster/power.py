@@ -120,7 +120,7 @@ def _check_whole(change: Change, nodes: list[Node]) -> None:
                 f"remove it with sind delete cluster {node.cluster}, and create it again",
             )
         made = [event for event in record.events if (event.node, event.action) == (node.name, "create")]
-        if made and made[-1].finished is None:
+        if made and not made[-1].succeeded:
             raise InputError(
                 f"{node.title} never became ready", f"remove it with sind delete worker {node.title}"
             )

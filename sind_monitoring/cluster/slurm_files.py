@@ -4,11 +4,12 @@ import re
 from collections.abc import Mapping
 
 from sind_monitoring.cluster import job_hooks
-from sind_monitoring.cluster.context import CONFIG_FOLDER, STATE_FOLDER
+from sind_monitoring.cluster.context import STATE_FOLDER
 from sind_monitoring.config import slurmconf
 from sind_monitoring.config.model import MIB, ClusterSpec, Section, SlurmPorts
 from sind_monitoring.engine.images.facts import NodeImage
 from sind_monitoring.engine.types import Host
+from sind_monitoring.realm.names import CONFIG_FOLDER
 from sind_monitoring.render.environment import render
 
 NODES_FILE = "sind-nodes.conf"

@@ -5,13 +5,13 @@ from contextlib import contextmanager, nullcontext
 from itertools import count, groupby
 
 from sind_monitoring.cluster import job_hooks, slurm_files
-from sind_monitoring.cluster.context import CONFIG_FOLDER
 from sind_monitoring.cluster.daemons import Daemons
 from sind_monitoring.config.model import BACKUP_CONTROLLER, ClusterSpec, NodeSpec
 from sind_monitoring.config.roles import ROLES, Role
 from sind_monitoring.console import log
 from sind_monitoring.errors import NotReadyError, SindError
 from sind_monitoring.parallel import each, together
+from sind_monitoring.realm.names import CONFIG_FOLDER
 from sind_monitoring.records.nodes import SlurmNode
 
 DEFAULT_ACCOUNT = "users"
@@ -83,6 +83,11 @@ def wait_for_workers(daemons: Daemons, workers: Sequence[NodeSpec]) -> None:
             log.warning("Slurm keeps %s down: %s; bring it back with %s", worker.name, reason, resume)
 
 
+def wait_for_port(daemons: Daemons, node: NodeSpec) -> None:
+    if daemon := ROLES[node.role].daemon:
+        daemons.wait_for(node, daemon, _listening(daemons.context.ports.of(daemon)))
+
+
 def _start_node(daemons: Daemons, node: NodeSpec, first_boot: bool) -> None:
     role, spec = ROLES[node.role], daemons.context.spec
     new_database = first_boot and node.role == "db"
@@ -92,8 +97,8 @@ def _start_node(daemons: Daemons, node: NodeSpec, first_boot: bool) -> None:
         daemons.must(node, "make Slurm's database", ["mariadb", "--binary-mode"], script)
     daemons.start(node, role.units, first_boot=first_boot and not new_database)
     # Slurm tells when the primary controller and the workers are up. For the others, the port must.
-    if role.daemon and role.port and node.name != spec.controller.name and node.role != "worker":
-        daemons.wait_for(node, role.daemon, _listening(daemons.context.ports.of(role.daemon)))
+    if node.name != spec.controller.name and node.role != "worker":
+        wait_for_port(daemons, node)
     if new_database and spec.users:
         commands = _accounts(spec).encode()
         daemons.must(node, "add the users to Slurm's accounts", ["sacctmgr", "--immediate"], commands)

@@ -1,6 +1,7 @@
 """Adds workers to a cluster and deletes them, while the jobs on other nodes go on."""
 
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack, suppress
 
 import msgspec
 
@@ -21,7 +22,7 @@ from sind_monitoring.config.values import MAX_NODES
 from sind_monitoring.console import log
 from sind_monitoring.engine.images.definitions import parse_short_tag
 from sind_monitoring.engine.images.store import Images
-from sind_monitoring.errors import InputError
+from sind_monitoring.errors import InputError, SindError
 from sind_monitoring.interrupts import defer_signals
 from sind_monitoring.parallel import each, together
 from sind_monitoring.realm import journals
@@ -152,11 +153,14 @@ def _remove(change: Change, after: ClusterSpec, members: list[Node]) -> None:
 def _undo(change: Change, before: ClusterSpec, names: Sequence[str], managed: bool) -> None:
     cluster = before.name
     change.session.amend(cluster, spec=before)
-    _remove(change, before, change.realm.inventory().cluster(cluster))
-    journals.discard(change.session, cluster, names)
-    if managed:
-        membership.configure(change.daemons(cluster), before)
-        membership.brief_standby(change.daemons(cluster))
+    with ExitStack() as recording:
+        with suppress(SindError):  # the workers must go even if the record cannot be written
+            recording.enter_context(events.recorded(change.session, "delete", [(cluster, n) for n in names]))
+        _remove(change, before, change.realm.inventory().cluster(cluster))
+        journals.discard(change.session, cluster, names)
+        if managed:
+            membership.configure(change.daemons(cluster), before)
+            membership.brief_standby(change.daemons(cluster))
 
 
 def _default_hardware(spec: ClusterSpec) -> Hardware:

@@ -17,6 +17,7 @@ from sind_monitoring.engine.types import (
     Container,
     ContainerSpec,
     EngineError,
+    File,
     Files,
     Host,
     Network,
@@ -155,11 +156,14 @@ class Engine:
         with translated(f"copy files into {container}"):
             self.api.put_archive(container, folder, wire.pack(files))
 
-    def get_files(self, container: str, path: str) -> dict[str, bytes]:
-        """The files at or below `path`, named from its last part on. Empty if there is no such path."""
+    def get_tree(self, container: str, path: str) -> dict[str, File]:
+        """The files and folders at or below `path`, named from its last part on. Empty if it is absent."""
         with tolerating(404), translated(f"read {path} from {container}"):
-            return wire.unpack(self.api.get_archive(container, path)[0])
+            return wire.unpack_tree(self.api.get_archive(container, path)[0])
         return {}
+
+    def get_files(self, container: str, path: str) -> dict[str, bytes]:
+        return wire.contents(self.get_tree(container, path))
 
     def spawn(self, container: str, command: Sequence[str], **options: Any) -> Process:
         """Starts a command in a container. `options` are those of Process."""

@@ -3,7 +3,7 @@
 import io
 import tarfile
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from sind_monitoring.engine.types import Container, ContainerSpec, File, Files, Mount, Network, Volume
@@ -134,11 +134,19 @@ def pack(files: Files) -> bytes:
     return buffer.getvalue()
 
 
-def unpack(chunks: Iterable[bytes]) -> dict[str, bytes]:
-    """The regular files of a tar stream, by path."""
+def unpack_tree(chunks: Iterable[bytes]) -> dict[str, File]:
+    """The regular files and the folders of a tar stream, by path."""
     with tarfile.open(fileobj=io.BytesIO(b"".join(chunks))) as archive:
         return {
-            entry.name: content.read()
+            entry.name: File(content.read() if (content := archive.extractfile(entry)) else None, entry.mode)
             for entry in archive
-            if entry.isfile() and (content := archive.extractfile(entry))
+            if entry.isfile() or entry.isdir()
         }
+
+
+def unpack(chunks: Iterable[bytes]) -> dict[str, bytes]:
+    return contents(unpack_tree(chunks))
+
+
+def contents(tree: Mapping[str, File]) -> dict[str, bytes]:
+    return {path: file.content for path, file in tree.items() if isinstance(file.content, bytes)}

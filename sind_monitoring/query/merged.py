@@ -19,14 +19,12 @@ class MergedLogs:
     """Gives each line once, whichever source holds it.
 
     A failure of Loki hides no line of the journals: it is kept in `loki_failure`, and Loki is asked no more.
-    `rotated` says whether `gaps` has met a journal that dropped lines, even if Loki has them.
     """
 
     def __init__(self, journals: Logs, loki: Logs) -> None:
         self.journals = journals
         self._loki = loki
         self.loki_failure: SindError | None = None
-        self.rotated = False
 
     def lines(
         self, filter: LogFilter, *, limit: int | None = None, newest_first: bool = False
@@ -45,15 +43,14 @@ class MergedLogs:
         return self.journals.follow(filter)
 
     def gaps(self, filter: LogFilter) -> list[Gap]:
-        """What a journal has dropped, unless Alloy has read it to beyond that."""
+        """What a journal has dropped and Loki lacks. Entries are numbered, so they can be counted."""
 
-        def shipped(gap: Gap) -> bool:
-            later = replace(filter, nodes=(gap.node,), start=gap.until, end=None)
-            return any(self._of_loki(lambda: self._loki.lines(later, limit=1)))
+        def lost(gap: Gap) -> Gap:
+            earlier = LogFilter(gap.cluster, (gap.node,), end=gap.until)
+            shipped = self._of_loki(lambda: self._loki.lines(earlier, limit=gap.entries))
+            return replace(gap, entries=gap.entries - sum(1 for _ in shipped))
 
-        gaps = self.journals.gaps(filter)
-        self.rotated |= bool(gaps)
-        return [gap for gap in gaps if not shipped(gap)]
+        return [gap for gap in map(lost, self.journals.gaps(filter)) if gap.entries]
 
     def sources(self) -> list[LogSource]:
         return sorted({*self.journals.sources(), *self._of_loki(self._loki.sources)})

@@ -10,6 +10,8 @@ DEFAULT_CLUSTER = "default"
 # Where the realm's two volumes are mounted in every container that needs them.
 STATE_MOUNT = "/sind/state"
 JOURNAL_MOUNT = "/sind/journal"
+CONFIG_FOLDER = "/etc/slurm"
+MUNGE_FOLDER = "/etc/munge"
 
 
 @dataclass(frozen=True)

@@ -76,6 +76,17 @@ class Reply:
     def json(self) -> Any:
         return json.loads(self.body)
 
+    def samples(self, *names: str) -> list[tuple[str, Mapping[str, str], float]]:
+        """Of Prometheus's text format: the name, labels and value of the samples whose names start so."""
+        from prometheus_client.parser import text_string_to_metric_families
+
+        lines = [line for line in self.text.splitlines() if line.startswith(names)]
+        return [
+            (sample.name, sample.labels, sample.value)
+            for family in text_string_to_metric_families("\n".join(lines))
+            for sample in family.samples
+        ]
+
 
 def mesh_interface(engine: Engine, names: Names) -> int | None:
     """The index of the mesh's bridge, if it is on this machine. Else its addresses may be a stranger's."""

@@ -46,15 +46,25 @@ class Run(msgspec.Struct, frozen=True):
 
 
 class Event(msgspec.Struct, frozen=True):
-    """What was done to a node: a power action, `create`, `delete`, `maintenance`, `rollout` or `migrate`.
+    """What was done to a node: a power action, or one of those in `cluster.events`. Times are epoch seconds.
 
-    Times are epoch seconds.
+    An action that failed is `finished` too, and only one whose command was killed is not. `found` is the
+    container's state before the action, and `left` that in which a failure left it. `oom_kills` is the
+    node's count before it was stopped, or None if that could not be read. `unit` is what was restarted.
     """
 
     node: str
     action: str
     time: float
     finished: float | None = None
+    found: str = ""
+    left: str = ""
+    oom_kills: int | None = 0
+    unit: str = ""
+
+    @property
+    def succeeded(self) -> bool:
+        return self.finished is not None and not self.left
 
 
 class ClusterRecord(msgspec.Struct, frozen=True):

@@ -76,6 +76,11 @@ class Slurm:
     def nodes(self) -> dict[str, SlurmNode]:
         return parse_nodes(self.ask(*LIST_NODES))
 
+    def settings(self) -> dict[str, str]:
+        """slurmctld's present settings, by their names in lower case."""
+        pairs = (line.partition(" = ") for line in self.ask("scontrol", "show", "config").splitlines())
+        return {key.strip().lower(): value.strip() for key, _, value in pairs if value.strip() != "(null)"}
+
     def jobs(self, *filters: str) -> list[QueuedJob]:
         """`filters` are options of squeue."""
         return parse_jobs(self.ask(*LIST_JOBS, *filters))

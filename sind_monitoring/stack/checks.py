@@ -49,14 +49,7 @@ class Checks:
 
     def own_metrics(self, service: str, *names: str) -> list[tuple[str, Mapping[str, str], float]]:
         """The name, labels and value of the samples of those of a service's own metrics that start so."""
-        from prometheus_client.parser import text_string_to_metric_families
-
-        lines = [line for line in self.ask(service, "/metrics").text.splitlines() if line.startswith(names)]
-        return [
-            (sample.name, sample.labels, sample.value)
-            for family in text_string_to_metric_families("\n".join(lines))
-            for sample in family.samples
-        ]
+        return self.ask(service, "/metrics").samples(*names)
 
     def ready(self, service: str) -> None:
         self.ask(service, SERVICES[service].ready_path)

@@ -1,13 +1,15 @@
 """The exporter's container, and the file that tells it which nodes to look at."""
 
 import json
+from collections.abc import Mapping
 
 from sind_monitoring.config.model import MIB
 from sind_monitoring.engine.types import ContainerSpec, Host, Mount
 from sind_monitoring.realm.names import Names
+from sind_monitoring.realm.service_client import ServiceClient, UnreachableError
 from sind_monitoring.services import SERVICES
 from sind_monitoring.stack.plan import LIVE, PlanCluster, Service, StackPlan, state_mount
-from sind_monitoring.stack.targets import DEFAULT_INTERVAL, STATES_PORT
+from sind_monitoring.stack.targets import DEFAULT_INTERVAL, LONGEST_TIMEOUT, STATES_PORT
 
 NODES_FILE = "exporter/nodes.json"
 NODES_VERSION = 1
@@ -51,6 +53,14 @@ def live_files(plan: StackPlan) -> dict[str, str]:
         "clusters": [_describe(plan.names, cluster) for cluster in plan.clusters],
     }
     return {NODES_FILE: json.dumps(listing, indent=2) + "\n"}
+
+
+def measure(client: ServiceClient, cluster: str, *names: str) -> list[tuple[Mapping[str, str], float]]:
+    """The cluster's samples of these metrics as they are now, each with its `__name__` among its labels."""
+    reply = client.get("exporter", "/metrics", {"cluster": cluster}, timeout=LONGEST_TIMEOUT)
+    if not reply.ok:
+        raise UnreachableError("exporter", f"answers with status {reply.status}")
+    return [({"__name__": name, **labels}, value) for name, labels, value in reply.samples(*names)]
 
 
 def _cgroup_view(host: Host) -> tuple[str, tuple[Mount, ...]]:

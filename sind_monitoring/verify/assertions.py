@@ -12,7 +12,7 @@ from sind_monitoring.render.environment import quoted
 from sind_monitoring.verify import scrapes
 from sind_monitoring.verify.findings import MOST_EVIDENCE, Findings, cited
 from sind_monitoring.verify.model import Finding, moment
-from sind_monitoring.verify.rules import LogRule, MetricRule
+from sind_monitoring.verify.rules import LogRule, MetricRule, title
 from sind_monitoring.verify.subject import Subject
 
 MOST_STEPS = 10_000  # in one query; Prometheus refuses more than 11,000
@@ -29,10 +29,6 @@ class Point:
     def __str__(self) -> str:
         own = ",".join(f"{k}={quoted(v)}" for k, v in sorted(self.labels.items()) if k not in _PLAIN_LABELS)
         return f"{self.labels.get('__name__', '')}{{{own}}} was {self.value:.15g} at {moment(self.time)}"
-
-
-def title(rule: MetricRule | LogRule) -> str:
-    return f"rule: {rule.name}"
 
 
 def last_points(subject: Subject, metrics: Metrics, rule: MetricRule) -> list[Point]:

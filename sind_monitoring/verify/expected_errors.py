@@ -1,16 +1,16 @@
 """The errors that planned downtime or a busy host is known to cause. Any other fails the verdict."""
 
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
-from sind_monitoring.agent import deadlines
 from sind_monitoring.config.roles import ROLES, Role
 from sind_monitoring.errors import InputError
-from sind_monitoring.query.model import SECOND, LogLine, Logs
+from sind_monitoring.query.model import SECOND, LogLine
 from sind_monitoring.query.search import log_filter
-from sind_monitoring.verify.downtimes import PlannedDowntime
+from sind_monitoring.verify.downtimes import PlannedDowntime, command, reason
 from sind_monitoring.verify.samples import Span
+from sind_monitoring.verify.slurm_lines import SlurmError
 from sind_monitoring.verify.subject import Subject
 
 # A call that began while a node was away can time out this long after its return.
@@ -18,10 +18,8 @@ LAG = 60
 # slurmctld lists the nodes that did not respond only every five minutes, also if they have since.
 _LISTING_LAG = 300 + LAG
 # A probe that was sent while the node was away may still be under way.
-_PROBE_LAG = 5
+PROBE_LAG = 5
 
-_SLURM_UNIT = re.compile(r"slurm(ctld|d|dbd|restd)\.service|.*slurmstepd\.scope")
-_BODY = re.compile(r"\berror: (.*)")
 _ADDRESS = re.compile(r"[0-9.]+")
 
 
@@ -63,7 +61,6 @@ EFFECTS = (
     *_effects(
         ("worker",),
         r"Nodes <host> not responding, setting DOWN",
-        r"\*\*\* (JOB|STEP) \S+ ON \S+ CANCELLED AT \S+ DUE TO (NODE FAILURE|JOB REQUEUE).*",
         r"find_job: could not find JobId=\d+ SLUID=\w+ by SLUID but could by job_id",
         r"agent waited too long for nodes to respond, abort .*",
         r"\w+: Revoking job .* due to nodes not responding",
@@ -73,6 +70,14 @@ EFFECTS = (
         r'\w+: (lookup failure for node|invalid node specified:) "<host>"',
         r"Node <host> has vanished from configuration",
         r"Invalid (req_|exc_)?nodes \(<host>\) for JobId=.*",
+        # A slurmd registers between the change of a worker and the reconfigure.
+        r"Node \S+ appears to have a different slurm.conf than the slurmctld\..*",
+    ),
+    *_effects(
+        ("controller", "worker"),
+        r"_slurm_rpc_epilog_complete: could not find JobId=.*",
+        # slurmctld ends, or reconfigures, while it still calls a node that does not answer.
+        r"agent_fini: left \d+ agent threads active",
     ),
     # A standby that is told of a changed worker, or takes over, zeroes its settings and reads them again. A
     # connection that arrives in that moment is given keepalive times of 0, and a look at the primary
@@ -90,6 +95,9 @@ EFFECTS = (
         r"\w+: No response to persist_init",
         r"\w+: Something happened with the receiving/processing of the persistent .* to <host>:\d+: .*",
         r"Getting response to message type: \w+",
+        # slurmdbd without its MariaDB.
+        r"mysql_\w+ failed: (1053|1927|2002|2006|2013) (?s:.*)",
+        r"unable to re-connect to as_mysql database|DBD_\w+ is 7000",
     ),
     *_effects(
         ("controller", "db"),
@@ -116,31 +124,46 @@ EFFECTS = (
 # What a node says of its own shutdown: Docker's mounts are not its to remove, and its jobs are killed.
 _UNMOUNT = re.compile(r"Failed unmounting .*")
 _KILLED = re.compile(r"\*\*\* (JOB|STEP) \S+ ON \S+ CANCELLED AT .*")
+_LOST_A_NODE = re.compile(r"\*\*\* .* DUE TO (NODE FAILURE|JOB REQUEUE).*")
 
 
 # slurmctld times 1,000 calls at each start and reconfigure, and complains if they took more than 0.2 ms.
-_HIGH_LATENCY = re.compile(r"\berror: High latency for 1000 calls to gettimeofday\(\): \d+ microseconds$")
+_HIGH_LATENCY = re.compile(r"High latency for 1000 calls to gettimeofday\(\): \d+ microseconds")
 BUSY_HOST = "the host was busy while slurmctld timed its clock"
+RECONFIGURE = "Slurm read its settings again"
 
 
-def for_any_time(line: LogLine) -> str:
-    """Why an error is expected whatever was done to the cluster, or nothing."""
-    return BUSY_HOST if line.unit == "slurmctld.service" and _HIGH_LATENCY.search(line.message) else ""
+def for_unmount(subject: Subject, line: LogLine) -> PlannedDowntime | None:
+    is_unmount = line.unit.endswith(".mount") and _UNMOUNT.fullmatch(line.message)
+    return subject.absence(line.node, line.time / SECOND) if is_unmount else None
 
 
-def for_line(subject: Subject, line: LogLine) -> PlannedDowntime | None:
-    """The planned downtime that explains an error, if one does."""
-    time = line.time / SECOND
-    if line.unit.endswith(".mount") and _UNMOUNT.fullmatch(line.message):
-        return subject.downtime(line.node, time)
-    if not (subject.downtimes and _SLURM_UNIT.fullmatch(line.unit) and (body := _BODY.search(line.message))):
-        return None
-    if _KILLED.fullmatch(body[1]) and (own := subject.downtime(line.node, time)):
-        return own
+def for_error(subject: Subject, error: SlurmError) -> str:
+    """Why an error is expected, or nothing."""
+    if error.daemon == "slurmctld" and _HIGH_LATENCY.fullmatch(error.text):
+        return BUSY_HOST
+    if not subject.downtimes:
+        return ""
+    if _KILLED.fullmatch(error.text) and (own := subject.absence(error.node, error.time)):
+        return own.reason
+    if _LOST_A_NODE.fullmatch(error.text):
+        return reason(_lost_node(subject, error))
     for effect in EFFECTS:
-        if found := effect.pattern.fullmatch(body[1]):
-            return _cause(subject, effect, found.groupdict().get("host"), line.node, time)
-    return None
+        if found := effect.pattern.fullmatch(error.text):
+            return reason(_cause(subject, effect, found.groupdict().get("host"), error.node, error.time))
+    return ""
+
+
+def _lost_node(subject: Subject, error: SlurmError) -> PlannedDowntime | None:
+    """That of one of the job's own nodes, or where its record is lost, of any worker."""
+    runs = list(subject.jobs.runs(error.time - LAG, error.time, error.job_id)) if error.job_id else []
+    workers = [name for name, node in subject.nodes.items() if node.role == "worker"]
+    nodes = workers if subject.jobs.lack and not runs else [node for run in runs for node in run.nodes]
+    found = (
+        subject.downtime(node, error.time, after=LAG) or for_set_down(subject, node, error.time)
+        for node in nodes
+    )
+    return next((one for one in found if one and error.time <= one.gone + LAG), None)
 
 
 def _cause(
@@ -189,46 +212,18 @@ def takeovers(downtime: PlannedDowntime) -> tuple[Span, Span]:
     )
 
 
-def for_probe(subject: Subject, node: str) -> Iterator[tuple[PlannedDowntime, Span]]:
-    """The times in which this node's daemon may fail its probes, and why."""
+def for_probe(subject: Subject, node: str, reconfigures: Sequence[float]) -> Iterator[tuple[str, Span]]:
+    """Why, and when, this node's daemon may fail its probes."""
     controllers = [one.name for one in subject.record.spec.managed_nodes("controller")]
     paired = node in controllers and len(controllers) > 1
     for downtime in subject.downtimes.get(node, ()):
-        yield downtime, (downtime.start, downtime.end + (LAG if paired else _PROBE_LAG))
+        yield downtime.reason, (downtime.start, downtime.end + (LAG if paired else PROBE_LAG))
     for other in controllers if paired else ():
         for downtime in subject.downtimes.get(other, ()) if other != node else ():
-            yield from ((downtime, span) for span in takeovers(downtime))
-
-
-REASON = "sind drain --deadline"
-
-_REQUEUED = re.compile(rf"{re.escape(deadlines.REQUEUED)} job (\S+) \(JobId=(\d+)\) from \S+")
-_KILLED_FOR_REQUEUE = re.compile(
-    r"\berror: \*\*\* (?:JOB|STEP) ([\d+]+)\S* ON \S+ CANCELLED AT \S+ DUE TO JOB REQUEUE \*\*\*$"
-)
-
-
-class Requeues:
-    """Read from the controllers' own lines, so a requeue by anyone else stays an error."""
-
-    def __init__(self, subject: Subject, logs: Logs) -> None:
-        self._subject, self._logs = subject, logs
-        self._times: dict[str, list[float]] | None = None
-
-    def reason(self, line: LogLine) -> str:
-        """Why this error is expected, or nothing."""
-        if not (killed := _KILLED_FOR_REQUEUE.search(line.message)):
-            return ""
-        time = line.time / SECOND
-        return REASON if any(at - 1 <= time <= at + LAG for at in self._read().get(killed[1], ())) else ""
-
-    def _read(self) -> dict[str, list[float]]:
-        if self._times is None:
-            subject = self._subject
-            wider = replace(subject, start=max(subject.start - LAG, subject.record.created))
-            self._times = {}
-            for line in self._logs.lines(wider.lines(text=deadlines.REQUEUED)):
-                if line.unit.startswith(deadlines.UNIT) and (found := _REQUEUED.fullmatch(line.message)):
-                    for name in found.groups():
-                        self._times.setdefault(name, []).append(line.time / SECOND)
-        return self._times
+            yield from ((downtime.reason, span) for span in takeovers(downtime))
+    if node in subject.nodes and subject.nodes[node].role in ("controller", "worker"):
+        # slurmctld and every slurmd start themselves again to reconfigure, as they do for a changed worker.
+        for event in subject.record.events:
+            if event.action in ("create", "delete"):
+                yield command(event), (event.time, (event.finished or event.time + LAG) + PROBE_LAG)
+        yield from ((RECONFIGURE, (time, time + PROBE_LAG)) for time in reconfigures)

@@ -2,37 +2,49 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from msgspec.structs import replace
 
 from sind_monitoring.query.model import SECOND, LogLine
 from sind_monitoring.text import timestamp
-from sind_monitoring.verify.model import Finding, Status
+from sind_monitoring.verify.model import BUILT_IN, Finding, Status, Verdict
 from sind_monitoring.verify.rules import Allowance
 
 MOST_KINDS = 100  # of one check, status and reason; further kinds share a finding
 MOST_EVIDENCE = 3
 LONGEST = 1000
 
-_STAMP = re.compile(
-    r"\[(?:\d{4}-\d\d-\d\dT|[A-Z][a-z]{2} +\d)[^\]]*\] |\d{4}-\d\d-\d\d +\d+:\d\d:\d\d (?:\d+ )?"
-)
 # A number that is not part of a name, such as worker-1.
 _NUMBER = re.compile(r"(?<![-\w])\d+")
 
 
-def unstamped(message: str) -> str:
-    """The message without the time that a daemon put before it."""
-    return message[found.end() :] if (found := _STAMP.match(message)) else message
-
-
 def cited(line: LogLine) -> str:
-    return f"{timestamp(line.time, 3)} {line.node} {line.unit or '-'} {line.level}: {_cut(line.message)}"
+    return f"{timestamp(line.time, 3)} {line.node} {line.unit or '-'} {line.level}: {line.message}"
 
 
-def _cut(text: str) -> str:
-    return text if len(text) <= LONGEST else f"{text[:LONGEST]}..."
+def published(verdict: Verdict, clean: Callable[[str], str]) -> Verdict:
+    """The verdict with its texts cleaned, and only then cut, as half a secret would not be recognised."""
+
+    def text(words: str) -> str:
+        words = words and clean(words)
+        return words if len(words) <= LONGEST else f"{words[:LONGEST]}..."
+
+    def name(check: str) -> str:
+        return check if check in BUILT_IN else clean(check)
+
+    findings = tuple(
+        replace(
+            one,
+            check=name(one.check),
+            summary=text(one.summary),
+            evidence=tuple(map(text, one.evidence)),
+            reason=text(one.reason),
+        )
+        for one in verdict.findings
+    )
+    checks = tuple(replace(one, name=name(one.name)) for one in verdict.checks)
+    return replace(verdict, checks=checks, findings=findings)
 
 
 class Findings:
@@ -60,8 +72,8 @@ class Findings:
                 if any(allowance.match.selects(finding.node, unit, text) for text in texts):
                     status, reason = "allowed", allowance.reason
                     break
-        summary = _cut(finding.summary)
-        self._fold(replace(finding, status=status, reason=reason, summary=summary), _NUMBER.sub("#", summary))
+        kind = _NUMBER.sub("#", finding.summary[:LONGEST])
+        self._fold(replace(finding, status=status, reason=reason, unit=unit), kind)
 
     def line(self, check: str, line: LogLine, summary: str, expected: str = "", node: str = "") -> None:
         """`node` is the one that the line is about, if that is not the one that logged it."""

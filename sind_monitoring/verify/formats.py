@@ -35,7 +35,7 @@ def markdown(verdict: Verdict) -> str:
             "|---" * 5 + "|",
         ]
         for one in found[:MOST_ROWS]:
-            last = cell(one.reason) if folded else "<br>".join(map(cell, one.evidence))
+            last = cell(one.reason) if folded else "<br>".join(map(cell, one.details or [one.unit]))
             cells = map(cell, (moment(one.time), one.node, one.check, one.counted))
             lines.append(f"| {' | '.join(cells)} | {last} |")
         if len(found) > MOST_ROWS:

@@ -1,17 +1,20 @@
-"""The built-in checks on logs: errors, daemons that ended, nodes that booted or were set down, and gaps."""
+"""The built-in checks on logs: errors, daemons that ended, what befell the nodes, and gaps."""
 
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 
 from sind_monitoring.config.roles import ROLES
 from sind_monitoring.query.levels import at_least
-from sind_monitoring.query.model import SECOND, Logs
+from sind_monitoring.query.model import SECOND, LogLine, Logs
 from sind_monitoring.services import RETENTION_SECONDS
-from sind_monitoring.verify import expected_errors
+from sind_monitoring.verify import drains, expected_errors
 from sind_monitoring.verify.downtimes import reason
-from sind_monitoring.verify.expected_errors import Requeues
-from sind_monitoring.verify.findings import Findings, unstamped
+from sind_monitoring.verify.findings import Findings, cited
+from sind_monitoring.verify.job_errors import JobErrors
 from sind_monitoring.verify.model import DAEMONS, ERRORS, LOGS, NODES, Finding, moment
+from sind_monitoring.verify.refusals import Refusals
+from sind_monitoring.verify.slurm_lines import slurm_error, unstamped
 from sind_monitoring.verify.subject import Subject
 
 JOURNALD = "systemd-journald.service"
@@ -19,18 +22,43 @@ JOURNALD = "systemd-journald.service"
 # What systemd says, after the unit's name, when a service ends. Old releases say "Succeeded".
 _ENDED = re.compile(r"Deactivated successfully\.|Succeeded\.|Failed with result '([-\w]+)'\.")
 _EXITED = re.compile(r"Main process exited, code=\w+, status=(\S+)")
-_SET_DOWN = re.compile(r"update_node: node (\S+) state set to (DOWN|FAIL)\b")
-# How a service may end while its node is on its way down or up.
+_NODE_SET = re.compile(r"(update_node|drain_nodes): node (\S+) (?:state set to (\w+)\S*|reason set to: (.*))")
+_RECONFIGURE = ("Processing Reconfiguration Request", "Reconfigure signal (SIGHUP) received")
+# How a service may end while it is being stopped. slurmdbd sends itself SIGUSR1 then, which at times ends it.
 _ORDERLY = (None, "timeout")
 _SWITCHED_OFF = ("9/KILL", "15/TERM")
+_OWN_SIGNAL = ("slurmdbd.service", "10/USR1")
+# For each daemon, the setting that decides which of its lines reach the journal.
+_LOG_LEVELS = {"controller": "SlurmctldDebug", "worker": "SlurmdSyslogDebug", "db": "DebugLevel"}
+_WITHOUT_ERRORS = ("quiet", "fatal", "0", "1")
 
 
-def errors(subject: Subject, logs: Logs, findings: Findings) -> None:
-    requeues = Requeues(subject, logs)
+@dataclass
+class Seen:
+    """What `story` has learnt that other checks need."""
+
+    nodes: set[str] = field(default_factory=set)
+    drained: set[str] = field(default_factory=set)
+    reconfigures: list[float] = field(default_factory=list)
+
+
+def errors(subject: Subject, logs: Logs, findings: Findings, *, strict: bool) -> None:
+    jobs, refusals = JobErrors(subject), Refusals(subject, logs)
     for line in logs.lines(subject.lines(levels=at_least("err"))):
-        expected = expected_errors.for_any_time(line) or requeues.reason(line)
-        expected = expected or reason(expected_errors.for_line(subject, line))
-        findings.line(ERRORS, line, unstamped(line.message), expected)
+        error, expected = None if strict else slurm_error(line), ""
+        if error:
+            expected = (
+                expected_errors.for_error(subject, error) or jobs.reason(error) or refusals.reason(error)
+            )
+        elif not strict:
+            expected = reason(expected_errors.for_unmount(subject, line))
+        if error and not expected and jobs.lacks_record(error):
+            summary = f"no record says what befell the job: {subject.jobs.lack}"
+            findings.add(
+                Finding(ERRORS, "unknown", line.node, error.time, error.time, summary, (cited(line),))
+            )
+        else:
+            findings.line(ERRORS, line, unstamped(line.message), expected)
 
 
 def daemons(subject: Subject, logs: Logs, findings: Findings) -> None:
@@ -51,46 +79,69 @@ def daemons(subject: Subject, logs: Logs, findings: Findings) -> None:
             summary = f"{unit} was stopped or restarted"
         else:
             continue
-        orderly = ended[1] in _ORDERLY or status in _SWITCHED_OFF
-        downtime = subject.downtime(line.node, line.time / SECOND) if orderly else None
+        orderly = ended[1] in _ORDERLY or status in _SWITCHED_OFF or (unit, status) == _OWN_SIGNAL
+        downtime = subject.absence(line.node, line.time / SECOND, unit=unit) if orderly else None
         findings.line(DAEMONS, line, summary, reason(downtime))
 
 
-def boots(subject: Subject, logs: Logs, findings: Findings) -> None:
+def story(subject: Subject, logs: Logs, findings: Findings, seen: Seen) -> None:
+    """Boots, and what slurmctld was told of the workers. It logs an error only for what it finds itself."""
+    reasons: dict[str, str] = {}
+    for line in logs.lines(subject.lines(units=(JOURNALD, "slurmctld.service"), levels=("info",))):
+        time, said = line.time / SECOND, unstamped(line.message)
+        seen.nodes.add(line.node)
+        if line.unit == JOURNALD and said.startswith("Journal started"):
+            _boot(subject, line, findings)
+        elif said in _RECONFIGURE:
+            seen.reconfigures.append(time)
+        elif found := _NODE_SET.fullmatch(said):
+            by, worker, state, why = found.groups("")
+            if why:
+                reasons[worker] = why
+            elif state in ("DOWN", "FAIL", "FAILING"):
+                downtime = expected_errors.for_set_down(subject, worker, time)
+                findings.line(NODES, line, f"Slurm's state was set to {state}", reason(downtime), node=worker)
+            # The state is logged at every update of a node, and the reason only when one is given.
+            elif state.startswith("DRAIN") and (by == "drain_nodes" or worker in reasons):
+                seen.drained.add(worker)
+                given = None if by == "drain_nodes" else reasons[worker]
+                drains.judge(subject, findings, worker, given, time, cited(line))
+            if state:
+                reasons.pop(worker, None)
+
+
+def _boot(subject: Subject, line: LogLine, findings: Findings) -> None:
     """A restart by Docker can fall between two scrapes."""
-    for line in logs.lines(subject.lines(units=(JOURNALD,), text="Journal started")):
-        time = line.time / SECOND
-        if time > (subject.record.ready or subject.end) and not subject.downtime(line.node, time):
-            findings.line(NODES, line, "the node, or its journald, restarted without sind power")
+    time = line.time / SECOND
+    planned = subject.absence(line.node, time, unit=JOURNALD, after=expected_errors.PROBE_LAG)
+    if time > (subject.record.ready or subject.end) and not planned:
+        findings.line(NODES, line, "the node, or its journald, restarted without sind power")
 
 
-def set_down(subject: Subject, logs: Logs, findings: Findings) -> None:
-    """slurmctld logs an error when it sets a node down itself, but not when it is told to."""
-    for line in logs.lines(subject.lines(units=("slurmctld.service",), text="update_node: node ")):
-        if found := _SET_DOWN.match(unstamped(line.message)):
-            downtime = expected_errors.for_set_down(subject, found[1], line.time / SECOND)
-            findings.line(
-                NODES, line, f"Slurm's state was set to {found[2]}", reason(downtime), node=found[1]
-            )
-
-
-def gaps(subject: Subject, logs: Logs, findings: Findings) -> None:
-    for finding in _gaps(subject, logs):
+def gaps(subject: Subject, logs: Logs, findings: Findings, seen: Seen) -> None:
+    for finding in _gaps(subject, logs, seen):
         findings.add(finding)
 
 
-def _gaps(subject: Subject, logs: Logs) -> Iterator[Finding]:
+def _gaps(subject: Subject, logs: Logs, seen: Seen) -> Iterator[Finding]:
     def missing(node: str, until: float, summary: str, evidence: str) -> Finding:
         return Finding(LOGS, "unknown", node, subject.start, until, summary, (evidence,))
 
     if (oldest := subject.end - RETENTION_SECONDS) > subject.start:
         summary = "logs are kept for 7 days; judge a shorter time with --since"
         yield missing("", oldest, summary, f"lines from before {moment(oldest)} may have expired")
+    for role, key in _LOG_LEVELS.items():
+        has_role = any(node.managed and node.role == role for node in subject.record.spec.nodes)
+        if has_role and (level := subject.setting(key)).lower() in _WITHOUT_ERRORS:
+            summary = f"Slurm writes no errors to the journal of a {role}; set {key} to error or more"
+            yield missing("", subject.end, summary, f"{key}={level}")
     for gap in logs.gaps(subject.lines()):
         until = gap.until / SECOND
         summary = "its journal has been rotated; log less, or judge a shorter time with --since"
         yield missing(gap.node, until, summary, f"{gap.entries} entries from before {moment(until)} are gone")
-    known = {source.node for source in logs.sources() if source.cluster == subject.cluster}
-    for node in subject.record.spec.nodes:
-        if node.name not in known and not subject.downtime(node.name, subject.start):
-            yield missing(node.name, subject.end, "it has no logs", f"no line of {node.name} is kept")
+    if unheard := {
+        node for node in subject.present - seen.nodes if not subject.downtime(node, subject.start)
+    }:
+        known = {source.node for source in logs.sources() if source.cluster == subject.cluster}
+        for node in sorted(unheard - known):
+            yield missing(node, subject.end, "it has no logs", f"no line of {node} is kept")

@@ -2,46 +2,49 @@
 
 import time
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import replace
+from functools import cache, cached_property
 
 from msgspec import structs
 
 from sind_monitoring import services
-from sind_monitoring.console import activity
+from sind_monitoring.console import activity, log
 from sind_monitoring.errors import InputError, SindError
-from sind_monitoring.parallel import each
+from sind_monitoring.parallel import together
+from sind_monitoring.query.jobs.history import Jobs
 from sind_monitoring.query.journals import JournalLogs
-from sind_monitoring.query.logs import open_journals, open_logs_or_fail_later
+from sind_monitoring.query.logs import logs, open_journals
 from sind_monitoring.query.merged import MergedLogs
 from sind_monitoring.query.model import Logs, Metrics
 from sind_monitoring.query.prometheus import metrics
-from sind_monitoring.realm.inventory import MISSING, Inventory
+from sind_monitoring.realm.inventory import MISSING, Inventory, Node
 from sind_monitoring.realm.realm import NotMonitoredError, Realm
 from sind_monitoring.realm.state import ClusterRecord
+from sind_monitoring.records.nodes import SlurmNode
+from sind_monitoring.redaction import configs
 from sind_monitoring.slurm.client import Slurm
 from sind_monitoring.stack import shipping
-from sind_monitoring.stack.checks import Checks
-from sind_monitoring.verify import assertions, scrapes, wait_for_data
+from sind_monitoring.verify import assertions, last_look, scrapes, wait_for_data
+from sind_monitoring.verify.findings import published
+from sind_monitoring.verify.jobs import JobRecords
 from sind_monitoring.verify.judge import judge
 from sind_monitoring.verify.model import LOGS, METRICS, NODES, Finding, Verdict
 from sind_monitoring.verify.rules import Rules
+from sind_monitoring.verify.samples import Sample
 from sind_monitoring.verify.subject import NodeState, Subject
-from sind_monitoring.verify.wait_for_data import dropped_lines, log_gaps
 from sind_monitoring.waiting import Deadline
 
 # What is waited by default, on top of the longest scrape interval.
 SPARE_SECONDS = 45
 SCONTROL_SECONDS = 30
-ALLOY_SECONDS = 30
-
-_SOURCES = {METRICS: services.METRICS, LOGS: services.LOGS}
+LONGEST_PROGRAM = 2**20
 
 
 def verify(
     realm: Realm, cluster: str, rules: Rules, *, since: float | None = None, wait: float | None = None
 ) -> Verdict:
-    """Judges the cluster's whole life, or its last `since` seconds."""
+    """Judges the cluster's whole life, or its last `since` seconds. The verdict has none of its secrets."""
     if since is not None and not since > 0:
         raise InputError("--since leaves no time to judge", "give a duration such as 10m, or leave it out")
     inventory = realm.inventory()
@@ -50,47 +53,163 @@ def verify(
         raise NotMonitoredError(cluster)
     source = metrics(realm, inventory)
     skew = _skew(source)
-    now, record = time.time() + skew, _shifted(record, skew)
-    start = record.created if since is None else max(record.created, now - since)
-    asked = Subject(realm.name, record, min(start, now), now)
-    _check_rules(asked, source, rules)
+    now, shifted = time.time() + skew, _shifted(record, skew)
+    start = shifted.created if since is None else max(shifted.created, now - since)
+    subject = Subject(realm.name, shifted, min(start, now), now)
+    _check_rules(subject, source, rules)
 
     with ExitStack() as cleanup:
-        lines = cleanup.enter_context(open_logs_or_fail_later(realm, inventory))
-        with activity("Waiting for the data in flight"):
-            data_gaps = _wait(realm, inventory, asked, source, lines, rules, wait)
-        # Look again, as a power action may have begun meanwhile. It is recorded before it takes effect.
-        inventory = realm.inventory()
-        states, unheard = _states(realm, inventory, record)
-        end = time.time() + skew
-        record = _shifted(realm.record(cluster, inventory), skew)
-        present = {node.name for node in record.spec.nodes}
-        subject = replace(
-            asked, record=record, end=end, states={n: states[n] for n in states if n in present}
+        look = _Look(realm, inventory, subject, cleanup)
+        due = list(scrapes.due(subject, rules, {node.name for node in look.running}))
+        longest = max((one.interval for one in due), default=scrapes.interval(subject))
+        look.deadline = Deadline(longest + SPARE_SECONDS if wait is None else wait)
+        if due:
+            with activity("Waiting for the scrapes that the rules need"):
+                look.attempt(
+                    METRICS, lambda: wait_for_data.metrics_arrived(due, subject, source, look.deadline)
+                )
+            look.subject = replace(subject, end=time.time() + skew)
+        look.take(record)
+        # A power action may have begun meanwhile. It is recorded before it takes effect.
+        subject = look.result(_shifted(realm.record(cluster), skew), time.time() + skew)
+        verdict = judge(subject, source, look.logs, rules, look.data_gaps)
+    return published(verdict, _cleaner(realm, inventory, record))
+
+
+class _Look:
+    """The last look at a cluster. It begins at the end of the subject's time, so it sees all of that."""
+
+    def __init__(self, realm: Realm, inventory: Inventory, subject: Subject, cleanup: ExitStack) -> None:
+        self.realm, self.inventory, self.subject, self._cleanup = realm, inventory, subject, cleanup
+        self.running = [node for node in inventory.cluster(subject.cluster) if node.container.running]
+        self.deadline = Deadline()
+        self.logs: Logs = logs(realm, inventory)
+        self._kind, self._client = realm.require_stack(inventory), realm.service_client(inventory)
+        self._slurm = Slurm(realm, subject.cluster, seconds=SCONTROL_SECONDS)
+        self._journals: JournalLogs | None = None
+        self._missing: list[Finding] = []
+        self._samples: list[Sample] = []
+        self._workers: dict[str, SlurmNode] = {}
+        self._settings: dict[str, str] = {}
+        self._jobs, self._unheard = JobRecords(), ""
+
+    def take(self, record: ClusterRecord) -> None:
+        together(
+            lambda: self.attempt(LOGS, self._sync_logs),
+            lambda: self.attempt(METRICS, self._measure),
+            self._ask_slurm,
+            lambda: self._read_jobs(record),
         )
-        controllers = record.spec.managed_nodes("controller")
-        if unheard and not any(
-            subject.downtime(node.name, end, after=SCONTROL_SECONDS) for node in controllers
-        ):
-            data_gaps.append(
-                subject.at_end(NODES, "unknown", "", "Slurm does not tell its nodes' states", unheard)
-            )
-        if realm.require_stack(inventory) != "full":
-            return judge(subject, source, lines, rules, lambda: [*data_gaps, *_damage(subject, lines)])
+
+    def attempt(self, data: str, step: Callable[[], list[Finding]]) -> None:
         try:
-            journals = cleanup.enter_context(open_journals(realm, inventory))
+            self._missing += step()
         except SindError as error:
-            data_gaps.append(subject.at_end(LOGS, "unknown", "", "the journals cannot be read", str(error)))
-            return judge(subject, source, lines, rules, lambda: data_gaps)
-        both = MergedLogs(journals, lines)
+            self._lacks(data, "", f"the {data} are not being collected", str(error))
 
-        def missing() -> list[Finding]:
-            lost = log_gaps(
-                both, subject, lambda: dropped_lines(Checks(realm.service_client(inventory), ALLOY_SECONDS))
-            )
-            return [*data_gaps, *lost, *_damage(subject, journals)]
+    def result(self, record: ClusterRecord, now: float) -> Subject:
+        containers = {node.name: node.container.state for node in self._members}
+        names = (node.name for node in record.spec.nodes if node.name in self.subject.present)
+        subject = replace(
+            self.subject,
+            record=record,
+            looking=now - self.subject.end,
+            states={
+                name: NodeState(containers.get(name, MISSING), self._workers.get(name)) for name in names
+            },
+            samples=self._samples or None,
+            settings=self._settings,
+            jobs=self._jobs,
+            health_check=cache(self._health_check),
+        )
+        planned = (
+            subject.downtime(node.name, subject.end, before=subject.looking, after=SCONTROL_SECONDS)
+            for node in record.spec.managed_nodes("controller")
+        )
+        if self._unheard and not any(planned):
+            self._lacks(NODES, "", "Slurm does not tell its nodes' states", self._unheard)
+        return subject
 
-        return judge(subject, source, both, rules, missing)
+    def data_gaps(self) -> list[Finding]:
+        """Call it after reading the logs."""
+        for warning in dict.fromkeys(self._journals.warnings if self._journals else ()):
+            self._lacks(LOGS, "", "a journal could not be read in full", warning)
+        if isinstance(self.logs, MergedLogs) and self.logs.loki_failure:
+            self._lacks(LOGS, "", "loki cannot be read", str(self.logs.loki_failure))
+        return self._missing
+
+    @cached_property
+    def _members(self) -> list[Node]:
+        """As they are after the wait for scrapes."""
+        return self.realm.inventory().cluster(self.subject.cluster)
+
+    def _lacks(self, check: str, node: str, summary: str, evidence: str) -> None:
+        self._missing.append(self.subject.at_end(check, "unknown", node, summary, evidence))
+
+    def _require(self, *sources: services.Source) -> None:
+        for service in services.pipeline(self._kind, *sources):
+            self._client.running(service)
+
+    def _sync_logs(self) -> list[Finding]:
+        """On the full stack the marker comes back through Loki, which proves that lines are shipped."""
+        collected, marker = self.logs, wait_for_data.Marker(self.realm.engine, self._members, self.deadline)
+
+        def open_reader() -> None:
+            self._journals = self._cleanup.enter_context(open_journals(self.realm, self.inventory))
+            self.logs = MergedLogs(self._journals, collected) if self._kind == "full" else self._journals
+
+        together(open_reader, marker.send)
+        self._require(*services.LOGS)
+        # No marker can vouch for the reader of a node that is off.
+        for title, cause in shipping.stalls(self.realm, self.inventory).items():
+            if title.endswith(f".{self.subject.cluster}"):
+                summary = "alloy has stopped reading its journal; run sind upgrade monitoring"
+                self._lacks(LOGS, title.partition(".")[0], summary, cause)
+        silent = marker.silent(collected if self._kind == "full" else self.logs, self.subject.end)
+        summary = "the node is silent; check its journald, and see sind get monitoring"
+        return [self.subject.at_end(LOGS, "unknown", name, summary, cause) for name, cause in silent.items()]
+
+    def _measure(self) -> list[Finding]:
+        probes = last_look.probe(self._client, self._members, self.subject.record.ports)
+        self._samples = [*probes, *last_look.measure(self._client, self.subject.cluster)]
+        self._require(*services.METRICS)
+        return []
+
+    def _ask_slurm(self) -> None:
+        if any(node.role == "controller" and node.container.running for node in self._members):
+            try:
+                self._workers, self._settings = self._slurm.nodes(), self._slurm.settings()
+            except SindError as error:
+                self._unheard = error.cause
+
+    def _read_jobs(self, record: ClusterRecord) -> None:
+        try:
+            found = Jobs(self.realm, self.subject.cluster, self.inventory, record).history()
+        except SindError as error:
+            self._jobs = JobRecords(lack=error.cause)
+        else:
+            self._jobs = JobRecords(found.jobs, next(iter(found.notes), ""))
+
+    def _health_check(self) -> str | None:
+        if not (path := replace(self.subject, settings=self._settings).setting("HealthCheckProgram")):
+            return None
+        with suppress(SindError):
+            return self._slurm.run("head", f"--bytes={LONGEST_PROGRAM}", "--", path, role="worker").text
+        return ""
+
+
+def _cleaner(realm: Realm, inventory: Inventory, record: ClusterRecord) -> Callable[[str], str]:
+    """It reads the secrets at its first text. If they cannot be read, it withholds every text."""
+
+    @cache
+    def redaction() -> Callable[[str], str]:
+        try:
+            return configs.redactor(realm, inventory, record.spec.name, record.spec).text
+        except SindError as error:
+            log.warning("cannot read the cluster's secrets, so the findings' texts are withheld: %s", error)
+            return lambda _: "[withheld]"
+
+    return lambda text: redaction()(text)
 
 
 def _skew(source: Metrics) -> float:
@@ -125,58 +244,3 @@ def _check_rules(subject: Subject, source: Metrics, rules: Rules) -> None:
             raise
         except SindError:
             return
-
-
-def _wait(
-    realm: Realm,
-    inventory: Inventory,
-    subject: Subject,
-    source: Metrics,
-    lines: Logs,
-    rules: Rules,
-    wait: float | None,
-) -> list[Finding]:
-    running = [node for node in inventory.cluster(subject.cluster) if node.container.running]
-    due = list(scrapes.due(subject, rules, {node.name for node in running}))
-    longest = max((one.interval for one in due), default=0)
-    deadline = Deadline(longest + SPARE_SECONDS if wait is None else wait)
-    kind, reach = realm.require_stack(inventory), realm.service_client(inventory)
-    waits: dict[str, Callable[[], list[Finding]]] = {
-        LOGS: lambda: wait_for_data.logs_arrived(realm.engine, running, subject, lines, deadline),
-        METRICS: lambda: wait_for_data.metrics_arrived(due, subject, source, deadline),
-    }
-
-    def attempt(data: str) -> list[Finding]:
-        try:
-            for service in services.pipeline(kind, *_SOURCES[data]):
-                reach.running(service)
-            return waits[data]()
-        except SindError as error:
-            return [subject.at_end(data, "unknown", "", f"the {data} are not being collected", str(error))]
-
-    data_gaps = [finding for found in each(attempt, waits, deadline=deadline) for finding in found]
-    # No marker can vouch for the reader of a node that is off.
-    for title, cause in shipping.stalls(realm, inventory).items():
-        if title.endswith(f".{subject.cluster}"):
-            summary = "alloy has stopped reading its journal; run sind upgrade monitoring"
-            data_gaps.append(subject.at_end(LOGS, "unknown", title.partition(".")[0], summary, cause))
-    return data_gaps
-
-
-def _states(realm: Realm, inventory: Inventory, record: ClusterRecord) -> tuple[dict[str, NodeState], str]:
-    """Each node's state, and why slurmctld gave none, if a controller runs and did not."""
-    containers = {node.name: node.container.state for node in inventory.cluster(record.spec.name)}
-    slurm, known, unheard = Slurm(realm, record.spec.name, seconds=SCONTROL_SECONDS), {}, ""
-    if slurm.running():
-        try:
-            known = slurm.nodes()
-        except SindError as error:
-            unheard = error.cause
-    names = (node.name for node in record.spec.nodes)
-    return {name: NodeState(containers.get(name, MISSING), known.get(name)) for name in names}, unheard
-
-
-def _damage(subject: Subject, lines: Logs) -> list[Finding]:
-    warnings = lines.warnings if isinstance(lines, JournalLogs) else []
-    summary = "a journal could not be read in full"
-    return [subject.at_end(LOGS, "unknown", "", summary, warning) for warning in dict.fromkeys(warnings)]

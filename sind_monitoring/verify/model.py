@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from sind_monitoring.text import printable, timestamp
 
@@ -21,6 +21,8 @@ HEADINGS: dict[Status, str] = {
     "expected": "Expected",
     "allowed": "Allowed",
 }
+# A long summary and its evidence are cut at different places.
+_ALIKE = 500
 _NOT_XML = re.compile("[\ud800-\udfff\ufffe\uffff]")
 
 ERRORS, DAEMONS, PROBES, OOM, NODES = "errors", "daemons", "probes", "oom", "nodes"
@@ -51,16 +53,24 @@ class Finding(Struct, frozen=True):
     count: int = 1
     reason: str = ""
     """Why it was expected or allowed."""
+    unit: str = ""
+    """The systemd unit that it is about, if any."""
 
     @property
     def counted(self) -> str:
         """The summary, and how often if more than once."""
         return f"{self.summary} ({self.count} times)" if self.count > 1 else self.summary
 
+    @property
+    def details(self) -> list[str]:
+        """The evidence that says more than the summary does."""
+        return [line for line in self.evidence if self.summary[:_ALIKE] not in line]
+
     def rows(self) -> list[str]:
         reason = f" [{self.status}: {self.reason}]" if self.reason else ""
-        head = f"{moment(self.time)} {self.node or '-'} {self.check}: {self.counted}{reason}"
-        return [plain(head), *(f"    {plain(line)}" for line in self.evidence)]
+        place = " ".join(filter(None, (self.node or "-", self.unit)))
+        head = f"{moment(self.time)} {place} {self.check}: {self.counted}{reason}"
+        return [plain(head), *(f"    {plain(line)}" for line in self.details)]
 
 
 class Check(Struct, frozen=True):
@@ -81,6 +91,8 @@ class Verdict(Struct, frozen=True):
     outcome: Outcome
     checks: tuple[Check, ...]
     findings: tuple[Finding, ...]
+    jobs: dict[str, int] = field(default_factory=dict)
+    """How many of that time's jobs are in each of Slurm's states."""
 
     @property
     def passed(self) -> bool:
@@ -104,7 +116,9 @@ class Verdict(Struct, frozen=True):
             for status in STATUSES
             if (findings := self.having(status))
         ]
-        return f'{WORDS[self.outcome]}: cluster "{self.cluster}", {", ".join(counts) or "no findings"}'
+        jobs = ", ".join(f"{count} {state.lower().replace('_', ' ')}" for state, count in self.jobs.items())
+        found = ", ".join(counts) or "no findings"
+        return f'{WORDS[self.outcome]}: cluster "{self.cluster}", {found}; jobs: {jobs or "none"}'
 
     @property
     def window(self) -> str:

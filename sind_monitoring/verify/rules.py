@@ -12,10 +12,12 @@ from typing import Any, Literal, Self
 
 from sind_monitoring.config.document import Field, from_mapping
 from sind_monitoring.config.files import read_file
+from sind_monitoring.config.values import parse_duration
 from sind_monitoring.errors import InputError
+from sind_monitoring.exporter.history_lines import ENDED
 from sind_monitoring.query.levels import at_least
 from sind_monitoring.query.search import log_filter
-from sind_monitoring.text import quoted, visible
+from sind_monitoring.text import listed, quoted, remedy, visible
 
 When = Literal["always", "end", "sometime"]
 WHENS: tuple[When, ...] = ("always", "end", "sometime")
@@ -29,7 +31,9 @@ _OPERATORS: dict[str, Callable[[float, float], bool]] = {
     "<": operator.lt,
     ">": operator.gt,
 }
-_CONDITION = re.compile(r"(==|!=|<=|>=|<|>|)\s*([-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)")
+_CONDITION = re.compile(r"(==|!=|<=|>=|<|>|)\s*(.*)", re.DOTALL)
+_NUMBER = re.compile(r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
+_JOB_STATES = (*sorted(ENDED), "PENDING", "RUNNING", "SUSPENDED", "COMPLETING", "CONFIGURING")
 
 
 @dataclass(frozen=True)
@@ -86,10 +90,29 @@ class LogRule:
 
 
 @dataclass(frozen=True)
+class JobRule:
+    """`select` has patterns by a job's field, and `figures` conditions by their keys in the file."""
+
+    name: str
+    select: Mapping[str, tuple[str, ...]]
+    count: Condition | None
+    states: tuple[str, ...]
+    figures: Mapping[str, Condition]
+
+
+def title(rule: MetricRule | LogRule | JobRule) -> str:
+    return f"rule: {rule.name}"
+
+
+@dataclass(frozen=True)
 class Rules:
+    """With `strict`, no error line is expected."""
+
     allow: tuple[Allowance, ...] = ()
     metrics: tuple[MetricRule, ...] = ()
     logs: tuple[LogRule, ...] = ()
+    jobs: tuple[JobRule, ...] = ()
+    strict: bool = False
 
     def allowing(self, patterns: Iterable[str]) -> Self:
         more = [Allowance(Match(pattern(text)), f"matches {visible(text)}") for text in patterns]
@@ -109,8 +132,12 @@ def pattern(text: str) -> re.Pattern[str]:
         ) from None
 
 
-def load(source: str | Path | Mapping[str, Any] | None) -> Rules:
+def load(source: str | Path | Mapping[str, Any] | None, *, strict: bool = False) -> Rules:
     """The rules of a YAML file, or of a mapping of the same form."""
+    return replace(_load(source), strict=strict)
+
+
+def _load(source: str | Path | Mapping[str, Any] | None) -> Rules:
     if source is None:
         return Rules()
     if isinstance(source, Mapping):
@@ -122,16 +149,21 @@ def load(source: str | Path | Mapping[str, Any] | None) -> Rules:
 
     document = from_yaml(read_file(Path(source)), str(source))
     if not document.given:
-        document.fail("the file has no rules", "write allow, metrics or logs")
+        document.fail("the file has no rules", "write allow, metrics, logs or jobs")
     return _read(document)
 
 
 def _read(document: Field) -> Rules:
-    keys = document.fields("allow", "metrics", "logs")
-    allow, metrics, logs = (field.entries("a list", MOST_RULES) for field in keys.values())
-    rules = Rules(tuple(map(_allowance, allow)), tuple(map(_metric, metrics)), tuple(map(_log, logs)))
-    names = [*(rule.name for rule in rules.metrics), *(rule.name for rule in rules.logs)]
-    for index, field in enumerate([*metrics, *logs]):
+    keys = document.fields("allow", "metrics", "logs", "jobs")
+    allow, metrics, logs, jobs = (field.entries("a list", MOST_RULES) for field in keys.values())
+    rules = Rules(
+        tuple(map(_allowance, allow)),
+        tuple(map(_metric, metrics)),
+        tuple(map(_log, logs)),
+        tuple(map(_job, jobs)),
+    )
+    names = [rule.name for kind in (rules.metrics, rules.logs, rules.jobs) for rule in kind]
+    for index, field in enumerate([*metrics, *logs, *jobs]):
         if names[index] in names[:index]:
             field.fail(f"another rule is called {quoted(names[index])}", "give each a name of its own")
     return rules
@@ -176,6 +208,58 @@ def _log(field: Field) -> LogRule:
     return LogRule(name, _match(found, keys), levels, count)
 
 
+def _job(field: Field) -> JobRule:
+    strays = dict.fromkeys(("user", "partition"), "under select")
+    keys = field.fields("name", "select", "count", "state", *_JOB_FIGURES, elsewhere=strays)
+    chosen = keys["select"].fields("name", "user", "partition", "state")
+    select = {
+        key: _states(one) if key == "state" else tuple(_words(one))
+        for key, one in chosen.items()
+        if one.given
+    }
+    count = _condition(keys["count"]) if keys["count"].given else None
+    figures = {key: _condition(keys[key], *how) for key, how in _JOB_FIGURES.items() if keys[key].given}
+    if not (count or figures or keys["state"].given):
+        field.fail("the rule asserts nothing", f"give {listed(['count', 'state', *_JOB_FIGURES])}")
+    states = _states(keys["state"])
+    said = [f"{key} {','.join(words)}" for key, words in select.items()]
+    asserted = {"count": count, "state": ",".join(states), **figures}
+    summary = (
+        f"jobs {'of ' * bool(said)}{', '.join(said)}".strip()
+        + ": "
+        + ", ".join(f"{k} {v}" for k, v in asserted.items() if v)
+    )
+    return JobRule(
+        _line(keys["name"]) if keys["name"].given else visible(summary), select, count, states, figures
+    )
+
+
+def _states(field: Field) -> tuple[str, ...]:
+    states = tuple(re.sub(r"[- ]", "_", word.upper()) for word in _words(field))
+    for state in states:
+        if state not in _JOB_STATES:
+            field.fail(f"{quoted(state)} is not a job's state", remedy(state, _JOB_STATES))
+    return states
+
+
+def _share(text: str) -> float:
+    number = _number(text.removesuffix("%").strip()) / (100 if text.endswith("%") else 1)
+    if number > 1 and not text.endswith("%"):
+        raise InputError(f"{quoted(text)} is more than the whole", f'write a share from 0 to 1, or "{text}%"')
+    return number
+
+
+def _number(text: str) -> float:
+    if not (_NUMBER.fullmatch(text) and math.isfinite(float(text))):
+        raise ValueError(text)
+    return float(text)
+
+
+_JOB_FIGURES = dict.fromkeys(("wait", "elapsed"), (parse_duration, '"< 30s" or ">= 5m"')) | dict.fromkeys(
+    ("cpuEfficiency", "memoryEfficiency"), (_share, '">= 80%" or "< 0.5"')
+)
+
+
 def _line(field: Field) -> str:
     return visible(" ".join(field.word().split()))
 
@@ -205,9 +289,13 @@ def _words(field: Field) -> list[str]:
     return [field.word("a name, or a list of names")] if field.given else []
 
 
-def _condition(field: Field) -> Condition:
-    wanted = 'a number, or a comparison in quotes, such as "< 5" or ">= 1"'
-    found = _CONDITION.fullmatch(field.word(wanted))
-    if not found or not math.isfinite(float(found[2])):
+def _condition(
+    field: Field, read: Callable[[str], float] = _number, examples: str = '"< 5" or ">= 1"'
+) -> Condition:
+    wanted = f"a number, or a comparison in quotes, such as {examples}"
+    sign, limit = _CONDITION.findall(field.word(wanted))[0]
+    try:
+        with field.blamed():
+            return Condition(sign or "==", read(limit))
+    except ValueError:
         field.expected(wanted)
-    return Condition(found[1] or "==", float(found[2]))

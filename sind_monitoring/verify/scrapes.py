@@ -79,20 +79,22 @@ def sources(subject: Subject, rules: Rules) -> Iterator[Source]:
         yield Source(STATES_JOB, "sind_slurm_in_control", controllers, seconds, value=1)
 
 
-def own_targets(subject: Subject, rules: Rules) -> Iterator[Source]:
+def own_targets(subject: Subject) -> Iterator[Source]:
     """The user's endpoints. They need not run all the time, so only an attempt at each is waited for."""
     monitoring = subject.record.spec.monitoring
-    for target in monitoring.targets if monitoring and rules.metrics else ():
+    for target in monitoring.targets if monitoring else ():
         nodes = [node.name for node in subject.record.spec.nodes if target.is_on(node.name, node.role)]
         for place in [target.host] if target.host else nodes:
             yield Source(target.name, "up", (place,), interval(subject), (("job", target.name),))
 
 
 def due(subject: Subject, rules: Rules, running: set[str]) -> Iterator[Source]:
-    """What a verdict waits for."""
+    """The scrapes that a verdict waits for. Only rules need any, as the last look does for all else."""
+    if not rules.metrics:
+        return
     monitoring = subject.record.spec.monitoring
     running = running | {target.host for target in (monitoring.targets if monitoring else ()) if target.host}
-    for source in (*sources(subject, rules), *own_targets(subject, rules)):
+    for source in (*sources(subject, rules), *own_targets(subject)):
         # The exporter also reports on a node that is off, which proves it alive when all are.
         listed = source.metric == "sind_node_up" and source.node in subject.present
         if listed or not running.isdisjoint(source.nodes):

@@ -1,17 +1,18 @@
 """The built-in checks on metrics: probes, OOM kills, nodes that were off, and gaps in all of these."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
+from sind_monitoring.cluster.events import OOM_KILLS
 from sind_monitoring.config.model import BACKUP_CONTROLLER
 from sind_monitoring.query.model import Metrics
 from sind_monitoring.stack.targets import LONGEST_TIMEOUT
-from sind_monitoring.verify import expected_errors, samples, scrapes
-from sind_monitoring.verify.downtimes import PlannedDowntime, reason
+from sind_monitoring.verify import expected_errors, oom, samples, scrapes
+from sind_monitoring.verify.downtimes import reason
 from sind_monitoring.verify.findings import Findings
-from sind_monitoring.verify.model import METRICS, NODES, OOM, PROBES, Finding, moment
+from sind_monitoring.verify.model import DAEMONS, METRICS, NODES, PROBES, Finding, moment
 from sind_monitoring.verify.rules import Rules
 from sind_monitoring.verify.samples import Run, Series, Span
 from sind_monitoring.verify.scrapes import Source
@@ -19,19 +20,18 @@ from sind_monitoring.verify.subject import Subject
 
 # The collector hears of a node only once it is ready, and takes a while to ask for the first time.
 FIRST_SCRAPE_SECONDS = 60
-_STOPS = ("shutdown", "cut", "reboot", "cycle", "delete")
+OFF = ("sind_node_up", "sind_node_frozen")
+STALLS = ("sind_node_stalled_timestamp_seconds", "sind_unit_stalled_timestamp_seconds")
+EXPORTERS_METRICS = (*OFF, OOM_KILLS, *STALLS)
 
 
-def check(subject: Subject, metrics: Metrics, rules: Rules, findings: Findings) -> None:
-    judges: dict[str, Callable[[Subject, Series, Findings], None]] = {
-        "probe_success": _probe,
-        "sind_node_up": _off,
-        "sind_node_frozen": _off,
-        "sind_node_oom_kills_total": _oom,
-    }
+def check(
+    subject: Subject, metrics: Metrics, rules: Rules, findings: Findings, reconfigures: Sequence[float]
+) -> None:
+    """`reconfigures` are the times at which slurmctld began to read its settings again."""
     sources = list(scrapes.sources(subject, rules))
     stored: dict[str, list[Series]] = {}
-    for metric in dict.fromkeys([*(source.metric for source in sources), "sind_node_frozen"]):
+    for metric in dict.fromkeys([*(source.metric for source in sources), *EXPORTERS_METRICS]):
         # The sample before the window tells what a counter had reached.
         pause = scrapes.longest_pause(min((s.interval for s in sources if s.metric == metric), default=15))
         start = max(subject.start - pause, subject.record.created)
@@ -39,28 +39,38 @@ def check(subject: Subject, metrics: Metrics, rules: Rules, findings: Findings) 
         stored[metric] = samples.read(
             metrics, f"{metric}{{{subject.selector}{only}}}", start, subject.end, pause
         )
-        for series in stored[metric] if metric in judges else ():
-            judges[metric](subject, series, findings)
+        for sample in subject.samples or ():
+            if sample[0]["__name__"] == metric:
+                samples.extend(stored[metric], sample, subject.end, pause)
+    for series in stored.get("probe_success", ()):
+        _probe(subject, series, findings, reconfigures)
+    for series in (series for metric in OFF for series in stored[metric]):
+        _off(subject, series, findings)
+    for series in (series for metric in STALLS for series in stored[metric]):
+        _stalls(subject, series, findings)
+    for node in subject.nodes:
+        oom.check(subject, node, [series for series in stored[OOM_KILLS] if series.node == node], findings)
     _gaps(subject, sources, stored, findings)
+    _unseen(subject, findings)
 
 
-def _probe(subject: Subject, series: Series, findings: Findings) -> None:
+def _early(subject: Subject, run: Run) -> float:
+    """How long after its time a run's last sample may have been taken."""
+    return max(min(scrapes.interval(subject), LONGEST_TIMEOUT), subject.looking * (run.last == subject.end))
+
+
+def _probe(subject: Subject, series: Series, findings: Findings, reconfigures: Sequence[float]) -> None:
     daemon, kind = series.labels.get("service", ""), series.labels.get("check", "")
-    if (series.node, kind) == (BACKUP_CONTROLLER, "readyz"):  # a standby is never ready
-        return
-    # A sample bears the time at which its probe began.
-    early = min(scrapes.interval(subject), LONGEST_TIMEOUT)
-    covers = [
-        (downtime, (start - early, end))
-        for downtime, (start, end) in expected_errors.for_probe(subject, series.node)
-    ]
-    _runs(subject, series, 0, covers, PROBES, f"{daemon} failed its {kind} probe", findings)
+    if (series.node, kind) != (BACKUP_CONTROLLER, "readyz"):  # a standby is never ready
+        covers = list(expected_errors.for_probe(subject, series.node, reconfigures))
+        _runs(subject, series, 0, covers, PROBES, f"{daemon} failed its {kind} probe", findings)
 
 
 def _off(subject: Subject, series: Series, findings: Findings) -> None:
     bad, word = (1, "frozen") if series.labels["__name__"] == "sind_node_frozen" else (0, "off")
-    early = min(scrapes.interval(subject), LONGEST_TIMEOUT)
-    covers = [(one, (one.start - early, one.end)) for one in subject.downtimes.get(series.node, ())]
+    covers = [
+        (one.reason, (one.start, one.end)) for one in subject.downtimes.get(series.node, ()) if not one.unit
+    ]
     _runs(subject, series, bad, covers, NODES, f"the node was {word}", findings)
 
 
@@ -68,7 +78,7 @@ def _runs(
     subject: Subject,
     series: Series,
     bad: float,
-    covers: Sequence[tuple[PlannedDowntime, Span]],
+    covers: Sequence[tuple[str, Span]],
     check: str,
     summary: str,
     findings: Findings,
@@ -79,40 +89,37 @@ def _runs(
         if run.value != bad or run.last < subject.start:
             continue
         whole = (max(run.first, subject.start), run.last)
-        bare = samples.outside(whole, [span for _, span in covers])
-        downtime = None if bare else next(one for one, (a, b) in covers if a <= whole[1] and b >= whole[0])
+        spans = [(why, (start - _early(subject, run), end)) for why, (start, end) in covers]
+        bare = samples.outside(whole, [span for _, span in spans])
+        expected = "" if bare else next(why for why, (a, b) in spans if a <= whole[1] and b >= whole[0])
         for first, last in bare or [whole]:
-            finding = Finding(check, "violation", series.node, first, last, summary, (_cited(series, run),))
-            findings.fault(finding, reason(downtime), unit)
+            finding = Finding(check, "violation", series.node, first, last, summary, (series.cited(run),))
+            findings.fault(finding, expected, unit)
 
 
-def _oom(subject: Subject, series: Series, findings: Findings) -> None:
-    """The counter starts at zero whenever the node does, and may be back at its old value when next seen."""
-    stops = [
-        event.finished
-        for event in subject.record.events
-        if event.node == series.node and event.finished and event.action in _STOPS
-    ]
-    before = Run(0, -math.inf, -math.inf)
-    for run in series.runs:
-        afresh = run.value < before.value or any(before.last < stop < run.first for stop in stops)
-        rises = [(run.first, run.value if afresh else run.value - before.value)]
-        rises += [(stop, run.value) for stop in stops if run.first <= stop < run.last]
-        before = run
-        for time, kills in rises:
-            if kills and time >= subject.start:
-                summary = "a process was killed for lack of memory (OOM)"
-                evidence = (_cited(series, run),)
-                finding = Finding(OOM, "violation", series.node, time, time, summary, evidence, round(kills))
-                findings.fault(finding)
+def _stalls(subject: Subject, series: Series, findings: Findings) -> None:
+    """Each value is a time at which the exporter, which looks every second, found it standing still."""
+    unit = series.labels.get("unit", "")
+    check, summary = (DAEMONS, f"{unit} was stopped by a signal") if unit else (NODES, "the node was frozen")
+    for time in (run.value for run in series.runs if run.value >= subject.start):
+        finding = Finding(check, "violation", series.node, time, time, summary, (f"seen at {moment(time)}",))
+        findings.fault(finding, reason(subject.absence(series.node, time, unit=unit)), unit)
 
 
-def _cited(series: Series, run: Run) -> str:
-    own = ",".join(f'{name}="{series.labels[name]}"' for name in ("node", "check") if name in series.labels)
-    when = f"at {moment(run.first)}"
-    if run.count > 1:
-        when = f"in {run.count} samples from {moment(run.first)} to {moment(run.last)}"
-    return f"{series.labels['__name__']}{{{own}}} was {run.value:g} {when}"
+def _unseen(subject: Subject, findings: Findings) -> None:
+    """The last look must have seen all that runs."""
+    for source in scrapes.sources(subject, Rules()) if subject.samples is not None else ():
+        state = subject.states.get(source.node)
+        if not (state and state.container == "running") or subject.downtime(
+            source.node, subject.end, before=subject.looking
+        ):
+            continue
+        wanted = {"__name__": source.metric, "node": source.node, **dict(source.labels)}
+        if not any(wanted.items() <= labels.items() for labels, _ in subject.samples or ()):
+            summary = "it cannot be measured; see sind get monitoring"
+            findings.add(
+                subject.at_end(METRICS, "unknown", source.node, summary, f"no sample of {source.title}")
+            )
 
 
 def _gaps(
@@ -132,7 +139,7 @@ def _gaps(
             for run in series.runs
             if source.counts(run.value)
         ]
-        if source.metric == "sind_node_oom_kills_total":  # a node that is off has no counter
+        if source.metric == OOM_KILLS:  # a node that is off has no counter
             off = by_node.get(("sind_node_up", source.node), ())
             covers += [(run.first, run.last) for series in off for run in series.runs if not run.value]
         for first, last in samples.outside(

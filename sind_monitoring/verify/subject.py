@@ -1,10 +1,11 @@
 """What is judged: a cluster's record, a window of time, and the state of its nodes at the end of it."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from sind_monitoring.config import slurmconf
 from sind_monitoring.config.model import NodeSpec
 from sind_monitoring.query.model import SECOND, LogFilter
 from sind_monitoring.realm.state import ClusterRecord
@@ -12,7 +13,9 @@ from sind_monitoring.records.nodes import SlurmNode
 from sind_monitoring.render.environment import quoted
 from sind_monitoring.verify import downtimes
 from sind_monitoring.verify.downtimes import PlannedDowntime
+from sind_monitoring.verify.jobs import JobRecords
 from sind_monitoring.verify.model import Finding, Status
+from sind_monitoring.verify.samples import Sample
 
 
 @dataclass(frozen=True)
@@ -25,13 +28,22 @@ class NodeState:
 
 @dataclass(frozen=True)
 class Subject:
-    """`states` is empty for a run that is over."""
+    """All from `states` on is from the last look, which began at `end` and took `looking` seconds.
+
+    `samples` is None if no look was taken, and `settings` is empty if slurmctld did not answer.
+    `health_check` reads the HealthCheckProgram: None if there is none, and empty if it cannot be read.
+    """
 
     realm: str
     record: ClusterRecord
     start: float
     end: float
     states: Mapping[str, NodeState] = field(default_factory=dict)
+    looking: float = 0
+    samples: Sequence[Sample] | None = None
+    settings: Mapping[str, str] = field(default_factory=dict)
+    jobs: JobRecords = field(default_factory=JobRecords)
+    health_check: Callable[[], str | None] = field(default=lambda: None)
 
     @property
     def cluster(self) -> str:
@@ -44,7 +56,7 @@ class Subject:
     @cached_property
     def downtimes(self) -> dict[str, list[PlannedDowntime]]:
         by_node: dict[str, list[PlannedDowntime]] = {}
-        for downtime in downtimes.of(self.record.events):
+        for downtime in downtimes.of(self.record.events, self.present):
             by_node.setdefault(downtime.node, []).append(downtime)
         return by_node
 
@@ -70,6 +82,21 @@ class Subject:
         """The latest that holds at this time, if each begins `before` earlier and lasts `after` longer."""
         own = reversed(self.downtimes.get(node, ()))
         return next((one for one in own if one.start - before <= time <= one.end + after), None)
+
+    def absence(
+        self, node: str, time: float, *, unit: str = "", before: float = 0, after: float = 0
+    ) -> PlannedDowntime | None:
+        """As `downtime`, but the restart of a service counts only for that `unit`."""
+        own = (one for one in reversed(self.downtimes.get(node, ())) if one.unit in ("", unit))
+        return next((one for one in own if one.start - before <= time <= one.end + after), None)
+
+    def setting(self, key: str) -> str:
+        """One of slurm.conf or slurmdbd.conf, as slurmctld has it or else as the cluster was created."""
+        sections = self.record.spec.slurm
+        given = {**slurmconf.effective(sections.slurmdbd), **slurmconf.effective(sections.main)}
+        if "slurmddebug" in given:  # sind makes the one follow the other
+            given.setdefault("slurmdsyslogdebug", given["slurmddebug"])
+        return self.settings.get(key.lower()) or (given[key.lower()].value if key.lower() in given else "")
 
     def lines(
         self, *, units: tuple[str, ...] = (), levels: tuple[str, ...] = (), text: str = ""

@@ -8,11 +8,9 @@ from typing import TypeVar
 from sind_monitoring.engine.client import Engine
 from sind_monitoring.errors import SindError
 from sind_monitoring.parallel import each
-from sind_monitoring.query.merged import MergedLogs
 from sind_monitoring.query.model import SECOND, LogFilter, Logs, Metrics
 from sind_monitoring.realm.inventory import Node
-from sind_monitoring.stack.checks import Checks
-from sind_monitoring.verify.model import LOGS, METRICS, Finding, moment
+from sind_monitoring.verify.model import METRICS, Finding, moment
 from sind_monitoring.verify.scrapes import Source
 from sind_monitoring.verify.subject import Subject
 from sind_monitoring.waiting import Deadline
@@ -23,50 +21,42 @@ POLL_SECONDS = 0.3
 MARKER = "sind verify marker"
 # journald has many inputs, so the first sync puts all that waits in them ahead of the marker.
 _MARK = 'journalctl --sync && echo "$1" | systemd-cat --priority=debug --identifier=sind && journalctl --sync'
-DROPPED = "loki_write_dropped_entries_total"
 
 
-def silent(
-    engine: Engine, nodes: Sequence[Node], logs: Logs, since: float, deadline: Deadline
-) -> dict[str, str]:
-    """Sends a marker through the journal of each of a cluster's running nodes, and reads it back.
+class Marker:
+    """A line that goes through the journal of each of a cluster's running nodes, and is read back."""
 
-    Returns why that failed, by node. `since` is any time before now.
-    """
-    marker = f"{MARKER} {secrets.token_hex(8)}"
-    running = [node for node in nodes if node.container.running]
+    def __init__(self, engine: Engine, nodes: Sequence[Node], deadline: Deadline) -> None:
+        self._engine, self._deadline = engine, deadline
+        self._nodes = [node for node in nodes if node.container.running]
+        self._text = f"{MARKER} {secrets.token_hex(8)}"
+        self._refused: dict[str, str] = {}
 
-    def send(node: Node) -> str:
-        try:
-            command = ["sh", "-c", _MARK, "sh", marker]
-            outcome = engine.run(node.container.id, command, timeout=max(deadline.seconds, 1))
-        except SindError as error:
-            return str(error)
-        return outcome.complaint if outcome.code else ""
+    def send(self) -> None:
+        def through(node: Node) -> None:
+            command, seconds = ["sh", "-c", _MARK, "sh", self._text], max(self._deadline.seconds, 1)
+            try:
+                if (outcome := self._engine.run(node.container.id, command, timeout=seconds)).code:
+                    raise SindError(outcome.complaint)
+            except SindError as error:
+                self._refused[node.name] = f"its journal takes no line: {error}"
 
-    refused = {node.name: cause for node, cause in zip(running, each(send, running), strict=True) if cause}
-    waiting = {node.name for node in running} - refused.keys()
+        each(through, self._nodes)
 
-    def look() -> Collection[str]:
-        if waiting:
-            markers = LogFilter(
-                nodes[0].cluster, levels=("debug",), text=marker, start=int((since - 60) * SECOND)
-            )
-            waiting.difference_update(line.node for line in logs.lines(markers))
-        return waiting
+    def silent(self, logs: Logs, since: float) -> dict[str, str]:
+        """Why the line has not come back, by node. `since` is any time before it was sent."""
+        waiting = {node.name for node in self._nodes} - self._refused.keys()
 
-    _poll(look, deadline)
-    late = f"a line that was written to its journal has not arrived within {deadline.seconds:g}s"
-    causes = {name: f"its journal takes no line: {cause}" for name, cause in refused.items()}
-    return causes | dict.fromkeys(sorted(waiting), late)
+        def look() -> Collection[str]:
+            if waiting:
+                start = int((since - 60) * SECOND)
+                markers = LogFilter(self._nodes[0].cluster, levels=("debug",), text=self._text, start=start)
+                waiting.difference_update(line.node for line in logs.lines(markers))
+            return waiting
 
-
-def logs_arrived(
-    engine: Engine, nodes: Sequence[Node], subject: Subject, logs: Logs, deadline: Deadline
-) -> list[Finding]:
-    summary = "the node is silent; check its journald, and see sind get monitoring"
-    causes = silent(engine, nodes, logs, subject.end, deadline)
-    return [subject.at_end(LOGS, "unknown", name, summary, cause) for name, cause in causes.items()]
+        _poll(look, self._deadline)
+        late = f"a line that was written to its journal has not arrived within {self._deadline.seconds:g}s"
+        return self._refused | dict.fromkeys(sorted(waiting), late)
 
 
 def metrics_arrived(
@@ -118,25 +108,3 @@ def _poll(look: Callable[[], Collection[T]], deadline: Deadline) -> None:
         except SindError:
             if not deadline.left:
                 raise
-
-
-def log_gaps(logs: MergedLogs, subject: Subject, dropped: Callable[[], int]) -> list[Finding]:
-    """Call it after reading the logs. Lines that Alloy has `dropped` matter only if no journal has them."""
-    found = [("loki cannot be read", str(logs.loki_failure))] if logs.loki_failure else []
-    try:
-        kept = {one.node for one in logs.journals.sources() if one.cluster == subject.cluster}
-        if (logs.rotated or not kept.issuperset(subject.nodes)) and (count := dropped()):
-            summary = "alloy has dropped lines that the journals may no longer have; use --since"
-            found.append((summary, f"{DROPPED} is {count}"))
-    except SindError as error:
-        found.append(("it is not known whether alloy has dropped lines", str(error)))
-    return [subject.at_end(LOGS, "unknown", "", *one) for one in found]
-
-
-def dropped_lines(checks: Checks) -> int:
-    """Those that Alloy gave up on sending to the realm's own Loki, since its start."""
-    return sum(
-        int(value)
-        for _, labels, value in checks.alloy_metrics(DROPPED)
-        if not labels.get("component_id", "").startswith("loki.write.forward_")
-    )

@@ -32,6 +32,9 @@ for option; do
     shift
 done
 
+# Debian's su logs an error without this file, and slurmd runs su to get a user's login environment.
+[ -e /etc/default/locale ] || : >> /etc/default/locale || true
+
 if $monitored; then
     # Until the journal has moved from /run to the volume, nobody can collect it.
     timeout 2 systemctl start systemd-journal-flush.service || [ $? != 124 ] || again "the journal is starting"

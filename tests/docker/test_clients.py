@@ -68,13 +68,6 @@ def assert_ended(sind, user, expected):
     assert states() == sorted(expected)
 
 
-def assert_only_cancels_logged_errors(sind):
-    """`verify` also fails if a daemon has died."""
-    cancelled = "|".join(accounted(sind, "jobidraw", "--state CANCELLED"))
-    allowed = rf"\*\*\* (JOB|STEP) ({cancelled})(\.\d+)? ON \S+ CANCELLED AT \S+ DUE to SIGNAL \w+ \*\*\*"
-    assert sind.json("verify", "--allow", allowed)["outcome"] == "pass"
-
-
 def test_submitit(cluster):
     install(cluster, "submitit", "submitit==1.5.4")
     results = json.loads(at_home(cluster, "submitit", "venv/bin/python use_submitit.py"))
@@ -84,7 +77,7 @@ def test_submitit(cluster):
     assert results["inherited"] == {"USER": "submitit", "LEAK": "leaked"}
     assert results["clean"] == {"USER": "submitit", "LEAK": None}
     assert_ended(cluster, "submitit", ["COMPLETED"] * 5 + ["FAILED", "CANCELLED"])
-    assert_only_cancels_logged_errors(cluster)
+    cluster.run("verify")
 
 
 @slow
@@ -116,7 +109,7 @@ def test_snakemake(cluster):
     running.communicate(timeout=PATIENCE)
 
     assert_ended(cluster, "snakemake", ["COMPLETED"] * 3 + ["FAILED", "CANCELLED"])
-    assert_only_cancels_logged_errors(cluster)
+    cluster.run("verify")
 
 
 @slow
@@ -130,4 +123,4 @@ def test_dask_jobqueue(cluster):
         "clean": {"USER": "dask", "LEAK": None},
     }
     assert_ended(cluster, "dask", ["FAILED", "CANCELLED"])
-    assert_only_cancels_logged_errors(cluster)
+    cluster.run("verify")

@@ -245,7 +245,12 @@ def test_neither_a_deadline_nor_maintenance_nor_a_rollout_fails_the_verdict(clus
     verdict = api.verify()
     assert verdict.passed, str(verdict)
     reasons = {finding.reason for finding in verdict.findings}
-    assert {"sind drain --deadline", "sind maintenance worker-2", "sind rollout worker-0"} <= reasons
+    assert {
+        "the job was requeued",
+        "sind drain",
+        "sind maintenance worker-2",
+        "sind rollout worker-0",
+    } <= reasons
 
 
 def test_a_new_worker_does_not_inherit_a_deleted_ones_maintenance_or_deadline(cluster, api):

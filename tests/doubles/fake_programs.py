@@ -157,6 +157,11 @@ def _http(docker, address, method, target):
         lists = (json.loads(text) for name, text in live.items() if name.startswith("live/prometheus/"))
         public = ({k: v for k, v in one["labels"].items() if k[:2] != "__"} for each in lists for one in each)
         answer = {"data": {"activeTargets": [{"labels": labels} for labels in public]}}
+    elif target.startswith("/metrics?cluster="):
+        nodes = (one.labels["sind.node"] for one in running if "sind.node" in one.labels)
+        return 0, "".join(
+            ["200\n", *(f'sind_node_oom_kills_total{{node="{name}"}} 0\n' for name in nodes)]
+        ).encode()
     elif path == "/metrics":
         groups = re.findall(
             r'relabel "(\w+)" {\n  targets = \[(.*?)\]\n', live["live/alloy/clusters.alloy"].decode(), re.S

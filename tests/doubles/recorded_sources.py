@@ -3,11 +3,16 @@
 import math
 import re
 
+from msgspec import structs
+
 from sind_monitoring.config.load import parse
 from sind_monitoring.config.model import SlurmPorts
 from sind_monitoring.config.roles import ROLES
+from sind_monitoring.exporter.history_lines import Run
+from sind_monitoring.query.jobs.describe import Setting, describe
 from sind_monitoring.query.model import SECOND, LogLine, LogSource
 from sind_monitoring.realm.state import ClusterRecord, Event
+from sind_monitoring.verify.jobs import JobRecords
 from sind_monitoring.verify.judge import judge
 from sind_monitoring.verify.rules import load
 from sind_monitoring.verify.subject import Subject
@@ -53,7 +58,7 @@ class FakeStore:
         return (
             line
             for line in sorted(self.held, key=lambda line: line.time)
-            if filter.start <= line.time < (filter.end or math.inf)
+            if (filter.start or 0) <= line.time < (filter.end or math.inf)
             and line.node in (filter.nodes or [line.node])
             and line.unit in (filter.units or [line.unit])
             and line.level in (filter.levels or [line.level])
@@ -73,9 +78,12 @@ class FakeStore:
 class FakeRun:
     """A healthy cluster, scraped every 15 s. Times are seconds after its creation; it is ready at 10."""
 
-    def __init__(self, nodes=("controller", "db", {"worker": 2}), end=1000):
-        self.spec = parse({"kind": "Cluster", "monitoring": True, "nodes": nodes}, origin="test", base=None)
+    def __init__(self, nodes=("controller", "db", {"worker": 2}), end=1000, **keys):
+        self.spec = parse(
+            {"kind": "Cluster", "monitoring": True, "nodes": nodes, **keys}, origin="test", base=None
+        )
         self.end, self.ready, self.events, self.states, self.store = end, 10, [], {}, FakeStore()
+        self.jobs, self.jobs_lack, self.last_look = [], "", {}
         self.store.nodes = [node.name for node in self.spec.nodes]
         for node in self.spec.nodes:
             self.scrape("sind_node_up", node.name, 1)
@@ -101,15 +109,26 @@ class FakeRun:
     def log(self, time, node, unit, message, level="err"):
         self.store.held.append(LogLine(int((T0 + time) * SECOND), "default", node, "", unit, level, message))
 
-    def did(self, action, node, time, finished):
-        self.events.append(Event(node, action, T0 + time, finished and T0 + finished))
+    def did(self, action, node, time, finished, **more):
+        self.events.append(Event(node, action, T0 + time, finished and T0 + finished, **more))
+        self.events.sort(key=lambda event: event.time)
+
+    def job(self, number, state, start, end=None, node="worker-0", **more):
+        """A run of a job. A later one of the same number follows a requeue."""
+        run = Run(
+            number, state, T0 + start, start=T0 + start, end=end and T0 + end, nodes=(node,), user="alice"
+        )
+        earlier = tuple(job for job in self.jobs if job.job_id == number)
+        made = structs.replace(describe(run, Setting(T0 + self.end), earlier=earlier), **more)
+        self.jobs = [*(job for job in self.jobs if job.job_id != number), made]
 
     def subject(self, start=0):
         record = ClusterRecord(
             self.spec, SlurmPorts(), T0, self.ready and T0 + self.ready, tuple(self.events)
         )
-        return Subject("ci", record, T0 + start, T0 + self.end, self.states)
+        jobs = JobRecords(tuple(self.jobs), self.jobs_lack)
+        return Subject("ci", record, T0 + start, T0 + self.end, self.states, jobs=jobs, **self.last_look)
 
-    def verdict(self, rules=None, *, allow=(), start=0):
+    def verdict(self, rules=None, *, allow=(), start=0, strict=False):
         subject = self.subject(start)
-        return judge(subject, self.store, self.store, load(rules).allowing(allow))
+        return judge(subject, self.store, self.store, load(rules, strict=strict).allowing(allow))

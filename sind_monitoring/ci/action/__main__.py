@@ -4,10 +4,10 @@ import logging
 import signal
 import sys
 
-from sind_monitoring.archive.redact import Redactor
 from sind_monitoring.ci.action import finish, runner, start
 from sind_monitoring.console import log
 from sind_monitoring.errors import SindError
+from sind_monitoring.redaction.patterns import without_credentials
 
 STEPS = {
     step.__name__: step for step in (start.plan, start.fetch, start.create, finish.collect, finish.delete)
@@ -21,10 +21,10 @@ def main(step: str) -> int:
     try:
         STEPS[step]()
     except SindError as error:
-        clean = Redactor((), ()).text  # no cluster is left to ask for its keys
-        runner.annotate("error", clean(str(error)))
+        # No cluster is left to ask for its keys.
+        runner.annotate("error", without_credentials(str(error)))
         if evidence := "\n".join([error.details, *getattr(error, "__notes__", ())]).strip():
-            runner.say(clean(evidence))
+            runner.say(without_credentials(evidence))
         return 1
     except KeyboardInterrupt:
         return 128 + signal.SIGINT

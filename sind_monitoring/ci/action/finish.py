@@ -5,10 +5,11 @@ import secrets
 import subprocess
 import sys
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
-from sind_monitoring.archive.redact import Redactor
-from sind_monitoring.ci.action import cleaning, runner
+from sind_monitoring.archive import format, reader
+from sind_monitoring.ci.action import runner
 from sind_monitoring.cluster.delete import delete_cluster
 from sind_monitoring.config.values import check_name
 from sind_monitoring.engine.client import Engine
@@ -16,6 +17,7 @@ from sind_monitoring.engine.images.facts import offline_by_default
 from sind_monitoring.engine.images.store import Images
 from sind_monitoring.errors import SindError
 from sind_monitoring.realm.realm import Realm
+from sind_monitoring.redaction.patterns import without_credentials
 from sind_monitoring.verify import formats, live
 from sind_monitoring.verify.model import Outcome
 from sind_monitoring.verify.rules import Rules, load
@@ -32,15 +34,14 @@ def collect() -> None:
     # Two artifacts of a run may not share a name, and the jobs of a matrix may share a realm's.
     runner.output("artifact", runner.text("artifact-name") or f"sind-{realm.name}-{secrets.token_hex(2)}")
     clusters = list(realm.inventory().monitored)
-    redactors = {cluster: _redactor(realm, cluster) for cluster in clusters}
     try:
         strict = runner.flag("strict")
         allowed = [line.strip() for line in runner.text("allow").splitlines() if line.strip()]
         rules = load(runner.text("rules") or None).allowing(allowed)
-        outcomes = {_judge(realm, cluster, rules, folder, strict, redactors[cluster]) for cluster in clusters}
+        outcomes = {_judge(realm, cluster, rules, folder, strict) for cluster in clusters}
     finally:
         for cluster in clusters:
-            _save(realm, cluster, folder, redactors[cluster])
+            _save(realm, cluster, folder)
     if not clusters:
         runner.summarize(f"### No verdict\n\nRealm `{realm.name}` has no monitored cluster.")
     outcome = next((one for one in _WORST_FIRST if one in outcomes), "unknown")
@@ -60,40 +61,24 @@ def _realm() -> Realm:
     return Realm(Engine.connect(), name)
 
 
-def _redactor(realm: Realm, cluster: str) -> Redactor | None:
-    try:
-        return cleaning.redactor(realm, Images(realm.engine, offline=offline_by_default()), cluster)
-    except SindError as error:
-        runner.annotate(
-            "warning", f'cannot read the secrets of "{cluster}", so its texts are withheld: {error}'
-        )
-        return None
-
-
-def _save(realm: Realm, cluster: str, folder: Path, redactor: Redactor | None) -> None:
-    archive = folder / f"{cluster}-run.tar.gz"
+def _save(realm: Realm, cluster: str, folder: Path) -> None:
+    """The export's report is the better one, as it can be made with the stack stopped."""
+    archive, page = folder / f"{cluster}-run.tar.gz", folder / f"{cluster}-report.html"
     _sind(realm, "export", cluster, "--out", str(archive))
-    try:
-        page = cleaning.exported_report(archive)
-        if page is None and redactor:
-            page = cleaning.live_report(realm, cluster, redactor)
-    except SindError as error:
-        said = redactor.text(str(error)) if redactor else error
-        runner.annotate("warning", f'no report of cluster "{cluster}": {said}')
-        return
-    if page:
-        (folder / f"{cluster}-report.html").write_bytes(page)
+    with suppress(SindError), reader.opened(archive, reader.NEVER_ALLOWED) as opened, opened.checking():
+        for file in opened.files():
+            if file.path == format.REPORT:
+                page.write_bytes(file.whole(file.size))
+    if not page.exists():
+        _sind(realm, "report", cluster, "--since", "7d", "--out", str(page))
 
 
-def _judge(
-    realm: Realm, cluster: str, rules: Rules, folder: Path, strict: bool, redactor: Redactor | None
-) -> Outcome:
-    clean = redactor.text if redactor else cleaning.withhold
+def _judge(realm: Realm, cluster: str, rules: Rules, folder: Path, strict: bool) -> Outcome:
     level = "error" if strict else "warning"
     try:
-        verdict = cleaning.verdict(live.verify(realm, cluster, rules), clean)
+        verdict = live.verify(realm, cluster, rules)
     except SindError as error:
-        cause = clean(str(error))
+        cause = without_credentials(str(error))
         runner.annotate(level, f'no verdict on cluster "{cluster}": {cause}')
         runner.summarize(f'### CANNOT TELL: cluster "{cluster}"\n\n{formats.cell(cause)}\n')
         return "unknown"

@@ -19,6 +19,7 @@ from sind_monitoring.query.jobs.slurm import Accounted, accounting, queue
 from sind_monitoring.query.prometheus import PrometheusMetrics
 from sind_monitoring.realm.inventory import Inventory
 from sind_monitoring.realm.realm import Realm
+from sind_monitoring.realm.state import ClusterRecord
 from sind_monitoring.slurm.client import Slurm, SlurmSilentError
 
 T = TypeVar("T")
@@ -41,11 +42,17 @@ def history(realm: Realm, cluster: str, inventory: Inventory | None = None) -> H
 class Jobs:
     """The jobs of one cluster."""
 
-    def __init__(self, realm: Realm, cluster: str, inventory: Inventory | None = None) -> None:
+    def __init__(
+        self,
+        realm: Realm,
+        cluster: str,
+        inventory: Inventory | None = None,
+        record: ClusterRecord | None = None,
+    ) -> None:
         self.realm, self.cluster = realm, cluster
         self.inventory = inventory or realm.inventory()
         self.nodes = self.inventory.cluster(cluster)
-        self.record = realm.record(cluster, self.inventory)
+        self.record = record or realm.record(cluster, self.inventory)
         self.monitored = self.record.spec.monitoring is not None
         self.slurm = Slurm(realm, cluster, seconds=SLURM_SECONDS)
 

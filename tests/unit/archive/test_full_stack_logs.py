@@ -1,6 +1,7 @@
 """What an export saves of Loki and the journals, both of which are doubles here."""
 
 from contextlib import nullcontext
+from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
@@ -50,12 +51,15 @@ def save(journals, loki, monkeypatch, tmp_path):
 
 
 def test_each_line_of_either_source_is_saved_once(save, loki):
+    for time in range(1, ROTATION.entries):
+        loki.log(time, "db", "", "early")
     loki.log(30, "db", "", "in both")
-    assert save() == (["rotated", "skipped", "in both"], [])
+    assert save() == ([*["early"] * 8, "rotated", "skipped", "in both"], [])
 
 
-def test_a_rotation_that_alloy_never_read_past_is_a_gap(save):
-    assert save() == (["rotated", "skipped", "in both"], [ROTATION])
+def test_the_lines_that_neither_source_has_are_counted(save, loki):
+    loki.log(30, "db", "", "in both")
+    assert save() == (["rotated", "skipped", "in both"], [replace(ROTATION, entries=8)])
 
 
 def test_without_loki_the_journals_are_saved_with_a_warning(save, loki, monkeypatch):

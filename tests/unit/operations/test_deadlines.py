@@ -114,7 +114,7 @@ def test_an_array_loses_one_task_and_a_heterogeneous_job_moves_whole(monkeypatch
     slurm = FakeSlurm(monkeypatch, due("w0"), *jobs, "5|5+0|5|RUNNING|1|1|w1", "6|5+1|5|RUNNING|1|1|w0")
     when, moved = deadlines.step(act=True)
     assert (when, list(slurm.requeued)) == (None, ["3_2", "5"])
-    assert "job 5+0 (JobId=5) from w1" in capsys.readouterr().out
+    assert "job 5+0 from w1" in capsys.readouterr().out
     deadlines.release(moved)
     # Slurm sets the delay when the clean-up ends, and slurmd refuses a launch in that second.
     assert slurm.released == dict.fromkeys(["3_2", "5+0", "5+1"], NOW + 3)

@@ -1,30 +1,10 @@
-"""What deadlines and maintenance excuse in `sind verify`, and what they do not."""
+"""What maintenance excuses in `sind verify`, and what it does not."""
 
 import pytest
 
 from tests.doubles.recorded_sources import FakeRun
 
-SLURMD, TIMER = "slurmd.service", "sind-deadline-1.service"
-KILLED = "[{0}.0] error: *** STEP {0}.0 ON worker-1 CANCELLED AT 2027-01-15T08:03:20 DUE TO {1} ***"
-
-
-@pytest.mark.parametrize(
-    ("time", "job", "cause", "unit", "passes"),
-    [
-        (200, 4, "JOB REQUEUE", TIMER, True),
-        (200, 3, "JOB REQUEUE", TIMER, False),
-        (200, 4, "TIME LIMIT", TIMER, False),
-        (190, 4, "JOB REQUEUE", TIMER, False),
-        (300, 4, "JOB REQUEUE", TIMER, False),
-        (200, 4, "JOB REQUEUE", "other.service", False),
-    ],
-)
-def test_a_deadline_excuses_only_the_requeue_that_it_made(time, job, cause, unit, passes):
-    run = FakeRun()
-    run.log(199, "controller", unit, "a drain's deadline requeues job 3_1 (JobId=4) from worker-1", "notice")
-    run.log(time, "worker-1", SLURMD, KILLED.format(job, cause))
-    assert run.verdict().passed == passes
-    assert run.verdict(start=time - 0.5).passed == passes
+SLURMD = "slurmd.service"
 
 
 @pytest.mark.parametrize("action", ["maintenance", "rollout"])

@@ -67,6 +67,7 @@ def health(state, in_maintenance=()):
 def verify(state, in_maintenance=False):
     run = FakeRun()
     run.states = {WORKER: NodeState("running", parse_nodes(listing(state))[WORKER])}
+    run.states["worker-1"] = NodeState("running", parse_nodes(listing("IDLE"))[WORKER])
     if in_maintenance:
         run.did("maintenance", WORKER, 5, None)
     return run.verdict()

@@ -129,12 +129,16 @@ def test_a_worker_that_is_added_again_is_judged_again():
 
 @pytest.mark.parametrize("path", sorted(DATA.glob("*.json")), ids=lambda path: path.stem)
 def test_what_slurm_really_logged(path):
-    """Captures of Slurm 26.05.5. `unrelated` lists the findings that no action explains."""
+    """Captures of Slurm 26.05.5. They lack the records that would confirm a cancel."""
     capture = json.loads(path.read_text())
     run = FakeRun(capture["nodes"], end=round(capture["lines"][-1][0]) + 1)
-    run.ready = capture["ready"]
+    run.ready, run.jobs_lack = capture["ready"], "the capture has no records of jobs"
     for node, action, time, finished in capture["events"]:
         run.did(action, node, time, finished)
     for time, node, unit, level, message in capture["lines"]:
         run.log(time, node, unit, message, level)
-    assert [f"{one.node}: {one.summary}" for one in run.verdict().violations] == capture["unrelated"]
+    verdict = run.verdict()
+    assert verdict.violations == []
+    assert all(
+        "DUE to SIGNAL" in one.evidence[0] for one in verdict.having("unknown") if one.check == "errors"
+    )

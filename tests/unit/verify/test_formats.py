@@ -30,6 +30,7 @@ def test_json_has_every_field(verdict):
         "outcome",
         "checks",
         "findings",
+        "jobs",
     ]
     first = document["findings"][0]
     assert first.pop("evidence") == [f"2027-01-15T08:01:40.000Z worker-0 slurmd.service err: {ODD}"]
@@ -42,6 +43,7 @@ def test_json_has_every_field(verdict):
         "summary": ODD,
         "count": 1,
         "reason": "",
+        "unit": "slurmd.service",
     }
 
 
@@ -63,7 +65,7 @@ def test_junit_makes_an_error_of_what_it_cannot_tell(verdict):
 def test_a_logged_line_stays_text(verdict):
     text, markdown = verdict.text(), formats.markdown(verdict)
     assert text.splitlines()[-1].startswith(
-        'FAIL: cluster "default", 1 violation, 1 unknown, 1 allowed (from '
+        'FAIL: cluster "default", 1 violation, 1 unknown, 1 allowed; jobs: none (from '
     )
     assert [mark for mark in ("\x1b", "\x00", "\n::", "##[") if mark in text] == []
     (row,) = [line for line in markdown.splitlines() if "worker-0" in line]

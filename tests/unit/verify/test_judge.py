@@ -113,7 +113,7 @@ def test_an_oom_kill_counts_when_the_counter_returns_to_its_old_value(run):
 def test_a_node_that_is_down_now(run, state):
     run.states = {
         "worker-0": state,
-        "worker-1": NodeState("running", SlurmNode({"State": "IDLE+DRAIN+POWERED_DOWN"})),
+        "worker-1": NodeState("running", SlurmNode({"State": "IDLE+POWERED_DOWN"})),
     }
     assert found(run.verdict()) == [("nodes", "worker-0")]
 

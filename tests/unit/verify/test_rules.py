@@ -140,6 +140,8 @@ def test_the_manuals_example_as_windows_saves_it(tmp_path, encoding):
     (tmp_path / "rules.yaml").write_text(example, encoding=encoding, newline="\r\n")
     rules = load(tmp_path / "rules.yaml")
     assert [str(rule.expect) for rule in rules.metrics] == ["== 0", "< 400000000", "== 2"]
-    assert rules.allow[0].match.selects(
-        "worker-0", SLURMD, "*** JOB 1 ON x CANCELLED AT y DUE to SIGNAL Terminated"
-    )
+    assert rules.allow[0].match.selects("worker-0", SLURMD, "error: Configured MailProg is invalid")
+    assert {key: str(one) for key, one in rules.jobs[0].figures.items()} == {
+        "wait": "< 30",
+        "cpuEfficiency": ">= 0.8",
+    }

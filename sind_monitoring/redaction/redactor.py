@@ -3,11 +3,14 @@
 import base64
 import re
 from collections.abc import Collection, Iterable, Mapping
+from dataclasses import replace
 from typing import Any
+from urllib.parse import quote, unquote
 
-from sind_monitoring.config import slurmconf
-
-MARK = "[redacted]"
+from sind_monitoring.config.model import UserDashboard
+from sind_monitoring.query.model import LogLine
+from sind_monitoring.redaction.patterns import MARK, without_credentials
+from sind_monitoring.text import printable
 
 # A password this long is not met by chance inside a word, and a shorter one than the second is met anywhere.
 _DISTINCT = 8
@@ -20,15 +23,6 @@ _OWN_LABELS = frozenset({"__name__", "realm", "cluster", "node", "role", "job", 
 # Every piece of an encoded key that has _GRAM + _STRIDE - 1 characters is found.
 _GRAM, _STRIDE = 12, 4
 _ENCODED = re.compile(r"[A-Za-z0-9+/_-]{15,}={0,2}")
-
-# Slurm's keys, such as StoragePass, and the options inside their values, such as token=.
-_KEY = r"(?:[a-z](?<!by)pass|passw(?:or)?d|secret|token)"
-_CONTINUED = r"\\[ \t\r]*(?:(?<=\s)#.*)?\n"
-_VALUE = rf'"(?:{_CONTINUED}|[^"\n])*+"|(?:{_CONTINUED}|\S)+'
-_SETTING = re.compile(rf"({_KEY}[ \t]*[-*+/]?=[ \t]*)(?:{_CONTINUED}\s*)?(?:{_VALUE})", re.IGNORECASE)
-_STORAGE_PASS = re.compile(r"""(StoragePass[ \t]*=[ \t]*)("[^"\n]*"|\S+)""", re.IGNORECASE)
-_IN_URL = re.compile(r"(://[^/\s:@]{0,256}:)[^/\s@]{1,256}(?=@)")
-_WEB_TOKEN = re.compile(r"eyJ[\w-]{8,512}\.[\w-]{8,8192}\.[\w-]{8,}", re.ASCII)
 
 
 class Redactor:
@@ -56,18 +50,20 @@ class Redactor:
         self._literals = re.compile("|".join(patterns) or "(?!)")
 
     def text(self, text: str) -> str:
-        text = self._literals.sub(MARK, text)
-        if "eyJ" in text:
-            text = _WEB_TOKEN.sub(MARK, text)
-        if "://" in text:
-            text = _IN_URL.sub(rf"\1{MARK}", text)
-        if "=" in text:
-            text = _STORAGE_PASS.sub(rf"\1{MARK}", text)
-        return _ENCODED.sub(self._unless_key, text)
+        return without_credentials(self._without_known(text))
 
     def config(self, text: str) -> str:
         """Redacts a config file, including the value of any key named like a password, in comments too."""
-        return self.text(_SETTING.sub(rf"\1{MARK}", text))
+        return without_credentials(self._without_known(text), in_file=True)
+
+    def line(self, line: LogLine) -> LogLine:
+        message = self.text(line.message)
+        return line if message == line.message else replace(line, message=message)
+
+    def dashboards(self, boards: Iterable[UserDashboard]) -> list[UserDashboard]:
+        return [
+            UserDashboard(printable(one.file_name).replace("\\", "_"), self.text(one.text)) for one in boards
+        ]
 
     def labels(self, labels: Mapping[str, str]) -> dict[str, str]:
         return {name: value if name in _OWN_LABELS else self.text(value) for name, value in labels.items()}
@@ -82,22 +78,13 @@ class Redactor:
             return [self.document(item, config=config) for item in value]
         return value
 
+    def _without_known(self, text: str) -> str:
+        return _ENCODED.sub(self._unless_key, self._literals.sub(MARK, text))
+
     def _unless_key(self, match: re.Match[str]) -> str:
         word = match[0]
         starts = range(0, len(word) - _GRAM + 1, _STRIDE)
         return word if self._grams.isdisjoint(word[at : at + _GRAM] for at in starts) else MARK
-
-
-def passwords(config: str) -> set[str]:
-    """The passwords that a file in Slurm's syntax sets."""
-    return {
-        setting.value
-        for line in slurmconf.lines(config)
-        for setting in line.settings
-        if re.search(rf"{_KEY}\Z", setting.key, re.IGNORECASE)
-        # This one is, in spite of its name, the path of a munge socket.
-        and not (setting.key.lower() == "accountingstoragepass" and setting.value.startswith("/"))
-    }
 
 
 def _encodings(key: bytes) -> Iterable[str]:
@@ -116,8 +103,9 @@ def _as_logged(key: bytes) -> list[str]:
 
 
 def _spellings(password: str) -> set[str]:
-    """As it is, and as slurm.conf, SQL and base64 write it."""
+    """As it is, and as slurm.conf, SQL, a URL and base64 write it."""
     escaped = password.replace("\\", "\\\\")
     forms = {password, escaped.replace("#", "\\#"), escaped.replace("'", "''"), escaped.replace("'", "\\'")}
+    forms |= {quote(password, safe=""), unquote(password)}
     encoded = base64.b64encode(password.encode()).decode().rstrip("=")
     return forms | ({encoded} if len(encoded) >= _DISTINCT else set())

@@ -4,10 +4,13 @@ import textwrap
 
 import pytest
 
-from sind_monitoring.archive import configs, samples
+from sind_monitoring.archive import samples
 from sind_monitoring.archive.format import Series
-from sind_monitoring.archive.redact import Redactor, passwords
 from sind_monitoring.config.model import ClusterSpec, SlurmSections
+from sind_monitoring.engine.types import File
+from sind_monitoring.redaction import configs
+from sind_monitoring.redaction.configs import passwords
+from sind_monitoring.redaction.redactor import Redactor
 
 KEY = random.Random(1).randbytes(128)
 REDACTOR = Redactor([KEY], ["hunter2", "it's #long\\enough", "slurm", "alice", "ab"], ["alice"])
@@ -42,6 +45,10 @@ def test_a_secret_is_found_however_it_is_spelled(spelled):
         "hunter22 is another word",
         "/var/spool/slurmd/job00001/slurm_script 0123456789abcdef0123456789abcdef",
         "fetching http://db:6819/a@b",
+        "error: _slurm_rpc_auth_token: attempt to retrieve a token for a different user=bob by UID=2000",
+        "error: Munge decode failed: Invalid credential",
+        "Reading the bypass=2 of PWD=/data for alice@example.org",
+        "Job 3 ended on signal=9, see http://controller:6817/metrics?format=text",
     ],
 )
 def test_other_text_stays(text):
@@ -79,7 +86,7 @@ def test_a_setting_loses_its_password_even_if_that_is_not_known(line):
 def test_passwords_are_read_as_slurm_reads_them():
     text = 'StoragePass="a b\\#c" # old\nAccountingStoragePass=/run/munge/socket\nJobCompPass=/x\nDbdHost=db'
     assert passwords(text) == {"a b#c", "/x"}
-    found = configs.sort({"slurmdbd.conf.d/a.conf": b"StoragePass=changed"})
+    found = configs.sort({"slurmdbd.conf.d/a.conf": File(b"StoragePass=changed", 0o600)})
     spec = ClusterSpec(slurm=SlurmSections(slurmdbd={"a": "StoragePass=first"}))
     assert found.passwords(spec) == {"changed", "first"}
 
@@ -94,7 +101,7 @@ def test_keys_are_told_from_configs():
         "plugin.so": b"\x7fELF\0",
         "odd\nname": b"",
     }
-    found = configs.sort(files)
+    found = configs.sort({path: File(content) for path, content in files.items()})
     assert (list(found.texts), found.skipped, len(found.keys)) == (
         ["slurm.conf"],
         ["odd\nname", "plugin.so"],
@@ -111,3 +118,20 @@ def test_series_stay_apart_and_keep_their_names():
         {"__name__": "hunter2", "name": "[redacted]", "redacted": "2"},
         {"__name__": "hunter2", "name": "x"},
     ]
+
+
+def test_what_not_everybody_may_read_is_left_out_and_its_secrets_are_known():
+    found = configs.sort(
+        {
+            "slurmdbd.conf": File(b"DbdHost=db", 0o600),
+            "slurmdbd.conf.bak": File(b"StoragePass=earlier", 0o600),
+            "site.env": File(b"API_KEY=K3y-of-the-site\nTOKEN=$OTHER\n", 0o640),
+            "influx": File(b"a-bare-t0ken\n", 0o400),
+            "closed": File(None, 0o750),
+            "closed/notes": File(b"two words"),
+            "open": File(None, 0o755),
+            "open/prolog.sh": File(b"password: In-the-op3n\ntoken = os.getenv('X')\n", 0o755),
+        }
+    )
+    assert (list(found.texts), found.skipped) == (["open/prolog.sh", "slurmdbd.conf"], [])
+    assert found.passwords(None) == {"earlier", "K3y-of-the-site", "a-bare-t0ken", "In-the-op3n"}

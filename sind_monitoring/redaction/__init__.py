@@ -1,0 +1,1 @@
+"""Takes the secrets out of all that leaves the machine: exports, reports and verdicts."""
