@@ -56,14 +56,6 @@ class Change:
         self.undo_steps.append(lambda: setattr(self.session.state, "stack", before))
         self.session.state.stack = kind
 
-    def start_early(self, service: str) -> None:
-        """Starts one service of the stack ahead of the others, unless it exists already."""
-        inventory = self.realm.inventory()
-        if service not in inventory.services and (plan := self._plan(inventory, only_ready=True)):
-            mesh.ensure_network(self.session)
-            reconcile.publish(self.session, plan)
-            self.stack.apply(plan, inventory, upgrade=False, only=service)
-
     def start_services(self, *, stack: bool, upgrade: bool = False) -> None:
         """Makes the mesh and, with `stack`, the stack run. It does not wait, so nodes can boot meanwhile."""
         session = self.session
@@ -77,6 +69,12 @@ class Change:
                 self.upgraded |= upgrade
 
         together(start_stack, lambda: mesh.ensure_dns(session, inventory))
+
+    def connect_services(self, cluster: str, *, stack: bool) -> None:
+        """Connects the DNS server, and with `stack` the stack, to a new cluster ahead of `settle`."""
+        services = self.realm.inventory().services
+        names = [name for name in services if (stack or name == mesh.DNS) and services[name].running]
+        each(lambda name: mesh.join_clusters(self.session, name, services[name].addresses, [cluster]), names)
 
     def settle(self, *, stack: bool, meanwhile: Callable[[], object] | None = None) -> None:
         """The last step of a change: the mesh follows the inventory, and with `stack` the stack is ready.

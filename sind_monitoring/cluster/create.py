@@ -70,11 +70,14 @@ def create_cluster(realm: Realm, images: Images, spec: ClusterSpec, options: Opt
             spec, ports, time.time(), programs=migration.programs_digest()
         )
         session.save()
-        if kind and (service := discovery.early_service(kind, spec, context.host)):
-            change.start_early(service)
         together(
             lambda: change.start_services(stack=kind is not None, upgrade=True),
-            lambda: _start_cluster(change, context, node_images),
+            lambda: _make_cluster(change, context, node_images),
+            deadline=change.deadline,
+        )
+        together(
+            lambda: _start_cluster(change, spec),
+            lambda: change.connect_services(spec.name, stack=kind is not None),
             deadline=change.deadline,
         )
         session.amend(spec.name, ready=time.time())
@@ -104,7 +107,7 @@ def _choose_stack(realm: Realm, images: Images, inventory: Inventory, choice: St
     return kind
 
 
-def _start_cluster(change: Change, context: ClusterContext, images: NodeImages) -> None:
+def _make_cluster(change: Change, context: ClusterContext, images: NodeImages) -> None:
     session, spec = change.session, context.spec
     provision.make_network_and_volumes(session, context)
     addresses.assign(session, spec.name)
@@ -112,8 +115,11 @@ def _start_cluster(change: Change, context: ClusterContext, images: NodeImages) 
         lambda: provision.fill_volumes(session, context, images),
         lambda: provision.make_nodes(session, context, spec.nodes, images),
     )
+
+
+def _start_cluster(change: Change, spec: ClusterSpec) -> None:
     daemons = change.daemons(spec.name)
-    each(lambda node: session.engine.start(daemons.container(node)), spec.nodes, deadline=change.deadline)
+    each(lambda node: daemons.engine.start(daemons.container(node)), spec.nodes, deadline=change.deadline)
     startup.bring_up(daemons, spec.nodes, first_boot=True)
     if spec.managed:
         startup.wait_for_workers(daemons, spec.managed_nodes("worker"))

@@ -1,5 +1,7 @@
 """The files that make a node's container behave like a machine, whichever image it runs."""
 
+from functools import cache
+
 from sind_monitoring import bundled
 from sind_monitoring.cluster.node_files import SCRIPT_FOLDER, NodeFiles, drop_in, script, unit
 from sind_monitoring.config.model import NodeSpec
@@ -32,8 +34,8 @@ class Libraries:
     """The libraries that the drop-ins preload. The tools image has them, as a node's may lack a compiler."""
 
     def __init__(self, session: Session) -> None:
-        self._built = session.tools_files(SCRIPT_FOLDER)
+        self.fetch = cache(lambda: session.tools_files(SCRIPT_FOLDER))
 
     def files(self, node: NodeSpec) -> dict[str, File]:
         name = _LIBRARIES.get(node.role) if node.managed else None
-        return {f"{SCRIPT_FOLDER}/{name}": File(self._built[name])} if name else {}
+        return {f"{SCRIPT_FOLDER}/{name}": File(self.fetch()[name])} if name else {}

@@ -71,12 +71,14 @@ def make_nodes(
 ) -> None:
     """Creates the containers of nodes that have their addresses, without starting them."""
     cluster = context.spec.name
-    assigned, libraries = session.record(cluster).addresses, machine.Libraries(session)
+    assigned = session.record(cluster).addresses
     hosts = addresses.hosts_file(context.names, cluster, assigned)
-    if context.spec.monitoring:
-        journals.prepare(session, cluster, nodes)
-    if managed := [node.name for node in nodes if node.managed]:
-        node_dirs.prepare(session, cluster, managed)
+    libraries, managed = machine.Libraries(session), [node.name for node in nodes if node.managed]
+    together(
+        libraries.fetch,
+        lambda: journals.prepare(session, cluster, nodes) if context.spec.monitoring else None,
+        lambda: node_dirs.prepare(session, cluster, managed) if managed else None,
+    )
 
     def make(node: NodeSpec) -> None:
         image = images[node.hardware.image]

@@ -1,6 +1,7 @@
 """The narrow adapter through which the package drives Docker."""
 
 import threading
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import nullcontext
 from datetime import datetime
@@ -44,6 +45,7 @@ class Engine:
         # refuses to remove the network until it is restarted (moby/moby#42119).
         self._miscounts = connection.api_version(api) < (1, 49)
         self._unplugging = threading.Lock() if self._miscounts else nullcontext()
+        self._leaving: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
 
     @classmethod
     def connect(cls) -> Self:
@@ -205,7 +207,8 @@ class Engine:
             )
 
     def leave(self, container: str, network: str) -> None:
-        with self._unplugging, tolerating(404), translated(f"disconnect {container} from {network}"):
+        turn = self._leaving[network] if self._miscounts else nullcontext()
+        with turn, tolerating(404), translated(f"disconnect {container} from {network}"):
             self.api.disconnect_container_from_network(container, network, force=True)
 
     # Volumes

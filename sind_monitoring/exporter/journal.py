@@ -1,6 +1,6 @@
 """Answers questions about the journals on a realm's volume. The lite stack has this in place of Loki.
 
-The one argument is a request in JSON. The answer is one JSON object a line, with one of the keys `lines`,
+`main` takes a request in JSON. The answer is one JSON object a line, with one of the keys `lines`,
 `gaps`, `sources`, `units` and `warning`.
 """
 
@@ -161,7 +161,3 @@ def main(argument: str) -> int:
     questions = (session.lines, session.follow, session.gaps, session.sources, session.units)
     {question.__name__: question for question in questions}[request["ask"]]()
     return 0
-
-
-if __name__ == "__main__":
-    sys.exit(main(sys.argv[1]))

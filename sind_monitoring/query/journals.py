@@ -2,14 +2,16 @@
 
 import json
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, ExitStack
 from dataclasses import asdict
+from queue import Empty, SimpleQueue
 
 import msgspec
 
+from sind_monitoring import bundled
 from sind_monitoring.console import log
 from sind_monitoring.engine.client import Engine
-from sind_monitoring.engine.process import STDOUT
+from sind_monitoring.engine.process import STDOUT, Process
 from sind_monitoring.engine.types import EngineError, Outcome
 from sind_monitoring.errors import SindError
 from sind_monitoring.exporter import journal
@@ -28,14 +30,25 @@ class _Event(msgspec.Struct):
     sources: list[tuple[str, str]] = []
     units: list[str] = []
     warning: str = ""
+    end: bool = False
 
 
 class JournalLogs:
-    """`reader` provides a running container that has the journals at `root`, for one question."""
+    """`reader` provides a running container that has the journals at `root`, for one question.
+
+    If that is always the same container, `shared` lets later questions use the programs of earlier ones,
+    and ends them.
+    """
 
     def __init__(
-        self, engine: Engine, reader: Callable[[], AbstractContextManager[str]], root: str = JOURNAL_MOUNT
+        self,
+        engine: Engine,
+        reader: Callable[[], AbstractContextManager[str]],
+        root: str = JOURNAL_MOUNT,
+        shared: ExitStack | None = None,
     ) -> None:
+        self._shared = shared
+        self._idle: SimpleQueue[Process] = SimpleQueue()
         self._engine = engine
         self._reader = reader
         self._root = root
@@ -68,28 +81,44 @@ class JournalLogs:
             "rules": [asdict(rule) for rule in RELABEL_RULES],
             **options,
         }
-        command = ["python3", "-m", journal.__name__, json.dumps(request)]
+        with self._reader() as container, ExitStack() as ending:
+            try:
+                process = self._idle.get_nowait()
+            except Empty:
+                process = self._engine.spawn(
+                    container, ["python3", "-c", bundled.text("logs/ask.py")], stdin=True
+                )
+                if self._shared:
+                    self._shared.push(process)
+            ending.push(process)
+            process.stream.send(json.dumps(request).encode() + b"\n")
+            yield from self._answer(process)
+            if self._shared:
+                ending.pop_all()
+                self._idle.put(process)
+
+    def _answer(self, process: Process) -> Iterator[_Event]:
         decoder = msgspec.json.Decoder(_Event)
         pending, complaints = b"", b""
-        with self._reader() as container, self._engine.spawn(container, command, stdin=True) as process:
-            for channel, data in process.stream.frames():
-                if channel != STDOUT:
-                    complaints += data
-                    continue
-                *complete, pending = (pending + data).split(b"\n")
-                for event in map(decoder.decode, complete):
-                    if event.warning:
-                        log.warning("%s", event.warning)
-                        self.warnings.append(event.warning)
-                    yield event
-            try:
-                code = process.exit_code()
-            except EngineError as error:
-                if error.status != 404:
-                    raise
-                code = _KILLED
-        if code:
-            raise _failure(Outcome(code, b"", complaints))
+        for channel, data in process.stream.frames():
+            if channel != STDOUT:
+                complaints += data
+                continue
+            *complete, pending = (pending + data).split(b"\n")
+            for event in map(decoder.decode, complete):
+                if event.end:
+                    return
+                if event.warning:
+                    log.warning("%s", event.warning)
+                    self.warnings.append(event.warning)
+                yield event
+        try:
+            code = process.exit_code()
+        except EngineError as error:
+            if error.status != 404:
+                raise
+            code = _KILLED
+        raise _failure(Outcome(code, b"", complaints))
 
 
 def _failure(outcome: Outcome) -> SindError:

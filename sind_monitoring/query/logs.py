@@ -50,8 +50,8 @@ def open_logs_or_fail_later(realm: Realm, inventory: Inventory) -> Iterator[Logs
 @contextmanager
 def open_journals(realm: Realm, inventory: Inventory) -> Iterator[JournalLogs]:
     """The journals on the realm's volume, which the full stack has too."""
-    with _reader(realm, inventory) as container:
-        yield JournalLogs(realm.engine, lambda: nullcontext(container))
+    with _reader(realm, inventory) as container, ExitStack() as shared:
+        yield JournalLogs(realm.engine, lambda: nullcontext(container), shared=shared)
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """The realm's network and its DNS server, from the first cluster to the last."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 
 from sind_monitoring.config.model import MIB
 from sind_monitoring.console import log
@@ -82,18 +83,30 @@ def remove_realm(session: Session) -> None:
     """Removes all that the realm has, except the lock and its volumes, which go when it is released."""
     engine, names = session.engine, session.names
     selector = labels.of_realm(names.realm)
-    with defer_signals():
-        engine.remove_all(
-            [container for container in session.realm.containers() if container.name != names.lock]
-        )
+    networks = [network.name for network in engine.networks(selector)]
+
+    def remove_containers_and_data() -> None:
+        engine.remove_all(one for one in session.realm.containers() if one.name != names.lock)
         own = {names.state_volume, names.journal_volume}
         together(
             lambda: each(engine.remove_volume, {volume.name for volume in engine.volumes(selector)} - own),
-            lambda: each(lambda network: remove_network(session, network.name), engine.networks(selector)),
+            # A waiting create may keep the two volumes, and must find them empty.
+            lambda: session.shell(f"find {STATE_MOUNT} {JOURNAL_MOUNT} -mindepth 1 -delete"),
         )
-        # A waiting create may keep the two volumes, and must find them empty.
-        session.shell(f"find {STATE_MOUNT} {JOURNAL_MOUNT} -mindepth 1 -delete")
         session.forget_all()
+
+    with defer_signals():
+        # Containers that have no network can be killed all at once, and the networks can go meanwhile.
+        with suppress(EngineError):  # one that has just stopped has left by itself
+            each(lambda network: _vacate(session, network), networks)
+        together(
+            remove_containers_and_data, lambda: each(lambda name: remove_network(session, name), networks)
+        )
+
+
+def _vacate(session: Session, network: str) -> None:
+    members = [container for container in session.realm.containers() if network in container.addresses]
+    each(lambda member: session.engine.leave(member.id, network), members)
 
 
 def remove_network(session: Session, network: str) -> bool:
@@ -102,8 +115,7 @@ def remove_network(session: Session, network: str) -> bool:
     A user's container on it makes this fail.
     """
     engine = session.engine
-    members = [container for container in session.realm.containers() if network in container.addresses]
-    each(lambda member: engine.leave(member.id, network), members)
+    _vacate(session, network)
     try:
         engine.remove_network(network)
     except EngineError as error:

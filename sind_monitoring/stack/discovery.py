@@ -3,24 +3,12 @@
 import time
 from collections.abc import Iterable
 
-from sind_monitoring.config.model import ClusterSpec
 from sind_monitoring.console import log
-from sind_monitoring.engine.types import Host
 from sind_monitoring.realm.state import State
-from sind_monitoring.services import StackKind
 
 PERIOD_SECONDS = 5
 # How long a target may still be scraped after it has left the list.
 LINGER_SECONDS = PERIOD_SECONDS + 2
-
-
-def early_service(kind: StackKind, spec: ClusterSpec, host: Host) -> str | None:
-    """The service to start before all else, so that its first period ends about when the cluster is ready.
-
-    A cluster that is unlikely to boot within one period would only be held up by that.
-    """
-    boots_quickly = len(spec.nodes) <= host.cpus + 1 and not spec.managed_nodes("db")
-    return "prometheus" if kind == "lite" and boots_quickly else None
 
 
 def note_dropped(state: State, clusters: Iterable[str]) -> None:

@@ -51,9 +51,9 @@ class Reconciler:
     def touched(self) -> bool:
         return bool(self._containers or self._set_aside)
 
-    def apply(self, plan: StackPlan, inventory: Inventory, *, upgrade: bool, only: str = "") -> None:
-        """Makes all services, or `only` one, run on the mesh. With `upgrade` one that differs is replaced."""
-        planned = [service for service in services(plan) if only in ("", service.name)]
+    def apply(self, plan: StackPlan, inventory: Inventory, *, upgrade: bool) -> None:
+        """Makes the services run on the mesh. With `upgrade` one that differs is replaced."""
+        planned = list(services(plan))
         names = plan.names
         claims.check(
             self._engine,
