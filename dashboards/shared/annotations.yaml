@@ -17,11 +17,12 @@
     >= scalar(floor(max(last_over_time(sind_cluster_created_timestamp_seconds{$scope}[1d] offset -5m) <= time()))
     or vector(0))
 
+# slurmctld reports 0 in its first second.
 - name: Scheduler resets
   text: "scheduler totals reset on {{node}} (restart, reconfigure or midnight UTC)"
   color: gray
   query: >-
-    max by (node) (last_over_time(slurm_last_proc_req_start{$scope}[1d])
-    != (last_over_time(slurm_last_proc_req_start{$scope}[1d] offset $__interval)
+    max by (node) (max_over_time(slurm_last_proc_req_start{$scope}[1d])
+    != (max_over_time(slurm_last_proc_req_start{$scope}[1d] offset $__interval)
     >= scalar(floor(max(last_over_time(sind_cluster_created_timestamp_seconds{$scope}[1d] offset -5m) <= time()))
     or vector(0))))

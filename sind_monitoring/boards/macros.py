@@ -50,8 +50,8 @@ def _delta(metric: str) -> str:
 
     now, before = now_and_before(metric)
     reset, reset_before = now_and_before("slurm_last_proc_req_start")
-    # The product drops the metric's name, as the difference does.
-    return f"({now} - {before} >= 0 unless {reset} != {reset_before} or 1 * {now})"
+    # The time of reset is 0 in slurmctld's first second. The product drops the name, as the difference does.
+    return f"({now} - {before} >= 0 unless {reset} != ({reset_before} > 0) or 1 * {now})"
 
 
 def _recorded(selector: str) -> str:

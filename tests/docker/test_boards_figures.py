@@ -213,7 +213,7 @@ def write_cases():
     write_listed()
     write_fails()
     write_namesakes()
-    for cluster in ("states", "resets", "hidden", "gap", "memory", "takeover", "probes", "failures"):
+    for cluster in ("states", "resets", "young", "hidden", "gap", "memory", "takeover", "probes", "failures"):
         write(cluster, "sind_cluster_scrape_interval_seconds", [STEP] * len(MIXES))
     write("quick", "sind_cluster_scrape_interval_seconds", [1])
     write("slow", "sind_cluster_scrape_interval_seconds", [90])
@@ -230,6 +230,7 @@ def write_cases():
         )
 
     totals("resets", [40, 55, 3, 9], [T0 - 99, T0 - 99, T0 + 15, T0 + 15])
+    totals("young", [40, 55, 3, 9], [T0 - 99, T0 - 99, 0, T0 + 15])
     totals("hidden", [2, 2, 5, 5], [T0 - 99, T0 - 99, T0 + 15, T0 + 15])
     totals("gap", [7, 8, *[None] * 40, 9], [T0 - 99, T0 - 99, *[None] * 40, T0 - 99])
 
@@ -385,8 +386,9 @@ def test_a_cluster_is_not_mixed_with_its_deleted_namesake(figures):
     }
 
 
-def test_a_total_that_goes_back_to_zero_keeps_growing_and_the_reset_is_marked(figures):
-    found = figures("resets", 0, 3)
+@pytest.mark.parametrize("cluster", ["resets", "young"], ids=["plain", "scraped in its first second"])
+def test_a_total_that_goes_back_to_zero_keeps_growing_and_the_reset_is_marked(figures, cluster):
+    found = figures(cluster, 0, 3)
     assert found.stat("Jobs in this period") == {"submitted": 24}
     assert found.chart("Jobs submitted and started") == {"submitted": [15, 3, 6]}
     assert [(event["time"], event["kind"]) for event in found.report["events"]] == [

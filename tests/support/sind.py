@@ -17,10 +17,12 @@ COMMAND = (sys.executable, "-m", "sind_monitoring")
 def eventually(check, timeout=90, every=None):
     """Returns the first true result of `check`. A failed assertion in it counts as not yet.
 
-    Most checks start a command, so by default they come less often as the wait goes on.
+    Most checks start a command, so by default they come less often as the wait goes on, and leave the cores
+    to other tests for as long as they took themselves.
     """
     end, pause = time.monotonic() + timeout, 0.2
     while True:
+        began = time.monotonic()
         try:
             result = check()
             assert result, f"still {result!r} after {timeout}s"
@@ -28,8 +30,8 @@ def eventually(check, timeout=90, every=None):
         except AssertionError:
             if time.monotonic() > end:
                 raise
-        time.sleep(every or pause)
-        pause = min(pause * 1.5, 0.7)
+        time.sleep(every or min(max(pause, time.monotonic() - began), 5))
+        pause = min(pause * 1.5, 1)
 
 
 class Sind:
