@@ -153,9 +153,11 @@ def _remove(change: Change, after: ClusterSpec, members: list[Node]) -> None:
 def _undo(change: Change, before: ClusterSpec, names: Sequence[str], managed: bool) -> None:
     cluster = before.name
     change.session.amend(cluster, spec=before)
+    latest = {event.node: event.action for event in change.session.record(cluster).events}
+    begun = [(cluster, name) for name in names if latest.get(name) == "create"]
     with ExitStack() as recording:
         with suppress(SindError):  # the workers must go even if the record cannot be written
-            recording.enter_context(events.recorded(change.session, "delete", [(cluster, n) for n in names]))
+            recording.enter_context(events.recorded(change.session, "delete", begun))
         _remove(change, before, change.realm.inventory().cluster(cluster))
         journals.discard(change.session, cluster, names)
         if managed:

@@ -29,9 +29,7 @@ _SLURMS_OWN = re.compile(
     r"(slurm|slurmdbd|sind-nodes|acct_gather|burst_buffer|cgroup|gres|helpers|job_container|mpi|oci|plugstack"
     r"|topology)\.conf(\.d/[^/]+\.conf)?|(namespace|resources|topology)\.yaml"
 )
-_BARE_TOKEN = re.compile(r"\s*[^\s=]+=*\s*")
-# What a file other than Slurm's gives to a secret's name may be a variable, a call, a path or a plain word.
-_LIKELY_SECRET = re.compile(r"(?![$/~<{])(?![\w.]+[(\[])(?![a-z_.]{1,11}\Z).{6,}", re.DOTALL)
+_BARE_TOKEN = re.compile(r"\s*[^\s=]{8,}=*\s*")
 
 
 @dataclass
@@ -55,7 +53,7 @@ class Configs:
         guessed = {value for text in (*files.values(), *confs) for value in patterns.credentials(text)}
         guessed |= {text.strip() for text in self.private.values() if _BARE_TOKEN.fullmatch(text)}
         return {
-            *filter(_LIKELY_SECRET.fullmatch, guessed),
+            *guessed,
             *(one for text in confs for one in passwords(text)),
         }
 

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from sind_monitoring.cluster.events import MIGRATE, RESTART, SERVICING
+from sind_monitoring.config.roles import ROLES
 from sind_monitoring.realm.inventory import MISSING
 from sind_monitoring.realm.state import Event
 
@@ -12,6 +13,7 @@ from sind_monitoring.realm.state import Event
 RESULTS = {"shutdown": "exited", "cut": "exited", "freeze": "paused", "delete": MISSING} | dict.fromkeys(
     ("on", "unfreeze", "reboot", "cycle", "create", MIGRATE), "running"
 )
+_USUAL_SECONDS = 60
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,12 @@ class PlannedDowntime:
     reason: str
     gone: float = math.inf
     unit: str = ""
+
+    @property
+    def affects_slurm(self) -> bool:
+        return not self.unit or any(
+            self.unit.removesuffix(".service") in role.units for role in ROLES.values()
+        )
 
 
 def reason(downtime: PlannedDowntime | None) -> str:
@@ -78,7 +86,11 @@ def _absences(events: Sequence[Event], present: Collection[str]) -> Iterator[Pla
         if event.action not in RESULTS:
             continue
         downtime = away.pop(event.node, None)
-        if downtime and event.action in ("create", "delete"):
+        if downtime and event.found == "running":
+            # A command was killed, and nobody knows for how long it had the node away.
+            yield replace(downtime, end=min(event.time, downtime.start + _USUAL_SECONDS))
+            downtime = None
+        elif downtime and event.action in ("create", "delete"):
             yield replace(downtime, end=event.time)
             downtime = None
         downtime = downtime or PlannedDowntime(event.node, event.time, math.inf, command(event))

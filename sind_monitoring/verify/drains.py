@@ -18,7 +18,7 @@ _SLURMS = re.compile(
     re.IGNORECASE,
 )
 # In a script: the fixed start of a reason, with or without quotes.
-_GIVEN_REASON = re.compile(r"""reason=(?:\\?["']([^"'$`\\%{\n]*)|([^\s"'$`\\%{;]*))""", re.IGNORECASE)
+_GIVEN_REASON = re.compile(r"""reason=(?:\\?["'](\w[^"'$`\\%{\n]*)?|([^\s"'$`\\%{;]*))""", re.IGNORECASE)
 # A compiled program, or a script that leaves the drain to another.
 _MAY_DRAIN = re.compile("\0|drain|nhc", re.IGNORECASE)
 

@@ -1,5 +1,6 @@
 """The errors that planned downtime or a busy host is known to cause. Any other fails the verdict."""
 
+import math
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -57,6 +58,7 @@ EFFECTS = (
         rf"Error connecting slurm stream socket at <host>:\d+: {_BROKEN}",
     ),
     *_effects((), r"Nodes <host> not responding", lag=_LISTING_LAG),
+    *_effects((), r"Munge (en|de)code failed: Failed to (access|connect to) .*|If munged is up, restart .*"),
     # Jobs lose a worker.
     *_effects(
         ("worker",),
@@ -70,8 +72,6 @@ EFFECTS = (
         r'\w+: (lookup failure for node|invalid node specified:) "<host>"',
         r"Node <host> has vanished from configuration",
         r"Invalid (req_|exc_)?nodes \(<host>\) for JobId=.*",
-        # A slurmd registers between the change of a worker and the reconfigure.
-        r"Node \S+ appears to have a different slurm.conf than the slurmctld\..*",
     ),
     *_effects(
         ("controller", "worker"),
@@ -124,6 +124,8 @@ EFFECTS = (
 # What a node says of its own shutdown: Docker's mounts are not its to remove, and its jobs are killed.
 _UNMOUNT = re.compile(r"Failed unmounting .*")
 _KILLED = re.compile(r"\*\*\* (JOB|STEP) \S+ ON \S+ CANCELLED AT .*")
+# A slurmd may register between the change of a worker and the reconfigure, or have slept through that.
+_OTHER_CONFIG = re.compile(r"Node (\S+) appears to have a different slurm.conf than the slurmctld\..*")
 _LOST_A_NODE = re.compile(r"\*\*\* .* DUE TO (NODE FAILURE|JOB REQUEUE).*")
 
 
@@ -146,6 +148,8 @@ def for_error(subject: Subject, error: SlurmError) -> str:
         return ""
     if _KILLED.fullmatch(error.text) and (own := subject.absence(error.node, error.time)):
         return own.reason
+    if stale := _OTHER_CONFIG.fullmatch(error.text):
+        return _change_of_workers(subject, stale[1], error.time)
     if _LOST_A_NODE.fullmatch(error.text):
         return reason(_lost_node(subject, error))
     for effect in EFFECTS:
@@ -154,13 +158,21 @@ def for_error(subject: Subject, error: SlurmError) -> str:
     return ""
 
 
+def _change_of_workers(subject: Subject, worker: str, time: float) -> str:
+    own = subject.downtime(worker, time, after=LAG)
+    changes = (event for event in subject.record.events if event.action in ("create", "delete"))
+    since = min(own.start, time) if own else time
+    near = (one for one in changes if one.time <= time and (one.finished or one.time) + LAG >= since)
+    return next(map(command, near), "")
+
+
 def _lost_node(subject: Subject, error: SlurmError) -> PlannedDowntime | None:
     """That of one of the job's own nodes, or where its record is lost, of any worker."""
     runs = list(subject.jobs.runs(error.time - LAG, error.time, error.job_id)) if error.job_id else []
     workers = [name for name, node in subject.nodes.items() if node.role == "worker"]
     nodes = workers if subject.jobs.lack and not runs else [node for run in runs for node in run.nodes]
     found = (
-        subject.downtime(node, error.time, after=LAG) or for_set_down(subject, node, error.time)
+        subject.absence(node, error.time, after=LAG) or for_set_down(subject, node, error.time)
         for node in nodes
     )
     return next((one for one in found if one and error.time <= one.gone + LAG), None)
@@ -169,6 +181,7 @@ def _lost_node(subject: Subject, error: SlurmError) -> PlannedDowntime | None:
 def _cause(
     subject: Subject, effect: Effect, host: str | None, teller: str, time: float
 ) -> PlannedDowntime | None:
+    host = next((name for name, address in subject.record.addresses.items() if address == host), host)
     if host and not _ADDRESS.fullmatch(host):
         named = [subject.downtime(node, time, after=effect.lag) for node in _nodes(subject, host)]
         return named[0] if named and all(named) else None
@@ -193,7 +206,7 @@ def _nodes(subject: Subject, host: str) -> tuple[str, ...]:
 
 def for_set_down(subject: Subject, worker: str, time: float) -> PlannedDowntime | None:
     """A worker that has lost jobs sets itself down as it boots, or else once a controller is back."""
-    if own := subject.downtime(worker, time):
+    if own := subject.absence(worker, time):
         return own
     controllers = (
         subject.downtime(node.name, time) for node in subject.record.spec.managed_nodes("controller")
@@ -214,16 +227,22 @@ def takeovers(downtime: PlannedDowntime) -> tuple[Span, Span]:
 
 def for_probe(subject: Subject, node: str, reconfigures: Sequence[float]) -> Iterator[tuple[str, Span]]:
     """Why, and when, this node's daemon may fail its probes."""
+
+    def lagged(end: float) -> float:
+        """The last look waits out the lag itself."""
+        return end if end >= subject.end else min(end + PROBE_LAG, math.nextafter(subject.end, 0))
+
     controllers = [one.name for one in subject.record.spec.managed_nodes("controller")]
     paired = node in controllers and len(controllers) > 1
     for downtime in subject.downtimes.get(node, ()):
-        yield downtime.reason, (downtime.start, downtime.end + (LAG if paired else PROBE_LAG))
+        if downtime.affects_slurm:
+            yield downtime.reason, (downtime.start, downtime.end + LAG if paired else lagged(downtime.end))
     for other in controllers if paired else ():
         for downtime in subject.downtimes.get(other, ()) if other != node else ():
-            yield from ((downtime.reason, span) for span in takeovers(downtime))
+            yield from ((downtime.reason, span) for span in takeovers(downtime) if downtime.affects_slurm)
     if node in subject.nodes and subject.nodes[node].role in ("controller", "worker"):
         # slurmctld and every slurmd start themselves again to reconfigure, as they do for a changed worker.
         for event in subject.record.events:
             if event.action in ("create", "delete"):
-                yield command(event), (event.time, (event.finished or event.time + LAG) + PROBE_LAG)
-        yield from ((RECONFIGURE, (time, time + PROBE_LAG)) for time in reconfigures)
+                yield command(event), (event.time, lagged(event.finished or event.time + LAG))
+        yield from ((RECONFIGURE, (time, lagged(time))) for time in reconfigures)

@@ -54,7 +54,7 @@ CAUSES = (
     Cause(
         r"Detected \d+ oom_kill events? in .*", OVER_MEMORY, lambda run: run.killed_by == "job_memory_limit"
     ),
-    Cause(rf"execve\(\): .*: {_BAD_PATH}", NOT_STARTED),
+    Cause(rf"execve\(\): (?!\S+/slurm_script: Permission denied).*: {_BAD_PATH}", NOT_STARTED),
     Cause(rf"couldn't chdir to `.*': {_BAD_PATH}(: going to /tmp instead)?", NOT_STARTED),
     Cause(rf"(\w+: )?Could not open (std(in|out|err)|output|error) file .*: {_BAD_PATH}\.?", NOT_STARTED),
     Cause(

@@ -135,6 +135,9 @@ def _gaps(subject: Subject, logs: Logs, seen: Seen) -> Iterator[Finding]:
         if has_role and (level := subject.setting(key)).lower() in _WITHOUT_ERRORS:
             summary = f"Slurm writes no errors to the journal of a {role}; set {key} to error or more"
             yield missing("", subject.end, summary, f"{key}={level}")
+    if subject.setting("HealthCheckProgram") and subject.setting("SlurmctldDebug").lower() in ("error", "2"):
+        summary = "slurmctld does not log the drains of a health check; set SlurmctldDebug to info or more"
+        yield missing("", subject.end, summary, "SlurmctldDebug=error")
     for gap in logs.gaps(subject.lines()):
         until = gap.until / SECOND
         summary = "its journal has been rotated; log less, or judge a shorter time with --since"

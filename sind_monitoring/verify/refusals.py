@@ -71,6 +71,7 @@ _CLIENTS_FAULT = re.compile(
     r"|Unable to convert .*|Query empty or incorrect type|Environment is missing .*",
     re.IGNORECASE,
 )
+_SERVERS_FAULT = re.compile(r"(?i)dlopen|plugin|munge|Unable to contact|timed out|Connection refused")
 _BAD_TOKEN = re.compile(r"\w+: (initial jwt_decode failure|token expired at .*)")
 _AFTER_BAD_TOKEN = re.compile(r".*(has authentication error: .*|Protocol authentication error( -> .*)?)")
 # If one of these is refused, the daemons disagree on who Slurm's user is.
@@ -92,16 +93,19 @@ class Refusals:
         """Why the error is expected, or nothing. Until the cluster is ready, it is about the config."""
         if error.time < (self._subject.record.ready or self._subject.end):
             return ""
-        if _BAD_TOKEN.fullmatch(error.text):
+        if error.daemon != "slurmd" and _BAD_TOKEN.fullmatch(error.text):
             self._bad_token = error.time
-        if error.time == self._bad_token or (
-            error.time - self._bad_token < 1 and _AFTER_BAD_TOKEN.fullmatch(error.text)
+            return NO_RIGHT
+        if (
+            error.daemon != "slurmd"
+            and error.time - self._bad_token < 1
+            and _AFTER_BAD_TOKEN.fullmatch(error.text)
         ):
             return NO_RIGHT
         if error.daemon == "slurmdbd":
             return NO_RIGHT if _DBD_REFUSAL.fullmatch(error.text) and _leads_to(error, self._dbd) else ""
         if error.daemon == "slurmrestd":
-            return INVALID if _leads_to(error, self._rest) else ""
+            return INVALID if _leads_to(error, self._rest) and not _SERVERS_FAULT.search(error.text) else ""
         for reason, table in ((NO_RIGHT, _FORBIDDEN), (INVALID, _MISTAKEN)):
             for pattern in table.get(error.daemon, ()):
                 if (found := re.fullmatch(pattern, error.text)) and self._confirmed(found):

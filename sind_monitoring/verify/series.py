@@ -20,6 +20,8 @@ from sind_monitoring.verify.subject import Subject
 
 # The collector hears of a node only once it is ready, and takes a while to ask for the first time.
 FIRST_SCRAPE_SECONDS = 60
+# A standby is never ready.
+STANDBYS_PROBE = (BACKUP_CONTROLLER, "readyz")
 OFF = ("sind_node_up", "sind_node_frozen")
 STALLS = ("sind_node_stalled_timestamp_seconds", "sind_unit_stalled_timestamp_seconds")
 EXPORTERS_METRICS = (*OFF, OOM_KILLS, *STALLS)
@@ -61,7 +63,7 @@ def _early(subject: Subject, run: Run) -> float:
 
 def _probe(subject: Subject, series: Series, findings: Findings, reconfigures: Sequence[float]) -> None:
     daemon, kind = series.labels.get("service", ""), series.labels.get("check", "")
-    if (series.node, kind) != (BACKUP_CONTROLLER, "readyz"):  # a standby is never ready
+    if (series.node, kind) != STANDBYS_PROBE:
         covers = list(expected_errors.for_probe(subject, series.node, reconfigures))
         _runs(subject, series, 0, covers, PROBES, f"{daemon} failed its {kind} probe", findings)
 

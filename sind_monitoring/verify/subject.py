@@ -80,7 +80,7 @@ class Subject:
         self, node: str, time: float, *, before: float = 0, after: float = 0
     ) -> PlannedDowntime | None:
         """The latest that holds at this time, if each begins `before` earlier and lasts `after` longer."""
-        own = reversed(self.downtimes.get(node, ()))
+        own = (one for one in reversed(self.downtimes.get(node, ())) if one.affects_slurm)
         return next((one for one in own if one.start - before <= time <= one.end + after), None)
 
     def absence(

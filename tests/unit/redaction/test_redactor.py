@@ -1,4 +1,5 @@
 import base64
+import json
 import random
 import textwrap
 
@@ -46,6 +47,7 @@ def test_a_secret_is_found_however_it_is_spelled(spelled):
         "/var/spool/slurmd/job00001/slurm_script 0123456789abcdef0123456789abcdef",
         "fetching http://db:6819/a@b",
         "error: _slurm_rpc_auth_token: attempt to retrieve a token for a different user=bob by UID=2000",
+        "cannot open /etc/passwd: No such file",
         "error: Munge decode failed: Invalid credential",
         "Reading the bypass=2 of PWD=/data for alice@example.org",
         "Job 3 ended on signal=9, see http://controller:6817/metrics?format=text",
@@ -135,3 +137,17 @@ def test_what_not_everybody_may_read_is_left_out_and_its_secrets_are_known():
     )
     assert (list(found.texts), found.skipped) == (["open/prolog.sh", "slurmdbd.conf"], [])
     assert found.passwords(None) == {"earlier", "K3y-of-the-site", "a-bare-t0ken", "In-the-op3n"}
+
+
+def test_code_and_prose_set_no_secret_but_a_plain_word_may_be_one():
+    lua = "-- Bad token: Invalid argument\nlocal first_pass = slurm.SUCCESS\nlocal token = job_desc.comment\n"
+    files = {
+        "a.lua": File(lua.encode()),
+        "b.yaml": File(b"password: sunshine\napi_key: Ab3x9\ntoken: true\n"),
+    }
+    assert configs.sort(files).passwords(None) == {"sunshine", "Ab3x9"}
+
+
+def test_json_stays_json():
+    text = json.dumps({"url": "http://h/x?token=abc", "expr": 'sum(lic{token="abc"})', "password": "abc"})
+    assert json.loads(REDACTOR.text(text)) == json.loads(text.replace("abc", "[redacted]"))

@@ -245,3 +245,34 @@ def test_a_restart_excuses_only_its_own_service():
     ends(run, 305, "controller", "munge.service")
     run.log(306, "controller", "systemd-journald.service", "Journal started", "info")
     assert [one.check for one in run.verdict().violations] == ["daemons", "nodes"]
+
+
+def test_a_killed_command_excuses_only_its_usual_time():
+    run = FakeRun()
+    run.did("shutdown", "worker-0", 100, None, found="running")
+    run.did("reboot", "worker-0", 900, 910, found="running")
+    assert run.verdict().passed
+    run.set(0, 400, 600, node="worker-0", __name__="probe_success")
+    assert run.verdict().outcome == "fail"
+
+
+def test_the_restart_of_another_service_excuses_no_node_failure():
+    run = FakeRun()
+    run.did("restart", "worker-1", 300, 301, unit="cron.service")
+    run.log(310, "controller", CTLD, "error: Nodes worker-1 not responding, setting DOWN")
+    node_failure("TO NODE FAILURE, SEE SLURMCTLD LOG FOR DETAILS")(run, 310)
+    assert len(run.verdict().violations) == 2
+
+
+@pytest.mark.parametrize(("action", "passes"), [(change_of_workers, True), (off_and_on, False)])
+def test_only_a_change_of_workers_explains_another_slurm_conf(action, passes):
+    words = "error: Node worker-1 appears to have a different slurm.conf than the slurmctld.  This could"
+    assert verdict((action, 300), (says("controller", CTLD, words), 310)).passed == passes
+
+
+def test_a_reconfigure_does_not_excuse_the_last_look():
+    run = FakeRun()
+    run.log(run.end - 3, "controller", CTLD, "Processing Reconfiguration Request", "info")
+    probe = {"__name__": "probe_success", "node": "worker-0", "service": "slurmd", "check": "readyz"}
+    run.last_look["samples"] = [(probe, 0)]
+    assert [one.check for one in run.verdict().violations] == ["probes"]
