@@ -81,9 +81,24 @@ def readme_commands():
     return block.replace("\\\n", "").strip().splitlines()
 
 
-@pytest.mark.parametrize("route", ["wheel", "git"])
-def test_the_readmes_commands(new_realm, tmp_path, route):
-    programs = install(tmp_path, route)
+def installed_files(programs):
+    (package,) = programs.parent.glob("lib/python*/site-packages/sind_monitoring")
+    files = (path for path in package.rglob("*") if path.is_file() and path.suffix != ".pyc")
+    return {path.relative_to(package): path.read_bytes() for path in files}
+
+
+@pytest.fixture(scope="module")
+def programs(tmp_path_factory):
+    return install(tmp_path_factory.mktemp("wheel"), "wheel")
+
+
+def test_an_installation_from_git_has_what_the_wheel_has(programs, tmp_path):
+    from_git = install(tmp_path, "git")
+    assert installed_files(from_git) == installed_files(programs)
+    assert run(from_git / "sind", "version") == run(programs / "sind", "version")
+
+
+def test_the_readmes_commands(new_realm, programs):
     sind = new_realm(command=[programs / "sind-monitoring"])
     env = sind.env | {"PATH": f"{programs}:{sind.env['PATH']}"}
     outputs = {
