@@ -149,7 +149,7 @@ def test_each_kind_of_fault_is_found_even_if_a_power_action_follows(roles, engin
 
 
 def test_neither_a_verdict_nor_a_report_has_a_secret(roles):
-    roles.sh("umask 077; echo API_KEY=K3y-of-the-site > /etc/slurm/site.env")
+    roles.sh("umask 077; echo API_KEY=K3y-of-the-site > /etc/slurm/site.env", node="controller")
     roles.sh(f"logger -p err saw {PASSWORD} K3y-of-the-site")
     verdict = roles.run("verify", "--junit", "v.xml", "--markdown", "v.md", "-o", "json", code=1).stdout
     files = [(roles.folder / name).read_text() for name in ("v.xml", "v.md")]
