@@ -63,25 +63,33 @@ def errors(subject: Subject, logs: Logs, findings: Findings, *, strict: bool) ->
 
 def daemons(subject: Subject, logs: Logs, findings: Findings) -> None:
     """Any service that fails, and any daemon that sind started and that ends at all."""
-    exits: dict[tuple[str, str], str] = {}
+    for line, result, status in _endings(subject, logs):
+        unit, node = line.unit, subject.nodes.get(line.node)
+        if result or status:
+            summary = f"{unit} crashed or failed ({', '.join(filter(None, (result, status)))})"
+        elif node and node.managed and unit.removesuffix(".service") in ROLES[node.role].units:
+            summary = f"{unit} was stopped or restarted"
+        else:
+            continue
+        orderly = result in _ORDERLY or status in _SWITCHED_OFF or (unit, status) == _OWN_SIGNAL
+        downtime = subject.absence(line.node, line.time / SECOND, unit=unit) if orderly else None
+        findings.line(DAEMONS, line, summary, reason(downtime))
+
+
+def _endings(subject: Subject, logs: Logs) -> Iterator[tuple[LogLine, str | None, str]]:
+    """Each end of a service, with systemd's result and the exit status if it was no success."""
+    exits: dict[tuple[str, str], tuple[LogLine, str]] = {}
     for line in logs.lines(subject.lines(text=".service: ")):
         unit, _, said = line.message.partition(": ")
         if unit != line.unit:
             continue
         if exited := _EXITED.match(said):
-            exits[line.node, unit] = exited[1]
-        if not (ended := _ENDED.match(said)):
-            continue
-        status, node = exits.pop((line.node, unit), ""), subject.nodes.get(line.node)
-        if ended[1]:
-            summary = f"{unit} crashed or failed ({', '.join(filter(None, (ended[1], status)))})"
-        elif node and node.managed and unit.removesuffix(".service") in ROLES[node.role].units:
-            summary = f"{unit} was stopped or restarted"
-        else:
-            continue
-        orderly = ended[1] in _ORDERLY or status in _SWITCHED_OFF or (unit, status) == _OWN_SIGNAL
-        downtime = subject.absence(line.node, line.time / SECOND, unit=unit) if orderly else None
-        findings.line(DAEMONS, line, summary, reason(downtime))
+            exits[line.node, unit] = line, exited[1]
+        elif ended := _ENDED.match(said):
+            _, status = exits.pop((line.node, unit), (line, ""))
+            yield line, ended[1], status if ended[1] else ""
+    # systemd gives the result only after the unit's ExecStopPost, which may still be running.
+    yield from ((line, "", status) for line, status in exits.values() if status != "0/SUCCESS")
 
 
 def story(subject: Subject, logs: Logs, findings: Findings, seen: Seen) -> None:

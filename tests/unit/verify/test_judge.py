@@ -68,6 +68,11 @@ def test_only_the_window_counts(run):
             ["Main process exited, code=dumped, status=11/SEGV", "Failed with result 'core-dump'."],
             "mine.service crashed or failed (core-dump, 11/SEGV)",
         ),
+        (
+            "munge.service",
+            ["Main process exited, code=killed, status=9/KILL"],
+            "munge.service crashed or failed (9/KILL)",
+        ),
         ("mine.service", ["Deactivated successfully."], None),
     ],
 )
