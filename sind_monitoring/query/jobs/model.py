@@ -37,10 +37,18 @@ class Job(Struct, frozen=True, kw_only=True):
     account: str | None
     partition: str
     comment: str | None
+    qos: str | None = None
+    gres: str | None = None
+    licenses: str | None = None
+    priority: int | None = None
+    dependency: str | None = None
     state: str
     finished: bool
     reason: str | None
     """Why it is pending."""
+    explanation: str | None = None
+    """The figures behind `reason`, or why Slurm could not start it."""
+    expected_start_time: str | None = None
     exit_code: int | None
     exit_signal: int | None
     killed_by: Killer | None
@@ -49,6 +57,8 @@ class Job(Struct, frozen=True, kw_only=True):
     end_time: str | None
     wait_seconds: float
     elapsed_seconds: float | None
+    """Without the time for which it was suspended."""
+    suspended_seconds: float | None = None
     time_limit_seconds: int | None
     nodes: tuple[str, ...]
     """With the next three, the allocation, or the request of a job that never started."""
@@ -66,6 +76,9 @@ class Job(Struct, frozen=True, kw_only=True):
     work_dir: str
     output_file: str | None
     error_file: str | None
+    output_tail: str | None = None
+    """With the next, the end of that file, if the run did not complete."""
+    error_tail: str | None = None
     restarts: int
     source: str
     """Who told its state: hook, squeue or sacct."""
