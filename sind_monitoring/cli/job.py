@@ -18,7 +18,6 @@ from sind_monitoring.cli.common import (
 )
 from sind_monitoring.cli.output import print_json
 from sind_monitoring.console import log
-from sind_monitoring.errors import InputError
 
 if TYPE_CHECKING:
     from sind_monitoring.query.jobs.history import Jobs
@@ -38,7 +37,8 @@ ids_argument = click.argument("ids", nargs=-1, required=True, metavar="ID...")
 def job() -> None:
     """List, inspect, await and cancel jobs.
 
-    An ID is a job's number, an array's number for all its tasks, or one task such as 42_7.
+    An ID is any that Slurm prints: a job's number, an array's number for all its tasks, tasks such as 42_7 or
+    42_[3-9], a part such as 42+1, a step such as 42.0, or a SLUID.
     """
 
 
@@ -46,11 +46,20 @@ def job() -> None:
 @cluster_option
 @click.option("--state", "states", multiple=True, metavar="STATE", help="Such as failed; may be repeated.")
 @click.option("--user", metavar="NAME", help="Only this user's jobs.")
+@click.option("--name", metavar="PATTERN", help="Only jobs of this name; * and ? are wildcards.")
+@click.option("--partition", metavar="NAME", help="Only this partition's jobs.")
 @click.option("-n", "--tail", type=click.IntRange(0, 10**9), metavar="N", help="Only the last N jobs.")
 @output_option
 @pass_app
 def list_jobs(
-    app: App, cluster: str, states: tuple[str, ...], user: str | None, tail: int | None, output: str
+    app: App,
+    cluster: str,
+    states: tuple[str, ...],
+    user: str | None,
+    name: str | None,
+    partition: str | None,
+    tail: int | None,
+    output: str,
 ) -> None:
     """List the jobs, with what they asked for and used.
 
@@ -59,25 +68,27 @@ def list_jobs(
     from msgspec.structs import replace
 
     from sind_monitoring.cli import job_text
-    from sind_monitoring.query.jobs import stored
+    from sind_monitoring.query.jobs import selection, stored
 
-    chosen = _states(states)
+    matches = selection.matcher(states, user, name, partition)
     found = stored.jobs(app.realm(), cluster).history()
-    jobs = [one for one in found.jobs if (not chosen or one.state in chosen) and user in (None, one.user)]
+    jobs, any_job = list(filter(matches, found.jobs)), bool(found.jobs)
     found = replace(found, jobs=tuple(jobs if tail is None else jobs[max(0, len(jobs) - tail) :]))
     _warn(found)
     if output == "json":
         print_json(found)
     elif found.jobs:
-        _print(job_text.table(found.jobs))
+        _print("\n".join([job_text.table(found.jobs), *job_text.totals(found.jobs)]))
     else:
-        log.info("No jobs match." if chosen or user else "No jobs.")
+        log.info("No jobs match." if any_job else "No jobs.")
 
 
 @job.command()
 @ids_argument
 @cluster_option
-@click.option("--refresh", is_flag=True, help="Ask Slurm even if the record says that the job has ended.")
+@click.option(
+    "--refresh", is_flag=True, help="Wait for Slurm even if the record says that the job has ended."
+)
 @output_option
 @pass_app
 def status(app: App, ids: tuple[str, ...], cluster: str, refresh: bool, output: str) -> None:
@@ -85,16 +96,17 @@ def status(app: App, ids: tuple[str, ...], cluster: str, refresh: bool, output: 
     from sind_monitoring.query.jobs import stored
 
     wanted = _parse(ids)
-    _show(stored.jobs(app.realm(), cluster).history(wanted, refresh=refresh), output)
+    _show(stored.jobs(app.realm(), cluster).history(wanted, refresh=refresh, read_files=True), output)
 
 
 @job.command()
-@ids_argument
+@click.argument("ids", nargs=-1, metavar="[ID]...")
+@click.option("--all", "every", is_flag=True, help="Wait for all jobs of the cluster.")
 @cluster_option
 @click.option("--timeout", type=Duration(), default="10m", show_default=True, help="How long to wait.")
 @output_option
 @pass_app
-def wait(app: App, ids: tuple[str, ...], cluster: str, timeout: float, output: str) -> int:
+def wait(app: App, ids: tuple[str, ...], every: bool, cluster: str, timeout: float, output: str) -> int:
     """Wait until jobs have ended, and exit with the highest of their exit codes.
 
     A job that a signal ended gives 128 plus the signal, any other that did not complete at least 1, and the
@@ -102,19 +114,22 @@ def wait(app: App, ids: tuple[str, ...], cluster: str, timeout: float, output: s
     """
     from sind_monitoring.cluster import job_control
 
+    if every == bool(ids):
+        raise click.UsageError("give either job ids or --all")
     wanted = _parse(ids)
     waited = job_control.wait(_open(app, cluster), wanted, timeout)
     found = waited.found
     _show(found, output)
     if waited.ended:
-        return max(map(job_control.exit_code, found.jobs))
+        return max(map(job_control.exit_code, found.jobs), default=0)
     late = next((one for one in found.jobs if not one.finished), None)
     if late and not waited.silent:
         state = late.state + (f" ({late.reason})" if late.reason else "")
         cause = f"job {late.id} is still {state} after {timeout:g}s; raise --timeout, or cancel it"
     else:
         remedy = "slurmctld does not answer, see sind status" if waited.silent else "raise --timeout"
-        cause = f"the end of job {', '.join(map(str, wanted))} is not confirmed after {timeout:g}s; {remedy}"
+        jobs = f"job {', '.join(map(str, wanted))}" if wanted else "all jobs"
+        cause = f"the end of {jobs} is not confirmed after {timeout:g}s; {remedy}"
     click.echo(f"Error: {cause}", err=True)
     return TIMED_OUT
 
@@ -140,20 +155,20 @@ def cancel(app: App, ids: tuple[str, ...], cluster: str, output: str) -> None:
 @output_option
 @pass_app
 def logs(app: App, job_id: str, cluster: str, output: str) -> None:
-    """Show what the daemons of all nodes logged about a job, and name its output file."""
+    """Show what the daemons, prologs and epilogs logged about a job, and name its output file."""
     from sind_monitoring.cli import job_text
-    from sind_monitoring.query.jobs import lines
+    from sind_monitoring.query.jobs import lines, stored
     from sind_monitoring.query.jobs.model import SCHEMA_VERSION
 
-    (wanted,), source = _parse([job_id]), _open(app, cluster)
+    (wanted,), realm = _parse([job_id]), app.realm()
+    source = stored.jobs(realm, cluster)
     found = source.history([wanted], refresh=False)
-    logged = lines.about(source, found.jobs, whole_array=wanted.task is None)
+    every = source.history(refresh=False).jobs
+    logged = lines.about(realm, cluster, found.jobs, every, whole_array=not wanted.tasks)
     _warn(found)
     if output == "json":
-        files = [
-            {"id": one.id, "output_file": one.output_file, "error_file": one.error_file} for one in found.jobs
-        ]
-        shown = [job_text.line_fields(line) for line in logged]
+        files = list(map(job_text.file_fields, found.jobs))
+        shown = list(map(job_text.line_fields, logged))
         print_json({"schema_version": SCHEMA_VERSION, "cluster": cluster, "jobs": files, "lines": shown})
     else:
         _print("\n".join([*job_text.log_lines(logged), *map(job_text.where_output, found.jobs)]))
@@ -171,16 +186,6 @@ def _parse(ids: Sequence[str]) -> list[JobId]:
     return list(dict.fromkeys(map(JobId.parse, ids)))
 
 
-def _states(given: Sequence[str]) -> set[str]:
-    from sind_monitoring.exporter.history_lines import ENDED
-
-    known = {*ENDED, "PENDING", "CONFIGURING", "RUNNING", "SUSPENDED", "COMPLETING", "REQUEUE_HOLD"}
-    states = {state.strip().upper() for listed in given for state in listed.split(",")}
-    if unknown := states - known:
-        raise InputError(f"no job state {min(unknown).lower()!a}", f"use {', '.join(sorted(known)).lower()}")
-    return states
-
-
 def _show(found: History, output: str) -> None:
     from sind_monitoring.cli import job_text
 
@@ -188,7 +193,7 @@ def _show(found: History, output: str) -> None:
     if output == "json":
         print_json(found)
     elif found.jobs:
-        _print(job_text.details(found.jobs[0]) if len(found.jobs) == 1 else job_text.table(found.jobs))
+        _print(job_text.details(found.jobs[0]) if len(found.jobs) == 1 else job_text.summary(found.jobs))
 
 
 def _warn(found: History) -> None:

@@ -1,15 +1,19 @@
 """Jobs as a table, and one job in full."""
 
 import signal
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from sind_monitoring.cli.output import columns
 from sind_monitoring.exporter.history_use import Figure
+from sind_monitoring.query.jobs.lines import script_tag
 from sind_monitoring.query.jobs.model import Job
 from sind_monitoring.query.model import LogLine
 from sind_monitoring.text import printable, printable_line, timestamp
 
 LONGEST_NAME = 24
+LARGE_ARRAY = 20
+TAIL_LINES = 20
 
 _HEADERS = (
     *("ID", "NAME", "USER", "STATE", "EXIT", "WAIT", "ELAPSED", "NODES"),
@@ -36,13 +40,53 @@ _KILLERS = {
 
 
 def table(jobs: Sequence[Job]) -> str:
+    if any(job.comment for job in jobs):
+        return columns(
+            [(*_HEADERS, "COMMENT"), *((*_row(job), _cut(job.comment or "-", 60)) for job in jobs)]
+        )
     return columns([_HEADERS, *map(_row, jobs)])
+
+
+def summary(jobs: Sequence[Job]) -> str:
+    """A table in which a large array has rows only for its first tasks that did not complete, and totals."""
+    hidden = set()
+    for tasks in _large_arrays(jobs):
+        shown = [task for task in tasks if task.state != "COMPLETED"][:LARGE_ARRAY]
+        hidden |= set(map(id, tasks)) - set(map(id, shown))
+    rows = [job for job in jobs if id(job) not in hidden]
+    return "\n".join([*([table(rows)] if rows else []), *totals(jobs)])
+
+
+def totals(jobs: Sequence[Job]) -> Iterator[str]:
+    """A line for each large array."""
+    for tasks in _large_arrays(jobs):
+        states: Counter[str] = Counter()
+        for task in tasks:
+            states[task.state] += task.tasks
+        parts = [", ".join(f"{count} {state}" for state, count in states.most_common())]
+        if elapsed := [task.elapsed_seconds for task in tasks if task.elapsed_seconds is not None]:
+            parts.append(f"elapsed {duration(sum(elapsed))} in all and {duration(max(elapsed))} at most")
+        if cpu := [task.cpu_time for task in tasks if task.cpu_time]:
+            partial = len(cpu) < len(elapsed) or any(one.lower_bound for one in cpu)
+            parts.append(f"CPU time {'at least ' * partial}{duration(sum(one.value for one in cpu))}")
+        if peaks := [task.peak_memory for task in tasks if task.peak_memory]:
+            peak = max(peaks, key=lambda one: one.value)
+            parts.append(f"peak memory {_bound(peak, 'at least ')}{size(peak.value)}")
+        yield f"Array {tasks[0].array_job_id}, {states.total()} tasks: {'; '.join(parts)}"
+
+
+def _large_arrays(jobs: Sequence[Job]) -> list[list[Job]]:
+    arrays: dict[tuple[int, str], list[Job]] = {}
+    for job in jobs:
+        if job.array_job_id:
+            arrays.setdefault((job.array_job_id, job.runs[0].submit_time), []).append(job)
+    return [tasks for tasks in arrays.values() if sum(task.tasks for task in tasks) > LARGE_ARRAY]
 
 
 def _row(job: Job) -> tuple[str, ...]:
     cpu, peak = job.cpu_time, job.peak_memory
     return (
-        _cut(job.id),
+        job.id,
         _cut(job.name),
         _cut(job.user),
         job.state + (f" ({_cut(job.reason)})" if job.reason else ""),
@@ -61,24 +105,44 @@ def _row(job: Job) -> tuple[str, ...]:
 
 
 def details(job: Job) -> str:
-    return "\n".join(f"{label + ':':15}{printable_line(value)}" for label, value in _details(job) if value)
+    fields = (f"{label + ':':15}{printable_line(value)}" for label, value in _details(job) if value)
+    return "\n".join([*fields, *_tails(job)])
+
+
+def _tails(job: Job) -> Iterator[str]:
+    """The lines are indented, so that none can pass for a field."""
+    run = _last_started(job)
+    for path, text in ((run.output_file, run.output_tail), (run.error_file, run.error_tail)):
+        if text and text.strip():
+            yield printable_line(f"The end of {path}:")
+            lines = text.replace("\r\n", "\n").rstrip("\n").split("\n")
+            yield from (f"    {printable(line)}" for line in lines[-TAIL_LINES:])
 
 
 def _details(job: Job) -> Iterator[tuple[str, str | None]]:
     yield "Job", job.id + (f" ({job.tasks} tasks)" if job.tasks > 1 else "")
+    yield "SLUID", job.sluid
     yield "Name", job.name
     yield "User", job.user + (f", account {job.account}" if job.account else "")
     yield "Partition", job.partition
+    yield "QOS", job.qos
+    yield "Priority", None if job.priority is None else str(job.priority)
+    yield "Dependency", job.dependency
     yield "Comment", job.comment
     yield "State", _outcome(job)
+    yield "Because", job.explanation
     yield "Killed by", _KILLERS[job.killed_by] if job.killed_by and job.start_time else None
     yield "Submitted", _time(job.submit_time)
+    yield "Should start", job.expected_start_time and _time(job.expected_start_time)
     yield "Started", job.start_time and f"{_time(job.start_time)}, after waiting {duration(job.wait_seconds)}"
     yield "Ended", job.end_time and _time(job.end_time)
     limit = f" of {duration(job.time_limit_seconds)} allowed" if job.time_limit_seconds else ""
     yield "Elapsed", job.start_time and duration(job.elapsed_seconds) + limit
+    yield "Suspended", duration(job.suspended_seconds) if job.suspended_seconds else None
     yield "Nodes", ", ".join(job.nodes)
     yield "CPUs", (job.cpus and str(job.cpus)) or None
+    yield "GRES", job.gres
+    yield "Licences", job.licenses
     unenforced = "" if job.memory_limit_enforced else ", which nothing enforces on this host and cluster"
     if job.memory_per_node_bytes:
         yield "Memory", f"{size(job.memory_per_node_bytes)} a node{unenforced}"
@@ -119,21 +183,33 @@ def log_lines(lines: Sequence[LogLine]) -> Iterator[str]:
     """A message's further lines are indented, so that none can pass for an entry of its own."""
     width = max((len(line.node) for line in lines), default=0)
     for line in lines:
-        text = f"{timestamp(line.time, 3)} {line.node:{width}} {line.level:7} {line.message}"
+        tag = script_tag(line) and f"{line.tag}: "
+        text = f"{timestamp(line.time, 3)} {line.node:{width}} {line.level:7} {tag}{line.message}"
         yield printable(text).replace("\n", "\n    ")
 
 
 def line_fields(line: LogLine) -> dict[str, str]:
-    names = ("node", "unit", "level", "message")
+    names = ("node", "unit", "level", "tag", "message")
     return {"time": timestamp(line.time), **{name: getattr(line, name) for name in names}}
 
 
+def file_fields(job: Job) -> dict[str, str | None]:
+    run = _last_started(job)
+    return {"id": job.id, "output_file": run.output_file, "error_file": run.error_file}
+
+
 def where_output(job: Job) -> str:
-    if not job.output_file:
-        why = "it had no batch script" if job.start_time else "it has not run"
-        return f"Job {job.id} has no output file: {why}."
-    errors = f" (errors: {job.error_file})" if job.error_file != job.output_file else ""
-    return printable_line(f"Output of job {job.id}: {job.output_file}{errors}")
+    run = _last_started(job)
+    if not run.output_file:
+        never = "it has not run since it was requeued" if job.restarts else "it has not run"
+        return f"Job {job.id} has no output file: {'it had no batch script' if run.start_time else never}."
+    which = "" if run is job else f", run {run.restarts + 1} ({run.state})"
+    errors = f" (errors: {run.error_file})" if run.error_file != run.output_file else ""
+    return printable_line(f"Output of job {job.id}{which}: {run.output_file}{errors}")
+
+
+def _last_started(job: Job) -> Job:
+    return next((run for run in reversed(job.runs) if run.start_time), job)
 
 
 def duration(seconds: float | None) -> str:
@@ -166,6 +242,6 @@ def _time(stamp: str) -> str:
     return stamp.partition(".")[0] + "Z"
 
 
-def _cut(text: str) -> str:
+def _cut(text: str, longest: int = LONGEST_NAME) -> str:
     text = printable_line(text)
-    return text if len(text) <= LONGEST_NAME else text[: LONGEST_NAME - 3] + "..."
+    return text if len(text) <= longest else text[: longest - 3] + "..."

@@ -44,6 +44,7 @@ def create_cluster(realm: Realm, images: Images, spec: ClusterSpec, options: Opt
     preflight.refuse_archive(realm, inventory.stack)
     node_images = preflight.node_images(images, spec, spec.nodes)
     kind = _choose_stack(realm, images, inventory, options.stack) if spec.monitoring else None
+    preflight.warn_of_lost_jobs(spec, node_images.values())
     preflight.warn_of_limits(realm, len(spec.nodes), kind)
 
     with changing(realm, images, options.wait, keep_on_failure=options.keep_on_failure) as change:

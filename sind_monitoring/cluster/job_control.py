@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 from sind_monitoring.console import log
 from sind_monitoring.errors import SindError
-from sind_monitoring.exporter.history_lines import Run
 from sind_monitoring.query.jobs.history import Jobs
 from sind_monitoring.query.jobs.ids import JobId
 from sind_monitoring.query.jobs.model import History, Job
@@ -27,7 +26,10 @@ class Waited:
 
 
 def wait(jobs: Jobs, wanted: Sequence[JobId], timeout: float) -> Waited:
-    """The jobs once all have ended, or as they are after `timeout` seconds. It outlasts a takeover."""
+    """The jobs once all have ended, or as they are after `timeout` seconds. It outlasts a takeover.
+
+    No ids stand for all jobs.
+    """
     limit, clean_up = Deadline(timeout), Deadline(CLEAN_UP_SECONDS)
     found, over, active = None, False, None
     for _ in limit.tries(POLL_SECONDS):
@@ -35,13 +37,13 @@ def wait(jobs: Jobs, wanted: Sequence[JobId], timeout: float) -> Waited:
         last = not limit.left
         if active is None:
             over = jobs.settled(wanted)
-        elif any(run.state != "COMPLETING" for run in active):
+        elif any(job.state != "COMPLETING" for job in active):
             over, clean_up = False, Deadline(CLEAN_UP_SECONDS)
         else:
             over = not active or last or not clean_up.left
         if over or last or found is None:
             try:
-                found = jobs.history(wanted)
+                found = jobs.history(wanted, read_files=True)
             except SlurmSilentError as error:
                 if active == [] and _active(jobs, wanted) == []:
                     raise  # It is the database that is silent, and slurmctld has no such job to wait for.
@@ -76,18 +78,16 @@ def cancel(jobs: Jobs, wanted: Sequence[JobId]) -> History:
     outcome = jobs.slurm.run("scancel", *map(str, chosen))
     if outcome.code and "already complet" not in outcome.complaint:
         raise SindError(f"Slurm did not cancel: {outcome.complaint}", "see sind job status")
-    # Slurm keeps no trace of a task that is cancelled while others of its array stay pending.
+    # Until a task of its array has started, nothing tells of one that is cancelled while pending.
     return jobs.history(wanted, missing_ok=True)
 
 
-def _active(jobs: Jobs, wanted: Sequence[JobId]) -> list[Run] | None:
+def _active(jobs: Jobs, wanted: Sequence[JobId]) -> list[Job] | None:
     """None if slurmctld does not answer."""
     try:
-        queue = jobs.queue([one.number for one in wanted], ended=False)
+        return jobs.active(wanted)
     except SlurmSilentError:
         return None
-    numbers = set().union(*(one.pick(queue) for one in wanted))
-    return [run for run in queue if run.job_id in numbers]
 
 
 def _all_ended(found: History) -> bool:

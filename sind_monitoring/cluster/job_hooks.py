@@ -1,6 +1,6 @@
 """The two hooks that record a monitored cluster's jobs: one inside slurmctld, one inside slurmstepd.
 
-The second also gives each job its `$SIND_METRICS_DIR`.
+The second also gives each job its `$SIND_METRICS_DIR`. At each scrape, squeue adds what the first lacks.
 Neither is a Prolog or an Epilog, which would cost a process for each job and drain the node when it fails.
 """
 
@@ -13,7 +13,7 @@ from sind_monitoring.config.model import ClusterSpec, NodeSpec
 from sind_monitoring.console import log
 from sind_monitoring.engine.images.facts import NodeImage
 from sind_monitoring.engine.types import File
-from sind_monitoring.exporter import history_lines, job_metrics
+from sind_monitoring.exporter import history_lines, history_rows, job_metrics
 from sind_monitoring.parallel import each
 from sind_monitoring.realm.node_dirs import NODE_DIR
 
@@ -26,13 +26,19 @@ PLUGSTACK = "/etc/sind-plugstack.conf"
 
 def settings(spec: ClusterSpec, images: Iterable[NodeImage]) -> dict[str, object]:
     """For slurm.conf. Slurm takes one completion plugin, so the user's own wins."""
-    wanted = spec.monitoring and "jobcomptype" not in slurmconf.effective(spec.slurm.main)
+    wanted = spec.monitoring and not slurmconf.has_completion_plugin(spec.slurm.main)
     others = {node.hardware.image for node in spec.nodes} - {
         node.hardware.image for node in spec.managed_nodes("controller")
     }
     if wanted and all("jobcomp_lua" in image.plugins or image.requested in others for image in images):
         return {"JobCompType": "jobcomp/lua"}
     return {}
+
+
+def script_settings(spec: ClusterSpec, node: NodeSpec) -> dict[str, object]:
+    """The variable that keep.sh reads."""
+    polls = spec.monitoring and node.role == "controller"
+    return {"JOB_COLUMNS": ",".join(history_rows.COLUMNS)} if polls else {}
 
 
 def slurm_files(spec: ClusterSpec, images: Iterable[NodeImage]) -> dict[str, str]:
@@ -51,8 +57,8 @@ def node_files(spec: ClusterSpec, node: NodeSpec, image: NodeImage | None) -> di
     if spec.monitoring and node.role == "controller" and image:
         owner = image.users["slurm"]
         # The empty file tells a history without jobs from none.
-        runs = {f"{FOLDER}/{history_lines.RUNS}": File("", 0o644, *owner)} if settings(spec, [image]) else {}
-        return {FOLDER: File(None, 0o755, *owner), **runs}
+        name = history_lines.RUNS if settings(spec, [image]) else history_rows.ROWS
+        return {FOLDER: File(None, 0o755, *owner), f"{FOLDER}/{name}": File("", 0o644, *owner)}
     return {}
 
 
@@ -67,7 +73,7 @@ def install(daemons: Daemons, nodes: Sequence[NodeSpec]) -> None:
 
 
 def _install(daemons: Daemons, image: str, workers: Sequence[NodeSpec]) -> None:
-    source = bundled.text("jobs/steps.c") + bundled.text("jobs/metrics.c")
+    source = "".join(bundled.text(f"jobs/{name}.c") for name in ("steps", "metrics", "output"))
     built = daemons.run(workers[0], ["sh", "-c", bundled.text("jobs/compile.sh")], source.encode())
     if built.code:
         log.debug("%s", built.complaint)

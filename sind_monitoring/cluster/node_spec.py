@@ -88,6 +88,7 @@ def machine_files(context: ClusterContext, node: NodeSpec) -> NodeFiles:
         CONTROLLERS=len(context.spec.managed_nodes("controller")),
         STATE_FOLDER=state_folder.value if state_folder else STATE_FOLDER,
         SLURMCTLD_PORT=context.ports.slurmctld,
+        **job_hooks.script_settings(context.spec, node),
         **probes.watchdog_settings(context.spec.watchdog, ROLES[node.role].units, context.ports),
     )
     return settings | machine.files(node)  # in this order, so that no script is there before its settings

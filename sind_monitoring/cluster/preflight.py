@@ -1,11 +1,11 @@
 """The checks that come before anything is made."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import msgspec
 
-from sind_monitoring.cluster import planning
+from sind_monitoring.cluster import job_hooks, planning
 from sind_monitoring.config import prerequisites
 from sind_monitoring.config.model import ClusterSpec, DataStorage, NodeSpec, SlurmPorts
 from sind_monitoring.console import log
@@ -62,6 +62,11 @@ def node_images(images: Images, spec: ClusterSpec, nodes: Sequence[NodeSpec]) ->
     prerequisites.check_images(nodes, by_name, monitoring=spec.monitoring is not None)
     prerequisites.check_users(spec.users, by_name)
     return by_name
+
+
+def warn_of_lost_jobs(spec: ClusterSpec, images: Iterable[NodeImage]) -> None:
+    if spec.monitoring and not job_hooks.settings(spec, images) and (gap := prerequisites.forgetful(spec)):
+        log.warning("%s", gap)
 
 
 def refuse_archive(realm: Realm, stack: StackKind | None) -> None:

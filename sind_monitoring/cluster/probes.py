@@ -34,7 +34,7 @@ def files(spec: ClusterSpec, node: NodeSpec, image: NodeImage | None) -> NodeFil
     if not _serves_http(spec, image):
         result[NO_HTTP_FILE] = ""
     elif spec.monitoring and node.role == "controller":
-        result |= script("states/serve.sh", "states")
+        result |= script("jobs/keep.sh", "keep-jobs") | script("states/serve.sh", "states")
         result |= unit("states/sind-states@.service") | unit("states/sind-states.socket", wanted_by="sockets")
     return result
 

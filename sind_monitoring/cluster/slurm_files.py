@@ -33,8 +33,10 @@ def files(
     controllers = (
         [] if "slurmctldhost" in slurmconf.effective(sections.main) else spec.managed_nodes("controller")
     )
+    hooked = job_hooks.settings(spec, used)
+    main = slurmconf.without(sections.main, "jobcomptype") if hooked else sections.main
     result = {
-        **_file("slurm", sections.main, _main(spec, ports, host, used), [node.name for node in controllers]),
+        **_file("slurm", main, _main(spec, ports, host, used), [node.name for node in controllers]),
         NODES_FILE: nodes_file(spec),
         **_file("cgroup", sections.cgroup, _cgroup(host, used)),
         **_plugstack(sections.plugstack, job_hooks.plugstack(spec)),

@@ -15,6 +15,8 @@ from sind_monitoring.text import listed, quoted
 
 METRICS_TYPE = "metrics/openmetrics"
 OLDEST_SLURM = (26, 5)
+# Two of the default intervals at which a controller asks squeue for the jobs that have ended.
+LEAST_JOB_AGE = 30
 
 _HTTP_PARSERS = ("http_parser/libhttp_parser", "http_parser/llhttp_parser")
 _URL_PARSERS = (
@@ -93,6 +95,20 @@ def check_monitoring(spec: ClusterSpec) -> None:
                 line.where,
                 quoted(line.include),
             )
+
+
+def forgetful(spec: ClusterSpec) -> str | None:
+    """Why the job history of a monitored cluster without the completion hook may lack jobs."""
+    setting = slurmconf.effective(spec.slurm.main).get("minjobage")
+    least = max(LEAST_JOB_AGE, 2 * ((spec.monitoring and spec.monitoring.interval) or 0))
+    if not (setting and setting.value.isdecimal() and 0 < int(setting.value) < least):
+        return None
+    own = slurmconf.has_completion_plugin(spec.slurm.main)
+    cause = "sets its own JobCompType" if own else "has a controller without Slurm's jobcomp/lua plugin"
+    return (
+        f'cluster "{spec.name}" {cause}, and with MinJobAge={setting.value} Slurm may forget a job before '
+        f"sind has recorded it; raise MinJobAge to {least}"
+    )
 
 
 def _check_settings(settings: Mapping[str, Setting]) -> None:

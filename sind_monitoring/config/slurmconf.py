@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from itertools import pairwise
 
 from sind_monitoring.config.model import Section
 
@@ -61,6 +62,34 @@ def effective(section: Section, name: str = MAIN) -> Mapping[str, Setting]:
     return {setting.key.lower(): setting for setting in firsts if setting.key.lower() not in _RECORDS}
 
 
+def without(section: Section, key: str) -> Section:
+    """The same text, in which the lines that set `key`, given in lower case, are comments."""
+    if not isinstance(section, str):
+        return {name: str(without(content, key)) for name, content in section.items()}
+    physical = section.split("\n")
+    joined = [*_joined_lines(section), (len(physical) + 1, "")]
+    for (first, text), (following, _) in pairwise(joined):
+        if key in effective(text):
+            physical[first - 1 : following - 1] = (
+                f"# {line}" for line in physical[first - 1 : following - 1]
+            )
+    return "\n".join(physical)
+
+
+def listed(settings: Mapping[str, Setting], key: str) -> list[str]:
+    """The items of a setting that is a list, in lower case."""
+    return settings[key].value.lower().split(",") if key in settings else []
+
+
+def is_true(value: str) -> bool:
+    return value.lower() in ("yes", "up", "true", "1")
+
+
+def has_completion_plugin(section: Section) -> bool:
+    """Slurm takes any JobCompType with "none" in it for no plugin."""
+    return any("none" not in name for name in listed(effective(section), "jobcomptype"))
+
+
 def defines_partition(section: Section, name: str) -> bool:
     return any(partition == name for partition, _ in _partitions(section))
 
@@ -80,7 +109,7 @@ def _partitions(section: Section) -> Iterator[tuple[str, bool]]:
         if name.lower() == "default":
             inherited = default
         else:
-            yield name, default.lower() in ("yes", "up", "true", "1")
+            yield name, is_true(default)
 
 
 def _joined_lines(content: str) -> Iterator[tuple[int, str]]:

@@ -10,7 +10,7 @@ from collections import deque
 from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 
-from sind_monitoring.exporter import files, history_lines, history_use
+from sind_monitoring.exporter import files, history_lines, history_rows, history_runs, history_use
 from sind_monitoring.exporter.history_lines import CONTROLLERS, FOLDER, RUNS, STEPS, Run, Step
 from sind_monitoring.exporter.listing import Cluster
 
@@ -30,6 +30,7 @@ FAMILIES = {
     "sind_job_record_submit_time_seconds": "When the run was submitted, in seconds since the epoch.",
     "sind_job_record_start_time_seconds": "When the run started, in seconds since the epoch.",
     "sind_job_record_end_time_seconds": "When the run ended, in seconds since the epoch.",
+    "sind_job_record_elapsed_seconds": "How long the run took, without the time for which it was suspended.",
     "sind_job_record_cpus": "CPUs that the run had, or asked for if it never started.",
     "sind_job_record_memory_requested_bytes": "Memory that the run asked for on one node.",
     "sind_job_record_cpu_seconds": "CPU time that the run used on all its nodes.",
@@ -70,8 +71,10 @@ class _History:
 
     def advance(self, now: float, interval: float) -> list[tuple[Run, list[Step]]]:
         for node in CONTROLLERS:
-            while len(self._waiting) < MOST_RUNS and (content := self._read(node, RUNS)):
-                self._waiting.extend(filter(None, history_lines.runs(content)))
+            # squeue's rows come second, so that each finds the hook's line of its run and adds to that.
+            for name, parse in ((RUNS, history_lines.runs), (history_rows.ROWS, history_rows.kept_runs)):
+                while len(self._waiting) < MOST_RUNS and (content := self._read(node, name)):
+                    self._waiting.extend(filter(None, parse(content)))
         self._read_steps()
         least, room = LEAST_INTERVALS * interval, min(MOST_RUNS, RUNS_A_SECOND * interval)
         while self._served:
@@ -82,8 +85,7 @@ class _History:
         while self._waiting and len(self._served) < room:
             self._served.append((now, self._waiting.popleft()))
         # After a takeover both controllers may have recorded a run, and a series must not appear twice.
-        runs = {(run.job_id, run.restarts): run for _, run in self._served}
-        return [(run, self._steps_of(run)) for run in runs.values()]
+        return [(run, self._steps_of(run)) for run in history_runs.distinct(run for _, run in self._served)]
 
     def _steps_of(self, run: Run) -> list[Step]:
         return history_use.steps_of(run, list(self._steps.get(run.job_id, {}).values()))
@@ -136,6 +138,7 @@ def _samples(run: Run, steps: list[Step], life: dict[str, str]) -> Iterator[Samp
         "node": "controller",
         "role": "controller",
         "job_id": str(run.job_id),
+        "sluid": run.sluid,
         "run": str(run.restarts + 1),
         "array_task": f"{array}_{'*' if run.array_task_id is None else run.array_task_id}" if array else "",
         "name": run.name[:LONGEST_LABEL],
@@ -147,6 +150,7 @@ def _samples(run: Run, steps: list[Step], life: dict[str, str]) -> Iterator[Samp
     yield "sind_job_record_submit_time_seconds", labels, run.submit
     yield "sind_job_record_start_time_seconds", labels, start and round(start, 3)
     yield "sind_job_record_end_time_seconds", labels, end and round(end, 3)
+    yield "sind_job_record_elapsed_seconds", labels, history_use.elapsed(run, steps)
     yield "sind_job_record_cpus", labels, run.cpus
     yield "sind_job_record_memory_requested_bytes", labels, history_use.memory_asked(run, steps)
     for name, figure in (

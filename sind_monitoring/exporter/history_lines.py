@@ -13,6 +13,7 @@ FORMAT = 1
 FOLDER = "jobs"
 RUNS = "runs.jsonl"
 STEPS = "steps.jsonl"
+OUTPUTS = "outputs.jsonl"
 CONTROLLERS = ("controller", "controller-backup")
 
 MIB = 2**20
@@ -33,14 +34,18 @@ class Run:
 
     `status` is a wait status and `memory` the bytes on all nodes. `array_tasks` is set instead of
     `array_task_id` where tasks that never started share a record: their indexes, or else their number.
+    `sluid` is Slurm's own name for the run, and `used` its count of the seconds that the run was not
+    suspended. `unmet` is what is left of `dependency`, with the state of each part.
     """
 
     job_id: int
     state: str
     submit: float
     restarts: int = 0
+    sluid: str = ""
     start: float | None = None
     end: float | None = None
+    used: int | None = None
     status: int | None = None
     name: str = ""
     user: str = ""
@@ -48,6 +53,13 @@ class Run:
     partition: str = ""
     comment: str = ""
     reason: str = ""
+    qos: str = ""
+    gres: str = ""
+    licenses: str = ""
+    priority: int | None = None
+    dependency: str = ""
+    unmet: str = ""
+    expected_start: float | None = None
     nodes: tuple[str, ...] = ()
     node_count: int = 1
     cpus: int | None = None
@@ -57,7 +69,9 @@ class Run:
     array_task_id: int | None = None
     array_tasks: str | int | None = None
     het_job_id: int | None = None
+    het_job_offset: int | None = None
     work_dir: str = ""
+    stdin: str = ""
     stdout: str = ""
     stderr: str = ""
     batch: bool = False
@@ -83,6 +97,21 @@ class Step:
     cgroup_ooms: int | None
     cgroup_peak_bytes: int | None
     cgroup_limit_bytes: int | None
+    array_count: int | None
+    """With the next three, the whole array as it was submitted."""
+    array_min: int | None
+    array_max: int | None
+    array_step: int | None
+
+
+@dataclass(slots=True)
+class Output:
+    """The ends of what a batch step wrote. `start` is that of its `Step`."""
+
+    job_id: int
+    start: float
+    stdout: str | None
+    stderr: str | None
 
 
 _STEP_FIGURES = Step.__slots__[5:]
@@ -108,6 +137,14 @@ def steps(node: str, content: bytes) -> Iterator[Step | None]:
     return _parsed(content, step)
 
 
+def outputs(content: bytes) -> Iterator[Output | None]:
+    def output(fields: dict[str, Any]) -> Output:
+        texts = (_text(fields[key]) if key in fields else None for key in ("stdout", "stderr"))
+        return Output(_required(fields["job_id"]), _required(fields["start_us"]) / 1e6, *texts)
+
+    return _parsed(content, output)
+
+
 def _parsed(content: bytes, build: Callable[[dict[str, Any]], T]) -> Iterator[T | None]:
     """Parses the whole lines. What follows the last newline is still being written."""
     for line in filter(None, content.decode(errors="replace").split("\n")[:-1]):
@@ -128,10 +165,15 @@ def _required(value: object) -> int:
     return number
 
 
+def _text(value: object) -> str:
+    if type(value) is not str:
+        return ""
+    return value if value.isascii() else value.encode(errors="replace").decode()
+
+
 def _run(fields: dict[str, Any]) -> Run:
     def text(key: str) -> str:
-        value = fields.get(key, "")
-        return value.encode(errors="replace").decode() if type(value) is str else ""
+        return _text(fields[key]) if key in fields else ""
 
     def given(key: str) -> int | None:
         value = fields.get(key)
@@ -145,8 +187,10 @@ def _run(fields: dict[str, Any]) -> Run:
         state = "REQUEUED"
     node_count, cpus, memory = resources((nodes and text("tres_fmt_alloc_str")) or text("tres_fmt_req_str"))
     array, task, minutes = given("array_job_id") or None, given("array_task_id"), given("time_limit")
+    job_id, leader = _required(fields["job_id"]), given("het_job_id") or None
     return Run(
-        job_id=_required(fields["job_id"]),
+        job_id=job_id,
+        sluid=text("original_sluid"),
         state=state,
         submit=_required(given("submit_time")),
         restarts=given("restart_cnt") or 0,
@@ -158,6 +202,11 @@ def _run(fields: dict[str, Any]) -> Run:
         account=text("account"),
         partition=text("partition"),
         comment=text("comment"),
+        qos=text("qos"),
+        gres=gres(",".join(text(f"tres_per_{scope}") for scope in ("node", "job", "socket", "task"))),
+        licenses=text("licenses"),
+        priority=given("priority"),
+        dependency=text("orig_dependency"),
         nodes=nodes,
         node_count=node_count,
         cpus=cpus,
@@ -166,8 +215,10 @@ def _run(fields: dict[str, Any]) -> Run:
         array_job_id=array,
         array_task_id=task if array else None,
         array_tasks=given("array_task_cnt") or 1 if array and task is None else None,
-        het_job_id=given("het_job_id") or None,
+        het_job_id=leader,
+        het_job_offset=leader and (given("het_job_offset") or job_id - leader),
         work_dir=text("work_dir"),
+        stdin=text("std_in"),
         stdout=text("std_out"),
         stderr=text("std_err"),
     )
@@ -182,6 +233,11 @@ def resources(tres: str) -> tuple[int, int | None, int | None]:
         int(counts["cpu"]) if "cpu" in counts else None,
         round(float(memory[1]) * 1024 ** ("KMGTP".index(memory[2] or "M") + 1)) if memory else None,
     )
+
+
+def gres(tres: str) -> str:
+    """The generic resources in a text such as `cpu=2,gres/gpu:a100=1`, as --gres takes them."""
+    return ",".join(item[5:].replace("=", ":") for item in tres.split(",") if item.startswith("gres/"))
 
 
 def hosts(expression: str) -> tuple[str, ...]:

@@ -48,6 +48,21 @@ def span(run: Run, steps: Sequence[Step]) -> tuple[float | None, float | None]:
     return start, end
 
 
+def suspended(run: Run, now: float = 0) -> int:
+    """The whole seconds for which a run that has ended was suspended, or another until `now`."""
+    if run.start is None or run.used is None:
+        return 0
+    return max(0, int((run.end or now) - run.start) - run.used)
+
+
+def elapsed(run: Run, steps: Sequence[Step]) -> float | None:
+    """Slurm's own count where the nodes' times would mislead: of a suspended or a running job."""
+    start, end = span(run, steps)
+    if start is None or end is None or suspended(run):
+        return run.used
+    return round(max(0, end - start), 3)
+
+
 def status(run: Run, steps: Sequence[Step]) -> int | None:
     """The wait status. Slurm records a job that it kills before the job's processes have ended."""
     if run.start is None or run.end is None:

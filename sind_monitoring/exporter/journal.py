@@ -142,7 +142,7 @@ def send_rows(rows: Iterator[Row]) -> None:
     batch, size = [], 0
     for row in rows:
         batch.append(row)
-        size += len(row[-1]) + 100
+        size += len(row[6]) + 100
         if size > _BATCH_BYTES:
             send(lines=batch)
             batch, size = [], 0

@@ -18,9 +18,10 @@ from sind_monitoring.exporter.journal_rules import Classifier
 
 # Where Loki cuts a line.
 MAX_MESSAGE = 256 * 1024
+LONGEST_TAG = 64
 
-# The time in nanoseconds, cluster, node, role, unit, level and message.
-Row = tuple[int, str, str, str, str, str, str]
+# The time in nanoseconds, cluster, node, role, unit, level, message and tag.
+Row = tuple[int, str, str, str, str, str, str, str]
 
 
 @dataclass(frozen=True)
@@ -146,7 +147,8 @@ class Scan:
                 if (not selection.units or unit in selection.units) and (
                     not selection.levels or level in selection.levels
                 ):
-                    yield time, node.cluster, node.name, node.role, unit, level, message
+                    tag = text("SYSLOG_IDENTIFIER")[:LONGEST_TAG]
+                    yield time, node.cluster, node.name, node.role, unit, level, message, tag
             more = step()
         if visited:
             self.cursors[header.id] = reader._get_cursor()

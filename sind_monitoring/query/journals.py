@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack
 from dataclasses import asdict
 from queue import Empty, SimpleQueue
+from typing import Any
 
 import msgspec
 
@@ -15,7 +16,6 @@ from sind_monitoring.engine.process import STDOUT, Process
 from sind_monitoring.engine.types import EngineError, Outcome
 from sind_monitoring.errors import SindError
 from sind_monitoring.exporter import journal
-from sind_monitoring.exporter.journal_scan import Row
 from sind_monitoring.query.levels import RELABEL_RULES
 from sind_monitoring.query.model import Gap, LogFilter, LogLine, LogSource
 from sind_monitoring.realm.names import JOURNAL_MOUNT
@@ -25,7 +25,7 @@ _KILLED = 137
 
 
 class _Event(msgspec.Struct):
-    lines: list[Row] = []
+    lines: list[list[Any]] = []
     gaps: list[tuple[str, str, int, int]] = []
     sources: list[tuple[str, str]] = []
     units: list[str] = []

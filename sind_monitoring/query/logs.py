@@ -9,6 +9,7 @@ from sind_monitoring.errors import SindError
 from sind_monitoring.query import stored
 from sind_monitoring.query.journals import JournalLogs
 from sind_monitoring.query.loki import LokiLogs
+from sind_monitoring.query.merged import MergedLogs
 from sind_monitoring.query.model import Logs
 from sind_monitoring.realm.inventory import Inventory
 from sind_monitoring.realm.realm import Realm
@@ -45,6 +46,17 @@ def open_logs_or_fail_later(realm: Realm, inventory: Inventory) -> Iterator[Logs
         except SindError:
             source = logs(realm, inventory)
         yield source
+
+
+@contextmanager
+def open_merged(realm: Realm, inventory: Inventory) -> Iterator[Logs]:
+    """Like `open_logs`, but on a live full stack with the journals' lines too."""
+    if realm.require_stack(inventory) != "full" or realm.run(inventory):
+        with open_logs(realm, inventory) as source:
+            yield source
+    else:
+        with open_journals(realm, inventory) as journals:
+            yield MergedLogs(journals, logs(realm, inventory))
 
 
 @contextmanager

@@ -1,7 +1,7 @@
 """What can be asked of a realm's metrics and logs, whichever stack or stored run answers."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 SECOND = 10**9
@@ -12,7 +12,10 @@ MetricData = dict[str, Any]
 
 @dataclass(frozen=True, slots=True)
 class LogLine:
-    """`time` is in nanoseconds since the epoch. `unit` is empty for a line that no unit sent."""
+    """`time` is in nanoseconds since the epoch. `unit` is empty for a line that no unit sent.
+
+    `tag` is the sender's syslog identifier, which only the journals hold.
+    """
 
     time: int
     cluster: str
@@ -21,6 +24,7 @@ class LogLine:
     unit: str
     level: str
     message: str
+    tag: str = field(default="", compare=False)
 
 
 @dataclass(frozen=True)

@@ -6,11 +6,13 @@ local PATH = "/var/lib/sind/jobs/runs.jsonl"
 local LONGEST_TEXT = 4096
 local NUMBERS = {
     "job_id", "restart_cnt", "job_state", "exit_code", "user_id", "submit_time", "start_time", "end_time",
-    "time_limit", "array_job_id", "array_task_id", "array_task_cnt", "het_job_id",
+    "time_limit", "array_job_id", "array_task_id", "array_task_cnt", "het_job_id", "het_job_offset",
+    "priority",
 }
 local TEXTS = {
     "name", "account", "partition", "comment", "nodes", "tres_fmt_req_str", "tres_fmt_alloc_str",
-    "work_dir", "std_out", "std_err",
+    "work_dir", "std_in", "std_out", "std_err", "original_sluid", "qos", "licenses", "orig_dependency",
+    "tres_per_node", "tres_per_job", "tres_per_socket", "tres_per_task",
 }
 local failing = false
 local users = {}

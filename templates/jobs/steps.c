@@ -1,13 +1,14 @@
 /* A SPANK plugin that notes when each job step starts on this node, and what it used.
  * It also gives each job a folder for its own metrics.
  *
- * It runs as root inside slurmstepd while the step's cgroup still exists. It starts no program, reads
- * nothing that a job wrote, and reports success whatever happens.
+ * It runs as root inside slurmstepd while the step's cgroup still exists. It starts no program, and reports
+ * success whatever happens.
  */
 #define _GNU_SOURCE
 #include <fcntl.h>
 #include <stdint.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -24,10 +25,14 @@ SPANK_PLUGIN(sind_jobs, 1)
 /* In metrics.c. */
 void sind_begin_metrics(spank_t spank);
 void sind_end_metrics(void);
+/* In output.c. */
+void sind_begin_output(spank_t spank);
+void sind_end_output(const char *head, int failed);
 
 static char line[1024];
 static size_t length;
 static long long started, host_kills;
+static long long oom_kills;
 static int worst_status;
 
 static long long microseconds(struct timeval time)
@@ -107,10 +112,25 @@ static void add_cgroup(void)
     if (!*own)
         return;
     add("cgroup_cpu_us", number(own, "../user/cpu.stat", "usage_usec "));
-    add("cgroup_oom_kills", number(own, "../user/memory.events", "oom_kill "));
+    oom_kills = number(own, "../user/memory.events", "oom_kill ");
+    add("cgroup_oom_kills", oom_kills);
     add("cgroup_ooms", number(own, "../../memory.events", "oom "));
     add("cgroup_peak_bytes", number(own, "../../memory.peak", ""));
     add("cgroup_limit_bytes", number(own, "../../memory.max", ""));
+}
+
+/* Slurm keeps no record of a pending task that is cancelled, but tells the others how the array began. */
+static void add_array(spank_t spank)
+{
+    static const char *const names[][2] = {
+        {"array_count", "SLURM_ARRAY_TASK_COUNT"}, {"array_min", "SLURM_ARRAY_TASK_MIN"},
+        {"array_max", "SLURM_ARRAY_TASK_MAX"}, {"array_step", "SLURM_ARRAY_TASK_STEP"},
+    };
+    char value[16];
+
+    for (size_t at = 0; at < sizeof names / sizeof *names; at++)
+        if (spank_getenv(spank, names[at][1], value, sizeof value) == ESPANK_SUCCESS)
+            add(names[at][0], atoll(value));
 }
 
 int slurm_spank_init(spank_t spank, int count UNUSED, char **arguments UNUSED)
@@ -120,8 +140,10 @@ int slurm_spank_init(spank_t spank, int count UNUSED, char **arguments UNUSED)
     started = now();
     host_kills = number("/proc", "vmstat", "oom_kill ");
     begin(spank);
+    add_array(spank);
     append();
     sind_begin_metrics(spank);
+    sind_begin_output(spank);
     return ESPANK_SUCCESS;
 }
 
@@ -156,6 +178,8 @@ int slurm_spank_exit(spank_t spank, int count UNUSED, char **arguments UNUSED)
         add("host_oom_kills", number("/proc", "vmstat", "oom_kill ") - host_kills);
     add_cgroup();
     append();
+    begin(spank);
+    sind_end_output(line, worst_status || oom_kills > 0);
     sind_end_metrics();
     return ESPANK_SUCCESS;
 }

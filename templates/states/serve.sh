@@ -1,6 +1,7 @@
 #!/bin/bash
 # Prints Slurm's nodes and pending jobs for the exporter, each followed by a NUL.
 # A controller that is not in control prints `standby`, and one that cannot tell prints nothing.
+# The one in control also adds to the job history.
 # shellcheck source=/dev/null
 . /usr/local/lib/sind/settings.sh
 # shellcheck source=probes.sh
@@ -23,4 +24,5 @@ fi
 [ -L /run/systemd/units/invocation:munge.service ] &&
     nodes=$(ask scontrol --all --oneliner show nodes) &&
     jobs=$(ask squeue --all --array --noheader --states=PENDING --Format='Partition:|~|,Reason:|~|') &&
-    printf '%s\0' "$nodes" "$jobs"
+    printf '%s\0' "$nodes" "$jobs" &&
+    ask bash /usr/local/lib/sind/keep-jobs

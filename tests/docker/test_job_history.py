@@ -80,30 +80,34 @@ def test_history_outlasts_a_restart_a_worker_a_takeover_and_the_whole_cluster(cl
     assert cluster.run("job", "wait", restarted["id"], code=4)
 
 
-@pytest.mark.parametrize(
-    ("name", "config", "cause"),
-    [
-        ("plain", {}, "is not monitored"),
-        (
-            "own",
-            {"monitoring": True, "slurm": {"main": "JobCompType=jobcomp/none"}},
-            "sets its own JobCompType",
-        ),
-    ],
-)
-def test_without_the_hook_slurm_answers_and_the_commands_say_so(cluster, name, config, cause):
-    cluster.create({"name": name, **config})
-    job_id = submit(cluster, "exit 7", cluster=name)
-    answer = cluster.json("job", "wait", job_id, "--cluster", name, code=7)
+def test_an_unmonitored_cluster_answers_from_slurm_and_says_so(cluster):
+    cluster.create({"name": "plain", "users": ["alice"]}, "--data", "volume")
+    script = "seq 3000; echo oops; exit 7"
+    job_id = submit(cluster, script, "--output=/tmp/out", cluster="plain", user="alice")
+    answer = cluster.json("job", "wait", job_id, "--cluster", "plain", code=7)
     assert not answer["recorded"]
-    assert cause in answer["notes"][0]
+    assert "is not monitored" in answer["notes"][0]
     (job,) = answer["jobs"]
-    assert (job["source"], job["nodes"], job["output_file"]) == (
-        "squeue",
-        ["worker-0"],
-        f"/data/slurm-{job_id}.out",
-    )
-    assert (job["cpu_time"] is not None) == bool(config)
-    logged = cluster.run("job", "logs", job_id, "--cluster", name)
+    assert (job["source"], job["nodes"], job["cpu_time"]) == ("squeue", ["worker-0"], None)
+    assert job["output_tail"].split() == [*map(str, range(2183, 3001)), "oops"]
+    logged = cluster.run("job", "logs", job_id, "--cluster", "plain")
     assert f"Launching batch JobId={job_id} " in logged.stdout
-    assert cause in logged.stderr
+    assert "is not monitored" in logged.stderr
+    cluster.sh("ln -sf /etc/shadow /tmp/out", cluster="plain", node="worker-0", user="alice")
+    assert record(cluster, job_id, "--cluster", "plain")["output_tail"] is None
+
+
+def test_a_site_with_its_own_completion_plugin_has_a_history_in_which_ids_may_repeat(cluster):
+    main = "JobCompType=jobcomp/filetxt\nJobCompLoc=/tmp/completed"
+    cluster.create({"name": "own", "monitoring": {"interval": "5s"}, "slurm": {"main": main}})
+    name = 'a\nb\\n"|'
+    first = submit(cluster, "echo one; exit 7", f"--job-name={name}", cluster="own")
+    eventually(lambda: cluster.sh("cat /var/lib/sind/jobs/squeue.txt", cluster="own"))
+    forget = "systemctl stop slurmctld; rm /var/spool/slurmctld/job_state*; systemctl start slurmctld"
+    cluster.sh(forget, cluster="own")
+    assert submit(cluster, "true", "--hold", cluster="own") == first
+    assert record(cluster, first, "--cluster", "own")["state"] == "PENDING"
+    history = cluster.json("job", "list", "--cluster", "own")
+    assert (history["recorded"], history["notes"]) == (True, [])
+    old, new = history["jobs"]
+    assert (old["name"], old["exit_code"], old["output_tail"], new["state"]) == (name, 7, "one\n", "PENDING")

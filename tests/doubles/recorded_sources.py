@@ -118,6 +118,7 @@ class FakeRun:
         run = Run(
             number, state, T0 + start, start=T0 + start, end=end and T0 + end, nodes=(node,), user="alice"
         )
+        run.used = None if end else int(self.end - start)
         earlier = tuple(job for job in self.jobs if job.job_id == number)
         made = structs.replace(describe(run, Setting(T0 + self.end), earlier=earlier), **more)
         self.jobs = [*(job for job in self.jobs if job.job_id != number), made]

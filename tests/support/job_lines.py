@@ -2,6 +2,8 @@
 
 import json
 
+from sind_monitoring.exporter.history_rows import COLUMNS
+
 START = 1_798_171_118
 BATCH = 4294967291
 UNSET = 4294967294
@@ -40,6 +42,18 @@ def run_line(job_id=1, state="COMPLETED", **changes):
         }
         | changes
     )
+
+
+def queue_cells(**changes):
+    """squeue's cells for the job of `run_line`."""
+    cells = {"JobID": 1, "JobArrayID": 1, "State": "COMPLETED", "exit_code": "0:0", "NodeList": "worker-0"}
+    cells |= {"SubmitTime": START - 1, "StartTime": START, "EndTime": START + 10, "TimeUsed": "0:10"}
+    cells |= {"Reason": "None", "tres-alloc": "cpu=1,mem=200M,node=1", "WorkDir": "/data", "BatchFlag": 1}
+    return [str((cells | changes).get(name, "(null)")) for name in COLUMNS]
+
+
+def kept_row(**changes):
+    return "\x1f".join(["1", *queue_cells(**changes)]).encode() + b"\n"
 
 
 def step_lines(job_id=1, step_id=BATCH, start=START + 0.25, end=START + 10.25, **changes):

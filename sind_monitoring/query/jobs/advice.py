@@ -14,7 +14,7 @@ LEAST_MIB = 32
 
 
 def advise(job: Job) -> str | None:
-    if not job.finished or job.elapsed_seconds is None:
+    if not job.finished or job.elapsed_seconds is None or job.explanation:
         return None
     asked = job.memory_per_node_bytes
     if job.killed_by == "job_memory_limit":

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from msgspec.structs import force_setattr
 
 from sind_monitoring.exporter import history_use as use
-from sind_monitoring.exporter.history_lines import BATCH_STEP, ENDED, Run, Step
+from sind_monitoring.exporter.history_lines import BATCH_STEP, ENDED, Output, Run, Step
 from sind_monitoring.exporter.history_use import Figure, Measure, Source
 from sind_monitoring.query.jobs import advice, ids
 from sind_monitoring.query.jobs.model import Job, Killer
@@ -30,6 +30,16 @@ _BY_STATE: dict[str, Killer] = {
 # The wait statuses of a task that SIGKILL ended, and of a shell whose last command it ended.
 _KILLED = (signal.SIGKILL, (128 + signal.SIGKILL) << 8)
 _NO_TASK = 0xFFFFFFFE
+# A job that slurmstepd cannot start gets one of Slurm's error numbers for its wait status. squeue and sacct
+# show only the low seven bits, as a real-time signal.
+_NO_FILE = 4021 & 0x7F
+_LAUNCH_ERRORS = {
+    4010 & 0x7F: "slurmd could not make the folder for its script",
+    4014 & 0x7F: "slurmd could not set up its environment",
+    4016 & 0x7F: "slurmd could not become its user",
+    4020 & 0x7F: "slurmd could not run its script",
+    _NO_FILE: "it could not open its",
+}
 
 
 @dataclass(frozen=True)
@@ -49,45 +59,67 @@ def describe(
     accounted: Sequence[AccountedStep] = (),
     sampled: Sampled | None = None,
     earlier: tuple[Job, ...] = (),
+    outputs: Sequence[Output] = (),
+    explanation: str | None = None,
 ) -> Job:
-    """`steps` and `accounted` may hold those of the job's other runs too."""
+    """`steps`, `accounted` and `outputs` may hold those of other runs with this job id too."""
     steps = use.steps_of(run, steps)
     start, end = use.span(run, steps)
     accounted = [one for one in accounted if run.start and run.start <= one.start <= (run.end or one.start)]
     sampled = sampled if sampled and start else Sampled()
     cpu, memory = _cpu_time(run, steps, accounted, sampled), _peak(run, steps, accounted, sampled, setting)
     asked, status = use.memory_asked(run, steps), use.status(run, steps)
-    elapsed = None if start is None else max(0, (setting.now if end is None else end) - start)
+    elapsed, suspended = use.elapsed(run, steps), use.suspended(run, setting.now)
+    measured_for = elapsed
+    if cpu and cpu.source == "samples" and sampled.time and start and run.state == "RUNNING":
+        measured_for = max(0, sampled.time - start - suspended)
     limited = [step.cgroup_limit_bytes is not None for step in steps if step.cgroup_peak_bytes]
     kills = [step.cgroup_oom_kills for step in steps if step.cgroup_oom_kills is not None]
     batch = run.batch or any(step.step_id == BATCH_STEP for step in steps)
     default = "" if not batch else "slurm-%A_%a.out" if run.array_job_id else "slurm-%j.out"
     has_script = start and run.het_job_id in (None, run.job_id)
     output = output_file(run.stdout or default, run) if has_script else None
+    errors = output and (output_file(run.stderr, run) or output)
+    if launch_error := _launch_error(run, status, output, errors):
+        explanation, status = launch_error, None
+    starts = {step.start for step in steps} if outputs and run.state != "COMPLETED" else ()
+    kept = next((one for one in outputs if one.start in starts), None)
     over = setting.polled_limit and bool(memory and asked and memory.value > asked)
     job = Job(
         id=ids.display(run),
         job_id=run.job_id,
+        sluid=run.sluid or None,
         array_job_id=run.array_job_id,
         array_task_id=run.array_task_id,
         het_job_id=run.het_job_id,
+        het_job_offset=run.het_job_offset,
         tasks=ids.task_count(run),
         name=run.name,
         user=run.user,
         account=run.account or None,
         partition=run.partition,
         comment=run.comment or None,
+        qos=run.qos or None,
+        gres=run.gres or None,
+        licenses=run.licenses or None,
+        priority=run.priority,
+        dependency=run.dependency or None,
         state=run.state,
         finished=run.state in ENDED,
         reason=run.reason or None if run.state not in ENDED else None,
+        explanation=explanation,
+        expected_start_time=_stamp(run.expected_start) if run.expected_start else None,
         exit_code=None if status is None or status & 0x7F else status >> 8 & 0xFF,
         exit_signal=(status or 0) & 0x7F or None,
         killed_by=_killer(run, steps, status, over),
         submit_time=_stamp(run.submit),
         start_time=None if start is None else _stamp(start),
         end_time=None if end is None else _stamp(end),
-        wait_seconds=max(0, int(run.start or run.end or setting.now) - run.submit),
-        elapsed_seconds=None if elapsed is None else round(elapsed, 3),
+        wait_seconds=max(
+            0, int(run.start or run.end or (0 if run.state in ENDED else setting.now)) - run.submit
+        ),
+        elapsed_seconds=elapsed,
+        suspended_seconds=suspended or None,
         time_limit_seconds=run.time_limit,
         nodes=run.nodes if start else (),
         cpus=run.cpus,
@@ -96,12 +128,16 @@ def describe(
         cpu_time=cpu,
         peak_memory=memory,
         peak_unreclaimable_memory=_bytes(sampled.unreclaimable, "unreclaimable", "samples"),
-        cpu_efficiency=round(cpu.value / elapsed / run.cpus, 4) if cpu and elapsed and run.cpus else None,
+        cpu_efficiency=round(cpu.value / measured_for / run.cpus, 4)
+        if cpu and measured_for and run.cpus
+        else None,
         memory_efficiency=round(memory.value / asked, 4) if memory and asked else None,
         oom_kills=sum(kills) if kills else None,
         work_dir=run.work_dir,
         output_file=output,
-        error_file=output and (output_file(run.stderr, run) or output),
+        error_file=errors,
+        output_tail=kept.stdout if kept else None,
+        error_tail=kept.stderr if kept else None,
         restarts=run.restarts,
         source=run.source,
         earlier_runs=earlier,
@@ -112,6 +148,18 @@ def describe(
 
 def _stamp(seconds: float) -> str:
     return timestamp(int(seconds * 1000 + 0.01) * (SECOND // 1000), 3)
+
+
+def _launch_error(run: Run, status: int | None, output: str | None, errors: str | None) -> str | None:
+    # A wait status has a signal or an exit code. Only the hook's record shows that this one has both.
+    if not status or status & 0x7F not in _LAUNCH_ERRORS or (run.source == "hook" and status < 256):
+        return None
+    if status & 0x7F != _NO_FILE:
+        return _LAUNCH_ERRORS[status & 0x7F]
+    given = None if run.stdin == "/dev/null" else output_file(run.stdin, run)
+    paths = {"output": output, "error": errors if errors != output else None, "input": given}
+    files = " or its ".join(f"{kind} file {path}" for kind, path in paths.items() if path)
+    return f"{_LAUNCH_ERRORS[_NO_FILE]} {files or 'output file'}"
 
 
 def _best(*figures: Figure | None) -> Figure | None:

@@ -1,18 +1,20 @@
 """Joins every source on a cluster's jobs."""
 
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from typing import TypeVar
 
 from sind_monitoring import parallel
-from sind_monitoring.config import slurmconf
+from sind_monitoring.config import prerequisites, slurmconf
 from sind_monitoring.errors import InputError, SindError
 from sind_monitoring.exporter.history_lines import ENDED, Run
-from sind_monitoring.query.jobs import recorded, samples
+from sind_monitoring.exporter.history_runs import by_job, distinct
+from sind_monitoring.query.jobs import ids, inferred, outputs, recorded, samples
 from sind_monitoring.query.jobs.describe import Setting, describe
 from sind_monitoring.query.jobs.ids import JobId
 from sind_monitoring.query.jobs.model import History, Job
+from sind_monitoring.query.jobs.reasons import Reasons
 from sind_monitoring.query.jobs.recorded import Recorded
 from sind_monitoring.query.jobs.samples import Sampled
 from sind_monitoring.query.jobs.slurm import Accounted, accounting, queue
@@ -22,13 +24,13 @@ from sind_monitoring.realm.realm import Realm
 from sind_monitoring.realm.state import ClusterRecord
 from sind_monitoring.slurm.client import Slurm, SlurmSilentError
 
-T = TypeVar("T")
-
 # Slurm may start a job again that ended so.
 MAY_RUN_AGAIN = frozenset({"REQUEUED", "NODE_FAIL", "PREEMPTED"})
-# Samples tell a job's runs apart only by time, so each requeued job costs a query.
-MOST_REQUEUED = 20
+# Samples tell the runs of one job id apart only by time, so each such id costs a query.
+MOST_SHARED_IDS = 20
 SLURM_SECONDS = 30
+# How long an answer that the records could give waits for slurmctld.
+BRIEF_SECONDS = 3
 
 
 def history(realm: Realm, cluster: str, inventory: Inventory | None = None) -> History:
@@ -36,7 +38,7 @@ def history(realm: Realm, cluster: str, inventory: Inventory | None = None) -> H
 
     A source that does not answer becomes a note, so this works on a cluster that is broken or off.
     """
-    return Jobs(realm, cluster, inventory).history()
+    return Jobs(realm, cluster, inventory).history(read_files=True)
 
 
 class Jobs:
@@ -57,63 +59,113 @@ class Jobs:
         self.slurm = Slurm(realm, cluster, seconds=SLURM_SECONDS)
 
     def history(
-        self, wanted: Sequence[JobId] = (), *, refresh: bool = True, missing_ok: bool = False
+        self,
+        wanted: Sequence[JobId] = (),
+        *,
+        refresh: bool = True,
+        missing_ok: bool = False,
+        read_files: bool = False,
     ) -> History:
-        """All jobs, or the `wanted` ones. Without `refresh`, a final record spares asking slurmctld."""
+        """All jobs, or the `wanted` ones. Without `refresh`, a final record spares waiting for slurmctld.
+
+        `read_files` looks into the output files of failed jobs whose output no step has kept.
+        """
         notes: list[str] = []
-        numbers = sorted({one.number for one in wanted})
-        queued: list[Run] = []
+        numbers, setting = ids.numbers(wanted), self._setting()
+        queued: list[Run] | None = None
         kept, accounted = Recorded(), Accounted()
         seen: dict[int, Sampled] = {}
 
         def ask_controller() -> None:
             nonlocal queued, kept
+            # Slurm comes first: a job that ends in between is then in both, not in neither.
             if not refresh:
-                kept = self._recorded()
-            if refresh or not _settled(wanted, kept.runs):
-                # Slurm comes first: a job that ends in between is then in both, not in neither.
-                queued = _or_note(lambda: self.queue(numbers), [], notes, "jobs that have not ended")
-                kept = self._recorded()
+                with suppress(SlurmSilentError):
+                    queued = self._queue(numbers, seconds=BRIEF_SECONDS)
+            if queued is None and (refresh or not self.settled(wanted)):
+                try:
+                    queued = self._queue(numbers)
+                except SlurmSilentError as error:
+                    notes.append(_silence(error, "jobs that have not ended"))
+            kept = self._recorded()
 
         def ask_database() -> None:
             nonlocal accounted
-            if self.record.spec.managed_nodes("db"):
-                missing = "sacct's figures"
-                accounted = _or_note(lambda: accounting(self.slurm, numbers), accounted, notes, missing)
+            try:
+                if self.record.spec.managed_nodes("db"):
+                    accounted = accounting(self.slurm, numbers)
+            except SlurmSilentError as error:
+                notes.append(_silence(error, "sacct's figures"))
 
         def ask_prometheus() -> None:
             seen.update(self._sampled(self.record.created, time.time()))
 
         parallel.together(ask_controller, ask_database, ask_prometheus)
-        gap = None if kept.hooked else self._why_unrecorded()
-        by_job = runs_by_job(kept.runs, queued, accounted.runs)
-        if wanted:
-            by_job = self._chosen(by_job, wanted, notes, gap, missing_ok)
-        self._sample_requeued(by_job, seen)
-        setting = self._setting()
-        jobs = [_job(runs, setting, kept, accounted, seen.get(number)) for number, runs in by_job.items()]
-        jobs.sort(
-            key=lambda job: (
-                job.array_job_id or job.job_id,
-                job.array_task_id is None,
-                job.array_task_id or 0,
-            )
-        )
+        gap = self._gap(kept)
+        runs = distinct(kept.runs, kept.rows, queued or (), accounted.runs)
+        every = [
+            inferred.requeued_runs(one[0], kept.steps.get(one[0].job_id, ())) + one for one in by_job(runs)
+        ]
+        if queued is not None and not gap and not kept.damaged:
+            whole = [run for one in every for run in one if not numbers or run.array_job_id in numbers]
+            every += [[run] for run in inferred.cancelled_tasks(whole, queued, kept.steps)]
+        chosen = [
+            one for one in every if not wanted or any(id_.may_name(run) for id_ in wanted for run in one)
+        ]
+        reasons = Reasons(self._show if queued is not None else lambda *_: "")
+        sampled = self._samples_by_job(chosen, every, seen)
+        jobs = [
+            _job(one, setting, kept, accounted, reasons, each)
+            for one, each in zip(chosen, sampled, strict=True)
+        ]
+        for one in () if missing_ok else wanted:
+            if not one.pick(jobs):
+                unknown = f'no job {one} in cluster "{self.cluster}"'
+                if notes:
+                    raise SlurmSilentError(f"{unknown} has been recorded", min(notes))
+                raise InputError(unknown, gap or "see sind job list")
+        jobs = sorted(ids.pick_all(wanted, jobs), key=_order)
         if kept.damaged:
             notes.append(f"{kept.damaged} lines of the job history cannot be read, and are left out")
         return History(
             cluster=self.cluster,
-            recorded=not gap,
+            recorded=kept.hooked or kept.polled,
             notes=(*filter(None, [gap]), *sorted(notes)),
-            jobs=tuple(jobs),
+            jobs=tuple(outputs.with_tails(self.realm.engine, self.nodes, jobs) if read_files else jobs),
         )
 
-    def queue(self, numbers: Sequence[int], *, ended: bool = True) -> list[Run]:
-        return queue(self.slurm, numbers, ended=ended)
+    def active(self, wanted: Sequence[JobId]) -> list[Job]:
+        """Those of these jobs, or of all, that slurmctld has not done with."""
+        setting = Setting(time.time())
+        queued = self._queue(ids.numbers(wanted), ended=False)
+        return ids.pick_all(wanted, [describe(run, setting) for run in queued])
 
     def settled(self, wanted: Sequence[JobId]) -> bool:
-        """Whether the records alone prove that these jobs have ended for good."""
-        return _settled(wanted, self._recorded().runs)
+        """Whether the records alone prove that these jobs have ended for good.
+
+        They cannot tell whether an array or a heterogeneous job has further parts.
+        """
+        kept = self._recorded()
+        runs = [run for run in distinct(kept.runs, kept.rows) if any(one.may_name(run) for one in wanted)]
+        jobs = [describe(one[-1], Setting(0)) for one in by_job(runs)]
+
+        def proven(one: JobId) -> bool:
+            picked = one.pick(jobs)
+            if len(picked) != 1 or (job := picked[0]).state in MAY_RUN_AGAIN or job.het_job_id:
+                return False
+            return not job.array_job_id or (one.tasks.isdecimal() and job.array_task_id is not None)
+
+        return bool(wanted) and all(map(proven, wanted))
+
+    def _queue(
+        self, numbers: Sequence[int], *, ended: bool = True, seconds: float = SLURM_SECONDS
+    ) -> list[Run]:
+        return queue(Slurm(self.realm, self.cluster, seconds=seconds), numbers, ended=ended)
+
+    def _show(self, *what: str) -> str:
+        with suppress(SindError):  # A reason is then given without the cluster's figures.
+            return self.slurm.ask("scontrol", "--all", "--oneliner", "show", *what)
+        return ""
 
     def _recorded(self) -> Recorded:
         return recorded.parse(
@@ -127,106 +179,68 @@ class Jobs:
                 return samples.sampled(metrics, self.cluster, start, end, numbers)
         return {}
 
-    def _sample_requeued(self, by_job: dict[int, list[Run]], seen: dict[int, Sampled]) -> None:
-        """Leaves of each requeued job only the samples of its latest run."""
-        latest = [runs[-1] for runs in by_job.values() if len(runs) > 1 or runs[-1].restarts]
-        started = [(run, run.start) for run in latest if seen.pop(run.job_id, None) and run.start]
-        for run, start in started[-MOST_REQUEUED:]:
-            seen.update(self._sampled(start, run.end + 1 if run.end else time.time(), [run.job_id]))
-
-    def _chosen(
-        self,
-        by_job: dict[int, list[Run]],
-        wanted: Sequence[JobId],
-        notes: Sequence[str],
-        gap: str | None,
-        missing_ok: bool,
-    ) -> dict[int, list[Run]]:
-        latest, numbers = [runs[-1] for runs in by_job.values()], set()
-        for one in wanted:
-            if not (picked := one.pick(latest)) and not missing_ok:
-                unknown = f'no job {one} in cluster "{self.cluster}"'
-                if notes:
-                    raise SlurmSilentError(f"{unknown} has been recorded", min(notes))
-                raise InputError(unknown, gap or "see sind job list")
-            numbers |= picked
-        return {number: by_job[number] for number in numbers}
+    def _samples_by_job(
+        self, chosen: Sequence[list[Run]], every: Sequence[list[Run]], seen: dict[int, Sampled]
+    ) -> list[Sampled | None]:
+        """Those of each chosen job's latest run, where other runs have had its id too."""
+        started = Counter(run.job_id for one in every for run in one if run.start or run.restarts)
+        latest = [one[-1] for one in chosen]
+        alone = [started[run.job_id] == 1 and not run.restarts for run in latest]
+        found = [seen.get(run.job_id) if only else None for run, only in zip(latest, alone, strict=True)]
+        shared = [at for at, run in enumerate(latest) if not alone[at] and run.start and run.job_id in seen]
+        for at in shared[-MOST_SHARED_IDS:]:
+            run = latest[at]
+            end = run.end + 1 if run.end else time.time()
+            found[at] = self._sampled(run.start or 0, end, [run.job_id]).get(run.job_id)
+        return found
 
     def _setting(self) -> Setting:
-        sections = self.record.spec.slurm
-        main, cgroup = slurmconf.effective(sections.main), slurmconf.effective(sections.cgroup)
-        unified = self.realm.engine.host.cgroup_version == 2
-        plugin, limit, gather = (
-            main.get("taskplugin"),
-            cgroup.get("constrainramspace"),
-            main.get("jobacctgatherparams"),
-        )
+        spec, unified = self.record.spec, self.realm.engine.host.cgroup_version == 2
+        main, cgroup = slurmconf.effective(spec.slurm.main), slurmconf.effective(spec.slurm.cgroup)
+        gatherer = slurmconf.listed(main, "jobacctgathertype")
+        gathers = "none" not in gatherer[0] if gatherer else bool(spec.managed_nodes("db"))
         return Setting(
             now=time.time(),
             job_cgroups=unified,
             cgroup_limit=unified
-            and (plugin is None or "cgroup" in plugin.value)
-            and (limit is None or limit.value.lower() in ("yes", "true", "1")),
-            polled_limit=gather is not None and "overmemorykill" in gather.value.lower(),
+            and any("cgroup" in name for name in slurmconf.listed(main, "taskplugin") or ["cgroup"])
+            and all(map(slurmconf.is_true, slurmconf.listed(cgroup, "constrainramspace"))),
+            polled_limit=gathers and "overmemorykill" in slurmconf.listed(main, "jobacctgatherparams"),
         )
 
-    def _why_unrecorded(self) -> str:
+    def _gap(self, kept: Recorded) -> str | None:
+        """Why jobs that have ended may be missing."""
         spec = self.record.spec
-        if not self.monitored:
-            cause = "is not monitored"
-        elif not spec.managed:
-            cause = "has a controller that sind does not manage"
-        elif "jobcomptype" in slurmconf.effective(spec.slurm.main):
-            cause = "sets its own JobCompType"
-        else:
-            cause = "has a controller without Slurm's jobcomp/lua plugin"
+        if kept.hooked or kept.polled:
+            return None if kept.hooked else prerequisites.forgetful(spec)
+        cause = "is not monitored" if not self.monitored else "has recorded no job history"
         memory = (
             "has in its database" if spec.managed_nodes("db") else "still remembers (5 minutes by default)"
         )
         return f'cluster "{self.cluster}" {cause}, so only the jobs that Slurm {memory} are known'
 
 
-def _or_note(ask: Callable[[], T], otherwise: T, notes: list[str], missing: str) -> T:
-    try:
-        return ask()
-    except SlurmSilentError as error:
-        notes.append(f"Slurm does not answer ({error.cause}), so {missing} are missing; see sind status")
-        return otherwise
+def _silence(error: SlurmSilentError, missing: str) -> str:
+    return f"Slurm does not answer ({error.cause}), so {missing} are missing; see sind status"
 
 
-def _settled(wanted: Sequence[JobId], runs: list[Run]) -> bool:
-    """The records cannot tell whether an array or a heterogeneous job has further parts."""
-    latest = [each[-1] for each in runs_by_job(runs).values()]
-    for one in wanted:
-        picked = one.pick(latest)
-        own = [run for run in latest if run.job_id in picked]
-        if len(own) != 1 or own[0].state in MAY_RUN_AGAIN or own[0].het_job_id:
-            return False
-        if own[0].array_job_id and (one.task is None or own[0].array_tasks):
-            return False
-    return bool(wanted)
-
-
-def runs_by_job(*sources: Iterable[Run]) -> dict[int, list[Run]]:
-    """Each job id's runs in order. The first source that has seen a run end is believed."""
-    runs: dict[tuple[int, float, int], Run] = {}
-    for source in sources:
-        for run in source:
-            known = runs.setdefault((run.job_id, run.submit, run.restarts), run)
-            if known.state not in ENDED and run.state in ENDED:
-                runs[run.job_id, run.submit, run.restarts] = run
-            elif isinstance(run.array_tasks, str) and isinstance(known.array_tasks, int):
-                known.array_tasks = run.array_tasks
-    by_job: dict[int, list[Run]] = {}
-    for key in sorted(runs):
-        by_job.setdefault(key[0], []).append(runs[key])
-    return by_job
+def _order(job: Job) -> tuple[str, int, bool, int]:
+    first = job.runs[0].submit_time
+    return first, job.array_job_id or job.job_id, job.array_task_id is None, job.array_task_id or 0
 
 
 def _job(
-    runs: list[Run], setting: Setting, kept: Recorded, accounted: Accounted, seen: Sampled | None
+    runs: list[Run],
+    setting: Setting,
+    kept: Recorded,
+    accounted: Accounted,
+    reasons: Reasons,
+    seen: Sampled | None,
 ) -> Job:
-    number = runs[0].job_id
+    number, latest = runs[0].job_id, runs[-1]
     steps, rows = kept.steps.get(number, ()), accounted.steps.get(number, ())
-    earlier = tuple(describe(run, setting, steps, rows) for run in runs[:-1] if run.state in ENDED)
-    return describe(runs[-1], setting, steps, rows, seen, earlier)
+    tails = kept.outputs.get(number, ())
+    earlier = tuple(
+        describe(run, setting, steps, rows, outputs=tails) for run in runs[:-1] if run.state in ENDED
+    )
+    return describe(latest, setting, steps, rows, seen, earlier, tails, reasons.explain(latest))

@@ -1,18 +1,24 @@
-"""The lines that Slurm's daemons logged about jobs."""
+"""The lines that Slurm's daemons, and the prologs and epilogs, logged about jobs."""
 
 import json
+import math
 import re
-from collections.abc import Iterator, Sequence
-from datetime import datetime
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from sind_monitoring import parallel
 from sind_monitoring.engine.client import Engine
-from sind_monitoring.query.jobs.history import Jobs
-from sind_monitoring.query.jobs.model import Job
+from sind_monitoring.query.jobs.model import Job, seconds
 from sind_monitoring.query.levels import classify
-from sind_monitoring.query.logs import logs
+from sind_monitoring.query.logs import open_merged
 from sind_monitoring.query.model import SECOND, LogFilter, LogLine
 from sind_monitoring.realm.inventory import Node
+from sind_monitoring.realm.realm import Realm
+
+# How long after a job's end a line without its number may be its epilog's.
+EPILOG_SECONDS = 3
+# journald finds no unit for a line of logger's, if that has ended by then.
+_SCRIPT_UNITS = ("", "slurmd.service", "slurmctld.service", "slurmstepd.scope")
+_DAEMONS = ("", "systemd", "slurmd", "slurmstepd", "slurmctld", "slurmscriptd", "su", "runuser", "sudo")
 
 
 def mentions(jobs: Sequence[Job], *, whole_array: bool) -> re.Pattern[str]:
@@ -21,40 +27,89 @@ def mentions(jobs: Sequence[Job], *, whole_array: bool) -> re.Pattern[str]:
     An array's number is also the plain id of its last task, so `JobId=4_1` is not about job 4.
     """
     names = {str(job.job_id) for job in jobs} | {job.id for job in jobs if job.array_task_id is not None}
+    names |= {run.sluid for job in jobs for run in job.runs if run.sluid}
     if whole_array:
         names |= {rf"{job.array_job_id}_\S+" for job in jobs if job.array_job_id}
     name, plain = "|".join(sorted(names)), "|".join(str(job.job_id) for job in jobs)
     return re.compile(
-        rf"\b(?:job_?id|stepid|job|step)[= ](?:{name})(?![\w+])"
+        rf"\b(?:job_?id|stepid|job|step|sluid)[= ](?:{name})(?![\w+])"
         rf"|\b(?:jobid|stepid)=[0-9_+]+(?:\.\w+)?\((?:{plain})[).]"
         rf"|^\[(?:{plain})\.\w+\]",
         re.IGNORECASE | re.ASCII,
     )
 
 
-def about(source: Jobs, jobs: Sequence[Job], *, whole_array: bool) -> list[LogLine]:
+def script_tag(line: LogLine) -> str:
+    """The tag of a line that a prolog, an epilog or a job sent to the syslog. Any other has none."""
+    return line.tag if line.unit in _SCRIPT_UNITS and line.tag not in _DAEMONS else ""
+
+
+def concerns(jobs: Sequence[Job], every: Sequence[Job], *, whole_array: bool) -> Callable[[LogLine], bool]:
+    """Tells the lines about `jobs`. `every` job of the cluster is needed to rule out the others' lines."""
+    pattern, own = mentions(jobs, whole_array=whole_array), {job.job_id for job in jobs}
+    runs = [run for job in jobs for run in job.runs]
+    first, last = min(map(_submitted, jobs)), max(map(_submitted, jobs))
+    others = [job for job in every if job.job_id not in own]
+    reused = (_submitted(job) for job in every if job.job_id in own and _submitted(job) > last + 1)
+    until = min(reused, default=math.inf)
+
+    def test(line: LogLine) -> bool:
+        time = line.time / SECOND
+        if not first <= time < until:
+            return False
+        if pattern.search(line.message):
+            return True
+        if not script_tag(line):
+            return False
+        numbers = set(map(int, re.findall(r"\b[0-9]{1,10}\b", line.message, re.ASCII)))
+        if numbers & own:
+            return any(_ran(run, line, math.inf) for run in runs)
+        # A worker's line that names no job may be that of any which ran there at the time.
+        return (
+            line.role == "worker"
+            and any(_ran(run, line) for run in runs)
+            and not any(
+                _ran(run, line, math.inf) for job in others if job.job_id in numbers for run in job.runs
+            )
+        )
+
+    return test
+
+
+def _submitted(job: Job) -> float:
+    return seconds(job.runs[0].submit_time)
+
+
+def _ran(run: Job, line: LogLine, margin: float = EPILOG_SECONDS) -> bool:
+    if not run.start_time or not (line.node in run.nodes or line.role == "controller"):
+        return False
+    end = seconds(run.end_time) + margin if run.end_time else math.inf
+    return math.floor(seconds(run.start_time)) <= line.time / SECOND <= end
+
+
+def about(
+    realm: Realm, cluster: str, jobs: Sequence[Job], every: Sequence[Job], *, whole_array: bool
+) -> list[LogLine]:
     """From all nodes, oldest first. Without monitoring, only nodes that run can be asked."""
-    first = min(run.submit_time for job in jobs for run in (job, *job.earlier_runs))
-    start = int(datetime.fromisoformat(first).timestamp())
-    lines: Iterator[LogLine]
-    if source.monitored:
-        numbers = {number for job in jobs for number in (job.job_id, job.array_job_id) if number}
-        text = str(numbers.pop()) if len(numbers) == 1 else ""
-        wanted = LogFilter(source.cluster, text=text, start=start * SECOND)
-        lines = logs(source.realm, source.inventory).lines(wanted)
-    else:
-        running = [node for node in source.nodes if node.container.state == "running"]
-        journals = parallel.each(lambda node: list(_journal(source.realm.engine, node, start)), running)
-        lines = iter(sorted((line for journal in journals for line in journal), key=lambda line: line.time))
-    pattern = mentions(jobs, whole_array=whole_array)
-    return [line for line in lines if pattern.search(line.message)]
+    inventory, start = realm.inventory(), int(min(map(_submitted, jobs)))
+    test = concerns(jobs, every, whole_array=whole_array)
+    if realm.run(inventory, cluster) or realm.record(cluster, inventory).spec.monitoring:
+        with open_merged(realm, inventory) as source:
+            return list(filter(test, source.lines(LogFilter(cluster, start=start * SECOND))))
+    running = [node for node in inventory.cluster(cluster) if node.container.running]
+    journals: Iterable[list[LogLine]] = parallel.each(
+        lambda node: list(filter(test, _journal(realm.engine, node, start))), running
+    )
+    return sorted((line for journal in journals for line in journal), key=lambda line: line.time)
 
 
 def _journal(engine: Engine, node: Node, start: int) -> Iterator[LogLine]:
     command = ["journalctl", "--all", "--output=json", f"--since=@{start}"]
     for text in engine.run(node.container.id, command).text.split("\n"):
         entry = json.loads(text) if text.startswith("{") else {}
-        if isinstance(message := entry.get("MESSAGE"), str):
-            unit, level = classify({key: value for key, value in entry.items() if isinstance(value, str)})
-            moment = int(entry["__REALTIME_TIMESTAMP"]) * 1000
-            yield LogLine(moment, node.cluster, node.name, node.role, unit, level, message)
+        fields = {key: value for key, value in entry.items() if isinstance(value, str)}
+        if "MESSAGE" in fields:
+            moment, tag = int(fields["__REALTIME_TIMESTAMP"]) * 1000, fields.get("SYSLOG_IDENTIFIER", "")
+            yield LogLine(
+                moment, node.cluster, node.name, node.role, *classify(fields), fields["MESSAGE"], tag
+            )

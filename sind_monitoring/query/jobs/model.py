@@ -1,5 +1,6 @@
 """A job as `sind job` prints it and an export stores it. docs/jobs.md describes each field."""
 
+from datetime import datetime
 from typing import Literal
 
 from msgspec import Struct
@@ -27,9 +28,12 @@ class Job(Struct, frozen=True, kw_only=True):
     id: str
     job_id: int
     """The plain number, as in the series' label."""
+    sluid: str | None = None
+    """Slurm's own name for this run, which is never used again."""
     array_job_id: int | None
     array_task_id: int | None
     het_job_id: int | None
+    het_job_offset: int | None = None
     tasks: int
     """Above 1 where an array's tasks that never started share a record."""
     name: str
@@ -85,6 +89,10 @@ class Job(Struct, frozen=True, kw_only=True):
     earlier_runs: tuple["Job", ...] = ()
     """Those before a requeue."""
 
+    @property
+    def runs(self) -> tuple["Job", ...]:
+        return (*self.earlier_runs, self)
+
 
 class History(Struct, frozen=True, kw_only=True):
     """A cluster's jobs."""
@@ -92,7 +100,12 @@ class History(Struct, frozen=True, kw_only=True):
     schema_version: int = SCHEMA_VERSION
     cluster: str
     recorded: bool
-    """Whether hooks keep the cluster's jobs."""
+    """Whether sind keeps the cluster's jobs."""
     notes: tuple[str, ...]
     """Each says what may be missing."""
     jobs: tuple[Job, ...]
+
+
+def seconds(stamp: str) -> float:
+    """One of a job's times, since the epoch."""
+    return datetime.fromisoformat(stamp).timestamp()

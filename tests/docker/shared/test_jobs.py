@@ -13,6 +13,7 @@ JOBS = {
     "wide": ("sleep 2", "--nodes=2", "--mem=10"),
     "spread": (f"srun {sized(1, 1)}", "--nodes=2", "--mem=50"),
     "awkward": ("exit 3", f"--job-name={AWKWARD}", f"--comment={AWKWARD}", "--mem=10"),
+    "chatty": ("seq 3000; rm $SLURM_JOB_ID.txt; samtools view", "--output=%j.txt", "--mem=10"),
     "signalled": ("kill -SEGV $$", "--mem=10"),
     "array": ("exit $SLURM_ARRAY_TASK_ID", "--array=0-2", "--mem=10"),
 }
@@ -83,6 +84,16 @@ def test_wait_exits_as_the_job_did(shared, ran):
     assert waited(shared, f"{ran['array']}_1", code=1)["output_file"] == f"/data/slurm-{ran['array']}_1.out"
 
 
+def test_the_end_of_a_failed_jobs_output_outlasts_its_file_and_is_private(shared, ran):
+    job = ran["chatty"]
+    *numbers, last = job["output_tail"].splitlines()
+    assert numbers == list(map(str, range(3001 - len(numbers), 3001)))
+    assert 4090 < len(job["output_tail"]) <= 4096
+    assert last.endswith("samtools: not found")
+    assert shared.run("job", "status", job["id"]).stdout.endswith(f"    3000\n    {last}\n")
+    shared.sh("! cat /var/lib/sind/jobs/outputs.jsonl", node=job["nodes"][0], user="bob")
+
+
 def test_a_users_text_stays_text(shared, ran):
     job = ran["awkward"]
     assert (job["name"], job["comment"]) == (AWKWARD, AWKWARD)
@@ -144,8 +155,9 @@ def test_logs_are_the_jobs_own_from_every_node(shared, ran):
 
 def test_a_user_cannot_touch_the_records(shared, ran):
     script = """
-    cd /var/lib/sind/jobs && test -s *.jsonl
-    for attempt in 'echo >> *.jsonl' 'touch new' 'rm -f *.jsonl' 'mv ../jobs ../gone' \
+    cd /var/lib/sind/jobs && test -s runs.jsonl -o -s steps.jsonl
+    for attempt in 'echo >> runs.jsonl' 'echo >> steps.jsonl' 'touch new' 'rm -f *.jsonl' \
+        'mv ../jobs ../gone' \
         'touch /usr/lib/sind-jobs.so' 'touch /etc/sind-plugstack.conf' 'touch /etc/slurm/jobcomp.lua'; do
         if bash -c "$attempt" 2> /dev/null; then echo "$attempt"; fi
     done

@@ -150,4 +150,4 @@ def test_the_jobs_of_format_1_can_still_be_read():
     assert [(job.id, job.exit_code) for job in jobs.history().jobs] == [("1", 0), ("2", 1)]
     assert [job.state for job in jobs.history([JobId(2)]).jobs] == ["FAILED"]
     with pytest.raises(SindError, match="no job 2_1"):
-        jobs.history([JobId(2, 1)])
+        jobs.history([JobId.parse("2_1")])

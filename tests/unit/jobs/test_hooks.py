@@ -1,9 +1,19 @@
 """Where the hooks go, and when they give way."""
 
+from types import SimpleNamespace
+
 from msgspec.structs import replace
 
-from sind_monitoring.cluster import job_hooks
-from sind_monitoring.config.model import ClusterSpec, Hardware, Monitoring, NodeSpec, SlurmSections
+from sind_monitoring.cluster import job_hooks, slurm_files
+from sind_monitoring.config import slurmconf
+from sind_monitoring.config.model import (
+    ClusterSpec,
+    Hardware,
+    Monitoring,
+    NodeSpec,
+    SlurmPorts,
+    SlurmSections,
+)
 from sind_monitoring.engine.images.facts import DEFAULT_IMAGE, NodeImage
 
 SPEC = ClusterSpec(monitoring=Monitoring())
@@ -29,6 +39,16 @@ def test_only_a_monitored_cluster_has_hooks():
 
 def test_a_users_own_completion_plugin_wins():
     assert not hooked(replace(SPEC, slurm=SlurmSections({"own": "jobcomptype = jobcomp/filetxt"})), OURS)
+
+
+def test_no_completion_plugin_gives_way_to_the_hook():
+    spec = replace(SPEC, slurm=SlurmSections("KillWait=5\nJobCompType=\\\n  jobcomp/none\nMinJobAge=9"))
+    assert hooked(spec, OURS)
+    host = SimpleNamespace(cgroup_version=1)
+    written = slurm_files.files(spec, SlurmPorts(), host, {DEFAULT_IMAGE: OURS})["slurm.conf"]
+    settings = [line.text for line in slurmconf.lines(written)]
+    assert [text for text in settings if "jobcomp" in text.lower()] == ["JobCompType=jobcomp/lua"]
+    assert settings[-2:] == ["KillWait=5", "MinJobAge=9"]
 
 
 def test_only_the_controllers_image_needs_lua():

@@ -200,3 +200,29 @@ def test_damage_spoils_only_its_own_line_and_only_a_controller_records_runs():
     )
     assert ([run.job_id for run in kept.runs], kept.damaged, kept.steps) == ([1, 2], len(bad), {})
     assert kept.runs[1].name == "?"
+
+
+@pytest.mark.parametrize(
+    ("run", "explanation"),
+    [
+        ({"exit_code": 4021}, "it could not open its output file /data/slurm-1.out"),
+        (
+            {"exit_code": 4021, "std_err": "/e", "std_in": "in"},
+            "it could not open its output file /data/slurm-1.out "
+            "or its error file /e or its input file /data/in",
+        ),
+        ({"exit_code": 4020}, "slurmd could not run its script"),
+    ],
+)
+def test_a_job_that_could_not_be_launched_was_not_killed(run, explanation):
+    made = job(run_line(state="FAILED", **run), step_lines())
+    assert (made.explanation, made.exit_signal, made.killed_by, exit_code(made)) == (
+        explanation,
+        None,
+        None,
+        1,
+    )
+
+
+def test_a_real_time_signal_stays_a_signal():
+    assert job(run_line(state="FAILED", exit_code=53)).exit_signal == 53

@@ -6,7 +6,7 @@ import pytest
 
 from sind_monitoring.exporter.history import MOST_RUNS, Histories
 from sind_monitoring.exporter.listing import Cluster, Node
-from tests.support.job_lines import START, run_line, step_lines
+from tests.support.job_lines import START, kept_row, run_line, step_lines
 
 
 class Volume:
@@ -71,6 +71,18 @@ def test_a_run_that_both_controllers_recorded_is_one_series(volume):
     volume.append("controller", run_line(state="REQUEUED") + run_line(restart_cnt=1))
     volume.append("controller-backup", run_line(restart_cnt=1))
     assert [labels["run"] for labels, _ in volume.scrape("_cpus")] == ["1", "2"]
+
+
+def test_an_id_that_is_used_again_is_another_series(volume):
+    volume.append("controller", run_line(original_sluid="s1") + run_line(original_sluid="s2"))
+    assert [labels["sluid"] for labels, _ in volume.scrape("_cpus")] == ["s1", "s2"]
+
+
+def test_squeues_row_takes_a_suspension_out_of_the_elapsed_time(volume):
+    path = volume.append("controller", run_line())
+    assert [value for _, value in volume.scrape("elapsed_seconds")] == [10]
+    path.with_name("squeue.txt").write_bytes(kept_row(TimeUsed="0:04"))
+    assert [value for _, value in volume.scrape("elapsed_seconds")] == [4]
 
 
 def test_a_new_cluster_of_the_same_name_starts_afresh(volume):

@@ -2,88 +2,84 @@
 
 import pytest
 
-from sind_monitoring.errors import InputError
 from sind_monitoring.exporter.history_lines import Run, hosts, resources
 from sind_monitoring.query.jobs import ids
 from sind_monitoring.query.jobs.describe import Setting, describe
-from sind_monitoring.query.jobs.history import runs_by_job
-from sind_monitoring.query.jobs.ids import JobId
-from sind_monitoring.query.jobs.lines import mentions
-from sind_monitoring.query.jobs.slurm import AccountedStep, parse_accounting, parse_queue
+from sind_monitoring.query.jobs.lines import concerns, mentions
+from sind_monitoring.query.jobs.samples import Sampled
+from sind_monitoring.query.jobs.slurm import _ACCOUNTING, AccountedStep, parse_accounting, parse_queue
+from sind_monitoring.query.model import SECOND, LogLine
+from tests.support.job_lines import START, queue_cells
 
-QUEUE = (
-    "3¦3_[0-1,3,6-9%2]¦PENDING¦0:0¦0¦100¦900¦N/A¦a|b\nc¦bob¦(null)¦all¦(null)¦¦cpu=1,mem=256M,node=1¦UNLIMITED"
-    "¦/data¦slurm-%A_%a.out¦(null)¦N/A¦1¦JobHeldUser¦\n"
-    "2¦2¦RUNNING¦0:0¦1¦100¦101¦401¦wrap¦bob¦users¦all¦x¦worker-[0-1]¦cpu=2,mem=1.50G,node=2¦1-00:05:00"
-    "¦/data¦(null)¦(null)¦N/A¦0¦None¦\n"
-)
-ACCOUNTING = (
-    "6¦6¦CANCELLED by 2000¦0:11¦0¦100¦101¦103¦sh¦bob¦users¦all¦¦worker-0¦cpu=1,mem=256M,node=1¦00:05:00"
-    "¦/data¦¦¦cpu=1¦01:02.5¦¦¦\n"
-    "6.0¦6.0¦FAILED¦0:11¦¦101¦101¦103¦sh¦¦¦¦¦worker-0¦¦¦¦¦¦¦01:02.5¦1000¦cpu=00:00:00,mem=1900,vmem=5000¦\n"
-    "6.1¦6.1¦FAILED¦0:11¦¦101¦102¦103¦sh¦¦¦¦¦worker-[0-1]¦¦¦¦¦¦¦1-01:00:00¦2K¦mem=4K¦\n"
-)
+
+def queue(*rows):
+    return parse_queue("".join("¦".join(cells) + "¦\n" for cells in rows), "¦")
+
+
+def accounting(*rows):
+    """Each row is by sacct's names for its columns."""
+    lines = ("".join(f"{row.get(name, '')}¦" for name in _ACCOUNTING) + "\n" for row in rows)
+    return parse_accounting("".join(lines), "¦")
+
+
+def row(number, state, start, end, **more):
+    times = {"Submit": start, "Start": start, "End": end}
+    return {"JobIDRaw": number, "JobID": number, "State": state, "NodeList": "worker-0"} | times | more
 
 
 def test_the_queue_has_no_expected_times_and_keeps_any_name():
-    pending, running = parse_queue(QUEUE, "¦")
-    assert (pending.name, pending.start, pending.reason, pending.account) == (
+    request = {
+        "tres-per-node": "gres/gpu:a100:2",
+        "tres-per-task": "cpu=2",
+        "Dependency": "afterok:2(failed)",
+    }
+    pending, running = queue(
+        queue_cells(JobID=3, JobArrayID="3_[0-1,3,6-9%2]", State="PENDING", Name="a|b\nc", **request),
+        queue_cells(State="RUNNING", TimeLimit="1-00:05:00", BatchFlag=0, **{"tres-alloc": "mem=1.50G"}),
+    )
+    assert (pending.name, pending.start, pending.expected_start, pending.account) == (
         "a|b\nc",
         None,
-        "JobHeldUser",
+        START,
         "",
     )
+    assert (pending.gres, pending.dependency) == ("gpu:a100:2", "afterok:2")
     assert (ids.display(pending), ids.task_count(pending)) == ("3_[0-1,3,6-9%2]", 7)
-    assert (running.start, running.end, running.time_limit, running.memory) == (101, None, 86700, 1536 << 20)
-    made = describe(running, Setting(now=111))
+    assert (running.start, running.end, running.time_limit, running.memory) == (
+        START,
+        None,
+        86700,
+        1536 << 20,
+    )
+    made = describe(running, Setting(now=START + 10.9))
     assert (made.elapsed_seconds, made.exit_code, made.output_file, made.finished) == (10, None, None, False)
+    assert made.suspended_seconds is None
+
+
+def test_a_running_jobs_efficiency_is_over_the_time_until_its_last_sample():
+    (running,) = queue(queue_cells(State="RUNNING", TimeUsed="0:19"))
+    made = describe(running, Setting(now=START + 19), sampled=Sampled(cpu_seconds=5, time=START + 5))
+    assert (made.elapsed_seconds, made.cpu_efficiency) == (19, 1)
 
 
 def test_accounting_sums_tasks_only_on_one_node():
-    found = parse_accounting(ACCOUNTING, "¦")
+    found = accounting(
+        row(6, "CANCELLED by 2000", 101, 103, ExitCode="0:11"),
+        row("6.0", "FAILED", 101, 103, TotalCPU="01:02.5", MaxRSS=1000, TRESUsageInTot="mem=1900,vmem=5000"),
+        row("6.1", "FAILED", 102, 103, TotalCPU="1-01:00:00", MaxRSS="2K", TRESUsageInTot="mem=4K")
+        | {"NodeList": "worker-[0-1]"},
+    )
     assert [(run.state, run.status, run.end) for run in found.runs] == [("CANCELLED", 11, 103)]
     assert found.steps == {6: [AccountedStep(101, 62.5, 1900), AccountedStep(102, 90000, 2048)]}
 
 
-def test_a_run_that_has_ended_wins_and_a_requeue_is_a_later_run():
-    hook = [Run(1, "REQUEUED", 100)]
-    queue = [Run(1, "PENDING", 150, restarts=1), Run(2, "RUNNING", 100)]
-    database = [Run(1, "RUNNING", 100), Run(2, "COMPLETED", 100)]
-    merged = runs_by_job(hook, queue, database)
-    assert {job: [run.state for run in runs] for job, runs in merged.items()} == {
-        1: ["REQUEUED", "PENDING"],
-        2: ["COMPLETED"],
-    }
-
-
-RUNS = [
-    Run(7, "COMPLETED", 0, array_job_id=4, array_task_id=1),
-    Run(4, "PENDING", 0, array_job_id=4, array_tasks="2-8:2"),
-    Run(14, "RUNNING", 0, het_job_id=14),
-    Run(15, "RUNNING", 0, het_job_id=14),
-]
-
-
-@pytest.mark.parametrize(
-    ("text", "picked"),
-    [
-        ("4", {4, 7}),
-        ("4_1", {7}),
-        ("7", {7}),
-        ("4_6", {4}),
-        ("4_5", set()),
-        ("14", {14, 15}),
-        ("15_0", set()),
-    ],
-)
-def test_an_id_names_a_job_an_array_or_a_task(text, picked):
-    assert JobId.parse(text).pick(RUNS) == picked
-
-
-@pytest.mark.parametrize("text", ["", "0", "-1", "--all", "4_", "4.0", "4,5", "٤", "9" * 10, "4\n5"])
-def test_anything_else_is_refused(text):
-    with pytest.raises(InputError, match="is no job id"):
-        JobId.parse(text)
+def test_the_rows_of_a_job_that_was_resized_are_one_run():
+    (run,) = accounting(
+        row(6, "RESIZING", 100, 106, Elapsed="00:00:06", SLUID="s1"),
+        row(6, "RESIZING", 106, 106, SLUID="s2"),
+        row(6, "COMPLETED", 106, 108, Elapsed="00:00:02", SLUID="s3"),
+    ).runs
+    assert (run.state, run.sluid, run.start, run.end, run.used) == ("COMPLETED", "s1", 100, 108, 8)
 
 
 def test_host_lists_and_resources():
@@ -118,3 +114,30 @@ def test_a_line_is_about_its_own_job_only(line, about):
         name for name, jobs in choices.items() if mentions(jobs, whole_array=name == "array").search(line)
     ]
     assert found == about.split()
+
+
+@pytest.mark.parametrize(
+    ("at", "node", "tag", "message", "own"),
+    [
+        (10, "worker-0", "prolog", "starting 4", True),
+        (10, "worker-0", "prolog", "mounted 2 scratch folders", True),
+        (10, "worker-0", "prolog", "starting 5", False),
+        (10, "worker-1", "prolog", "mounted scratch", False),
+        (10, "worker-0", "su", "session opened", False),
+        (10, "controller", "prolog", "starting 4", True),
+        (10, "controller", "backup", "done", False),
+        (50, "worker-0", "epilog", "cleaned up after 4", True),
+        (50, "worker-0", "epilog", "cleaned up", False),
+        (0, "controller", "", "JobId=4 done", False),
+        (99, "controller", "", "JobId=4 done", False),
+    ],
+)
+def test_a_scripts_line_is_about_the_job_that_it_names_or_that_ran_there(at, node, tag, message, own):
+    def job(number, submit):
+        return describe(
+            Run(number, "FAILED", submit, start=submit, end=submit + 10, nodes=("worker-0",)), Setting(0)
+        )
+
+    every = [job(4, 10), job(5, 10), job(4, 90)]
+    line = LogLine(at * SECOND, "dev", node, node.partition("-")[0], "", "info", message, tag)
+    assert concerns(every[:1], every, whole_array=True)(line) == own

@@ -1,7 +1,5 @@
 """`sind job wait` while slurmctld comes and goes."""
 
-from types import SimpleNamespace
-
 import pytest
 from click.testing import CliRunner
 
@@ -10,12 +8,8 @@ from sind_monitoring.cli import job as commands
 from sind_monitoring.cli.common import App
 from sind_monitoring.errors import InputError
 from sind_monitoring.exporter.history_lines import ENDED, Run
-from sind_monitoring.query.jobs.describe import Setting
-from sind_monitoring.query.jobs.history import Jobs
 from sind_monitoring.query.jobs.recorded import Recorded
-from sind_monitoring.slurm.client import SlurmSilentError
-
-SILENT = None
+from tests.doubles.fake_jobs import SILENT, FakeJobs
 
 
 def run(state, number=7, status=0, **more):
@@ -25,41 +19,14 @@ def run(state, number=7, status=0, **more):
 TASK = run("COMPLETED", 8, array_job_id=7, array_task_id=1)
 
 
-class FakeJobs(Jobs):
-    """Its slurmctld gives the next of `queues` after each sleep, and the last from then on."""
-
-    def __init__(self, records, queues):
-        self.realm, self.cluster, self.monitored = None, "dev", False
-        self.record = SimpleNamespace(created=0, spec=SimpleNamespace(managed_nodes=lambda role: []))
-        self.records, self.queues, self.now = records, queues, 0
-
-    def queue(self, numbers, *, ended=True):
-        if self.queues[0] is SILENT:
-            raise SlurmSilentError("no answer")
-        return [each for each in self.queues[0] if ended or each.state not in ENDED]
-
-    def monotonic(self):
-        return self.now
-
-    def sleep(self, seconds):
-        self.now += seconds
-        self.queues = self.queues[1:] or self.queues
-
-    def _recorded(self):
-        return Recorded(runs=self.records, hooked=True)
-
-    def _setting(self):
-        return Setting(9)
-
-
 @pytest.fixture
 def wait(monkeypatch):
-    def call(records, *queues):
-        jobs = FakeJobs(records, queues)
+    def call(records, *queues, arguments=("7",)):
+        jobs = FakeJobs(Recorded(runs=records, hooked=True), *queues)
         monkeypatch.setattr(waiting, "time", jobs)
         monkeypatch.setattr(commands, "_open", lambda *_: jobs)
         result = CliRunner().invoke(
-            commands.wait, ["7"], obj=App(), standalone_mode=False, catch_exceptions=False
+            commands.wait, arguments, obj=App(), standalone_mode=False, catch_exceptions=False
         )
         return result.return_value, jobs.now, result.stderr
 
@@ -94,3 +61,10 @@ def test_a_job_that_runs_on_is_named_at_the_timeout(wait):
 def test_an_unknown_job_is_an_error_as_soon_as_slurmctld_can_tell(wait):
     with pytest.raises(InputError, match="no job 7"):
         wait([], SILENT, [])
+
+
+def test_all_waits_for_every_job_also_one_that_comes_later(wait):
+    second = [run("COMPLETED"), run("RUNNING", 8)]
+    last = [run("COMPLETED"), run("FAILED", 8, status=3 << 8)]
+    assert wait([], [run("RUNNING")], second, last, arguments=["--all"])[0] == 3
+    assert wait([], [], arguments=["--all"])[:2] == (0, 0)

@@ -107,7 +107,7 @@ def test_job_history(docker):
     for job, answer in zip(history["jobs"], ANSWERS["jobs"], strict=True):
         if answer["peak_memory"]["source"] == "sacct":  # which is not among the samples
             job |= {key: answer[key] for key in ("peak_memory", "memory_efficiency", "advice")}
-        assert job == answer
+        assert {key: job[key] for key in answer} == answer
 
 
 def test_incidents_and_maintenance(docker):

@@ -1,0 +1,82 @@
+"""Runs of which Slurm keeps no record, but which the lines of the steps prove."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import groupby
+
+from sind_monitoring.exporter.history_lines import BATCH_STEP, Run, Step
+from sind_monitoring.query.jobs import ids
+
+
+def cancelled_tasks(
+    runs: Sequence[Run], queued: Iterable[Run], steps: Mapping[int, Sequence[Step]]
+) -> Iterator[Run]:
+    """The tasks that were cancelled while others of their array were pending.
+
+    `runs` must be all that there are of their arrays. `queued` is the queue before the records were read.
+    """
+    arrays: dict[tuple[int, float], list[Run]] = {}
+    for run in runs:
+        if run.array_job_id and not run.restarts:
+            arrays.setdefault((run.array_job_id, run.submit), []).append(run)
+    listed = {(run.array_job_id, run.submit): run.array_tasks for run in queued if run.array_tasks}
+    for (number, submit), tasks in arrays.items():
+        told = (
+            step
+            for task in tasks
+            for step in steps.get(task.job_id, ())
+            if step.step_id == BATCH_STEP and task.start and task.start <= step.start < task.start + 60
+        )
+        if not (whole := next((step for step in told if step.array_count), None)):
+            continue
+        seen = {task.array_task_id for task in tasks if task.array_task_id is not None}
+        for shared in (listed.get((number, submit)), *(task.array_tasks for task in tasks)):
+            seen |= ids.task_set(shared) if isinstance(shared, str) else set()
+        unlisted = sum(task.array_tasks for task in tasks if isinstance(task.array_tasks, int))
+        total = whole.array_count or 0
+        if (count := total - len(seen) - unlisted) <= 0:
+            continue
+        every = range(whole.array_min or 0, (whole.array_max or 0) + 1, whole.array_step or 1)
+        named = len(every) == total <= ids.MOST_TASKS and not unlisted
+        gone = [index for index in every if index not in seen] if named else []
+        yield replace(
+            _never_started(tasks[0]),
+            job_id=number,
+            state="CANCELLED",
+            array_task_id=gone[0] if len(gone) == 1 else None,
+            array_tasks=None if len(gone) == 1 else _ranges(gone) or count,
+        )
+
+
+def requeued_runs(first: Run, steps: Sequence[Step]) -> list[Run]:
+    """The runs before the first that is known, which squeue no longer shows once a job is requeued."""
+    batches = {
+        step.start: step for step in steps if step.step_id == BATCH_STEP and step.start < first.submit + 1
+    }
+    earlier = [batches[start] for start in sorted(batches) if start < (first.start or start + 1)]
+    return [
+        replace(
+            _never_started(first),
+            state="REQUEUED" if step.end else "NODE_FAIL",
+            restarts=restarts,
+            submit=int(step.start),
+            start=int(step.start),
+            end=int(step.end or first.submit),
+            nodes=(step.node,),
+        )
+        for restarts, step in zip(reversed(range(first.restarts)), reversed(earlier), strict=False)
+    ][::-1]
+
+
+def _never_started(run: Run) -> Run:
+    """A run with the same request."""
+    return replace(
+        run, sluid="", start=None, end=None, used=None, status=None, reason="", nodes=(), source="steps"
+    )
+
+
+def _ranges(numbers: Sequence[int]) -> str:
+    groups = (
+        [number for _, number in group] for _, group in groupby(enumerate(numbers), lambda n: n[1] - n[0])
+    )
+    return ",".join(f"{group[0]}-{group[-1]}" if group[1:] else str(group[0]) for group in groups)

@@ -1,0 +1,33 @@
+#!/bin/bash
+# Appends squeue's rows of the jobs that have ended since the last call to the job history.
+#
+# Where the completion hook runs, only the rows that add to its lines are kept: the hook is told neither for
+# how long a job was suspended, nor why one never started.
+set -eu -o pipefail
+# shellcheck source=/dev/null
+. /usr/local/lib/sind/settings.sh
+cd /var/lib/sind/jobs
+export LC_ALL=C SLURM_TIME_FORMAT=%s SLURM_BITSTR_LEN=0
+
+# A job's name may hold any fixed separator, and line breaks.
+read -r mark < /proc/sys/kernel/random/uuid
+hooked=0
+[ ! -e runs.jsonl ] || hooked=1
+
+squeue --all --noheader --noconvert --states=BF,CA,CD,DL,F,NF,OOM,PR,TO \
+    --Format="${JOB_COLUMNS//,/:_$mark,}:=$mark" |
+    awk -v FS="_$mark" -v RS="=$mark\n" -v OFS='\037' -v hooked=$hooked '
+        function seconds(text,  part, n) {
+            n = split("0:0:" text, part, /[-:]/)
+            return part[n] + 60 * (part[n - 1] + 60 * (part[n - 2] + 24 * part[n - 3]))
+        }
+        !hooked || ($1 == "" ? $2 != "None" : seconds($5) != $4 - $3) {
+            gsub(/[\036\037]/, " ")
+            gsub(/\n/, "\036")
+            $1 = $1
+            print 1, $0
+        }' |
+    sort > .now
+touch .before
+comm -13 .before .now >> squeue.txt
+mv .now .before

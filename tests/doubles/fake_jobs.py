@@ -1,0 +1,43 @@
+"""A cluster's jobs from given records and queues, without a cluster."""
+
+from types import SimpleNamespace
+
+from sind_monitoring.config.model import ClusterSpec
+from sind_monitoring.exporter.history_lines import ENDED
+from sind_monitoring.query.jobs.history import Jobs
+from sind_monitoring.slurm.client import SlurmSilentError
+
+SILENT = None
+
+
+class FakeJobs(Jobs):
+    """Its slurmctld gives the next of `queues` after each sleep, and the last from then on."""
+
+    def __init__(self, recorded, *queues, spec=None, cgroup_version=1):
+        engine = SimpleNamespace(host=SimpleNamespace(cgroup_version=cgroup_version))
+        self.realm, self.cluster, self.nodes, self.monitored = (
+            SimpleNamespace(engine=engine),
+            "dev",
+            [],
+            False,
+        )
+        self.record = SimpleNamespace(created=0, spec=spec or ClusterSpec())
+        self.recorded, self.queues, self.now = recorded, queues or [[]], 0
+
+    def monotonic(self):
+        return self.now
+
+    def sleep(self, seconds):
+        self.now += seconds
+        self.queues = self.queues[1:] or self.queues
+
+    def _queue(self, numbers, *, ended=True, seconds=0):
+        if self.queues[0] is SILENT:
+            raise SlurmSilentError("no answer")
+        return [each for each in self.queues[0] if ended or each.state not in ENDED]
+
+    def _show(self, *what):
+        return ""
+
+    def _recorded(self):
+        return self.recorded
