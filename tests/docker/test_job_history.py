@@ -74,7 +74,8 @@ def test_history_outlasts_a_restart_a_worker_a_takeover_and_the_whole_cluster(cl
     assert 'no controller of "default" is running' in history["notes"][0]
     jobs = by_id(history)
     assert (jobs[restarted["id"]]["exit_code"], jobs[taken_over["id"]]["exit_code"]) == (4, 5)
-    assert jobs[f"{ids['held']}_[*]"]["state"] == "CANCELLED"
+    held = [job for job in jobs.values() if job["array_job_id"] == int(ids["held"])]
+    assert [(job["state"], job["tasks"]) for job in held] == [("CANCELLED", 5)]
     for field in ("nodes", "cpu_time", "start_time", "end_time", "output_file"):
         assert jobs[ids["sized"]][field] == before[field]
     assert cluster.run("job", "wait", restarted["id"], code=4)

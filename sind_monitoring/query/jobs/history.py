@@ -66,8 +66,9 @@ class Jobs:
         missing_ok: bool = False,
         read_files: bool = False,
     ) -> History:
-        """All jobs, or the `wanted` ones. Without `refresh`, a final record spares waiting for slurmctld.
+        """All jobs, or the `wanted` ones.
 
+        Without `refresh`, a silent slurmctld is waited for only if a wanted job may not have ended.
         `read_files` looks into the output files of failed jobs whose output no step has kept.
         """
         notes: list[str] = []
@@ -82,7 +83,7 @@ class Jobs:
             if not refresh:
                 with suppress(SlurmSilentError):
                     queued = self._queue(numbers, seconds=BRIEF_SECONDS)
-            if queued is None and (refresh or not self.settled(wanted)):
+            if queued is None and (refresh or (wanted and not self.settled(wanted))):
                 try:
                     queued = self._queue(numbers)
                 except SlurmSilentError as error:

@@ -50,6 +50,8 @@ def cancelled_tasks(
 
 def requeued_runs(first: Run, steps: Sequence[Step]) -> list[Run]:
     """The runs before the first that is known, which squeue no longer shows once a job is requeued."""
+    if not first.restarts:
+        return []
     batches = {
         step.start: step for step in steps if step.step_id == BATCH_STEP and step.start < first.submit + 1
     }
