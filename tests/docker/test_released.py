@@ -31,7 +31,7 @@ def released_realm(sind):
     old.create(CLUSTER, "--stack", "lite", "--wait", "15m")
     ended = jobs.submit(old, "true", "--wait", user="alice")
     running = jobs.submit(old, "until [ -e go ]; do sleep 0.2; done", "-w", "worker-0", user="alice")
-    eventually(lambda: jobs.record(old, running)["state"] == "RUNNING", PATIENCE)
+    eventually(lambda: job_states(old)[running] == "RUNNING", PATIENCE)
     old.sh("logger written by the last release", node="worker-0")
     ips = node_addresses(old)
     old.run("power", "shutdown", "worker-1")
