@@ -101,7 +101,9 @@ def fix_addresses(session: Session, cluster: str) -> None:
         for service, container in before.services.items():
             if old.name in container.addresses:
                 mesh.join_clusters(session, service, container.addresses.keys() - {old.name}, [cluster])
-        restart = ["sh", "-c", "systemctl daemon-reload && systemctl try-restart slurmd"]
+        # boot.sh makes that file for su, but only when a node starts.
+        script = "touch /etc/default/locale; systemctl daemon-reload && systemctl try-restart slurmd"
+        restart = ["sh", "-c", script]
         workers = [node for node in members if node.role == "worker" and node.managed]
         each(lambda node: engine.run(node.container.id, restart), [n for n in workers if n.container.running])
     session.save()

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from sind_monitoring.cluster.events import MIGRATE
 from sind_monitoring.config.roles import ROLES, Role
 from sind_monitoring.errors import InputError
 from sind_monitoring.query.model import SECOND, LogLine
@@ -126,6 +127,8 @@ _UNMOUNT = re.compile(r"Failed unmounting .*")
 _KILLED = re.compile(r"\*\*\* (JOB|STEP) \S+ ON \S+ CANCELLED AT .*")
 # A slurmd may register between the change of a worker and the reconfigure, or have slept through that.
 _OTHER_CONFIG = re.compile(r"Node (\S+) appears to have a different slurm.conf than the slurmctld\..*")
+# getaddrinfo finds no name, not even in /etc/hosts, while a node has no network.
+_NO_LOOKUP = re.compile(r"_xgetaddrinfo: getaddrinfo\(.*|slurm_set_addr: Unable to resolve .*")
 _LOST_A_NODE = re.compile(r"\*\*\* .* DUE TO (NODE FAILURE|JOB REQUEUE).*")
 
 
@@ -148,6 +151,8 @@ def for_error(subject: Subject, error: SlurmError) -> str:
         return ""
     if _KILLED.fullmatch(error.text) and (own := subject.absence(error.node, error.time)):
         return own.reason
+    if _NO_LOOKUP.fullmatch(error.text):
+        return _new_network(subject, error)
     if stale := _OTHER_CONFIG.fullmatch(error.text):
         return _change_of_workers(subject, stale[1], error.time)
     if _LOST_A_NODE.fullmatch(error.text):
@@ -156,6 +161,11 @@ def for_error(subject: Subject, error: SlurmError) -> str:
         if found := effect.pattern.fullmatch(error.text):
             return reason(_cause(subject, effect, found.groupdict().get("host"), error.node, error.time))
     return ""
+
+
+def _new_network(subject: Subject, error: SlurmError) -> str:
+    own = (one for one in subject.record.events if (one.action, one.node) == (MIGRATE, error.node))
+    return next((command(one) for one in own if one.time <= error.time <= (one.finished or one.time)), "")
 
 
 def _change_of_workers(subject: Subject, worker: str, time: float) -> str:

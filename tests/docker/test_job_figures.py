@@ -120,7 +120,8 @@ def test_each_run_is_as_sacct_has_it(cluster, jobs):
             elapsed = sum(int(one["ElapsedRaw"]) for one in rows if one["OriginalSLUID"] == run["sluid"])
             assert run["elapsed_seconds"] == pytest.approx(elapsed, abs=1)
             assert run["qos"] == row["QOS"]
-            if run["exit_code"]:
+            # Slurm records a job that it kills before the job's script has an exit code.
+            if run["exit_code"] and run["state"] == "FAILED":
                 assert f"{run['exit_code']}:0" == row["ExitCode"]
         return True
 

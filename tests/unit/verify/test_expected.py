@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from sind_monitoring.cluster.events import MIGRATE
 from sind_monitoring.verify.subject import NodeState
 from tests.doubles.recorded_sources import FakeRun
 
@@ -71,6 +72,13 @@ def test_the_node_itself_may_not_say_just_anything(run):
     run.log(299, "worker-0", SLURMD, f"{SLURMD}: Main process exited, code=dumped, status=6/ABRT", "notice")
     run.log(299, "worker-0", SLURMD, f"{SLURMD}: Failed with result 'core-dump'.", "warning")
     assert [one.check for one in run.verdict().violations] == ["errors", "daemons"]
+
+
+@pytest.mark.parametrize(("time", "passes"), [(51, True), (60, False), (200, False)])
+def test_a_lookup_may_fail_only_while_the_nodes_network_is_made_again(run, time, passes):
+    run.did(MIGRATE, "controller", 50, 55)
+    run.log(time, "controller", CTLD, "error: _xgetaddrinfo: getaddrinfo() failed: Name or service not known")
+    assert run.verdict().passed == passes
 
 
 def test_a_daemon_that_stays_away_fails(run):
