@@ -80,13 +80,17 @@ class Run:
 
 @dataclass(slots=True)
 class Step:
-    """A step on one node. It has a line when it starts, without `end`, and another when it ends."""
+    """A step on one node. It has a line when it starts, without `end`, and another when it ends.
+
+    Only the first has the job's `name` and the array's figures.
+    """
 
     node: str
     job_id: int
     step_id: int
     start: float
     end: float | None
+    name: str
     status: int | None
     allocated_mib: int | None
     cpu_us: int | None
@@ -98,7 +102,6 @@ class Step:
     cgroup_peak_bytes: int | None
     cgroup_limit_bytes: int | None
     array_count: int | None
-    """With the next three, the whole array as it was submitted."""
     array_min: int | None
     array_max: int | None
     array_step: int | None
@@ -114,7 +117,7 @@ class Output:
     stderr: str | None
 
 
-_STEP_FIGURES = Step.__slots__[5:]
+_STEP_FIGURES = Step.__slots__[6:]
 
 
 def runs(content: bytes) -> Iterator[Run | None]:
@@ -131,6 +134,7 @@ def steps(node: str, content: bytes) -> Iterator[Step | None]:
             _required(fields["step_id"]),
             _required(fields["start_us"]) / 1e6,
             None if end is None else end / 1e6,
+            _text(fields.get("name")),
             *[_number(fields.get(key)) for key in _STEP_FIGURES],
         )
 

@@ -32,6 +32,12 @@ union parcel {
 
 static int channel[2] = {-1, -1};
 
+/* How printf must write this character within a JSON string. */
+const char *sind_json_format(char character)
+{
+    return (unsigned char) character < ' ' || character == '"' || character == '\\' ? "\\u%04x" : "%c";
+}
+
 void sind_begin_output(spank_t spank)
 {
     uint32_t step = 0;
@@ -102,7 +108,7 @@ static int add_tail(FILE *line, int file, struct stream stream)
         next = line_end + 1;
     fprintf(line, ",\"%s\":\"", stream.number == STDOUT_FILENO ? "stdout" : "stderr");
     for (; next < end; next++)
-        fprintf(line, (unsigned char) *next < ' ' || *next == '"' || *next == '\\' ? "\\u%04x" : "%c", *next);
+        fprintf(line, sind_json_format(*next), *next);
     fputc('"', line);
     return memmem(text, length, " CANCELLED AT ", strlen(" CANCELLED AT ")) != NULL;
 }

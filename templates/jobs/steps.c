@@ -26,10 +26,11 @@ SPANK_PLUGIN(sind_jobs, 1)
 void sind_begin_metrics(spank_t spank);
 void sind_end_metrics(void);
 /* In output.c. */
+const char *sind_json_format(char character);
 void sind_begin_output(spank_t spank);
 void sind_end_output(const char *head, int failed);
 
-static char line[1024];
+static char line[4096];
 static size_t length;
 static long long started, host_kills;
 static long long oom_kills;
@@ -81,6 +82,19 @@ static void begin(spank_t spank)
     add("job_id", job);
     add("step_id", step);
     add("start_us", started);
+}
+
+/* The output file has the name that the job had at its start, whatever it is called later. */
+static void add_name(spank_t spank)
+{
+    char name[256];
+
+    if (spank_getenv(spank, "SLURM_JOB_NAME", name, sizeof name) != ESPANK_SUCCESS)
+        return;
+    length += sprintf(line + length, ",\"name\":\"");
+    for (const char *next = name; *next; next++)
+        length += sprintf(line + length, sind_json_format(*next), *next);
+    length += sprintf(line + length, "\"");
 }
 
 /* One write, so that the lines of several steps do not mix. */
@@ -140,6 +154,7 @@ int slurm_spank_init(spank_t spank, int count UNUSED, char **arguments UNUSED)
     started = now();
     host_kills = number("/proc", "vmstat", "oom_kill ");
     begin(spank);
+    add_name(spank);
     add_array(spank);
     append();
     sind_begin_metrics(spank);

@@ -174,6 +174,7 @@ def test_a_job_explains_itself(jobs, name, explanation):
 def test_a_job_has_its_request_its_suspension_and_its_output(jobs):
     assert named(jobs, "licensed")[0]["licenses"] == "tool:2"
     assert named(jobs, "dependent")[-1]["dependency"].startswith("afterany:")
+    assert named(jobs, "other")[0]["output_file"].startswith("/data/renamed-")
     assert named(jobs, "later")[0]["expected_start_time"]
     assert named(jobs, "suspended")[0]["suspended_seconds"] >= 4
     assert [named(jobs, "fails")[0][key] for key in ("output_tail", "error_tail")] == ["out\n", "oops\n"]

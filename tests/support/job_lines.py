@@ -59,7 +59,7 @@ def kept_row(**changes):
 def step_lines(job_id=1, step_id=BATCH, start=START + 0.25, end=START + 10.25, **changes):
     begun = {"job_id": job_id, "step_id": step_id, "start_us": round(start * 1e6)}
     if end is None:
-        return _line(begun)
+        return _line(begun | changes)
     used = {"status": 0, "allocated_mib": 200, "cpu_us": 9_000_000, "largest_rss_kib": 150 * 1024}
     return _line(begun) + _line(begun | {"end_us": round(end * 1e6), "host_oom_kills": 0} | used | changes)
 

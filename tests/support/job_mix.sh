@@ -48,6 +48,11 @@ changed() {
     scontrol update job "$id" TimeLimit="$n" Comment="changed $n" NumNodes=2-2
     scontrol release "$id" && ended "$id"
 }
+renamed() {
+    id=$(submit --output '%x-%j.out' --wrap 'echo; sleep 500')
+    until [ -s "renamed-$id.out" ]; do sleep 0.5; done
+    scontrol update job "$id" JobName=other
+}
 suspended() {
     id=$(running)
     sleep "$n" && scontrol suspend "$id" && sleep 4 && scontrol resume "$id" && sleep 1

@@ -4,7 +4,7 @@ import posixpath
 import re
 import signal
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from msgspec.structs import force_setattr
 
@@ -63,7 +63,12 @@ def describe(
     explanation: str | None = None,
 ) -> Job:
     """`steps`, `accounted` and `outputs` may hold those of other runs with this job id too."""
+    names = {step.start: step.name for step in steps if step.name and step.step_id == BATCH_STEP}
     steps = use.steps_of(run, steps)
+    launched = next(
+        (replace(run, name=name) for step in steps if (name := names.get(step.start, run.name)) != run.name),
+        run,
+    )
     start, end = use.span(run, steps)
     accounted = [one for one in accounted if run.start and run.start <= one.start <= (run.end or one.start)]
     sampled = sampled if sampled and start else Sampled()
@@ -78,8 +83,8 @@ def describe(
     batch = run.batch or any(step.step_id == BATCH_STEP for step in steps)
     default = "" if not batch else "slurm-%A_%a.out" if run.array_job_id else "slurm-%j.out"
     has_script = start and run.het_job_id in (None, run.job_id)
-    output = output_file(run.stdout or default, run) if has_script else None
-    errors = output and (output_file(run.stderr, run) or output)
+    output = output_file(run.stdout or default, launched) if has_script else None
+    errors = output and (output_file(run.stderr, launched) or output)
     if launch_error := _launch_error(run, status, output, errors):
         explanation, status = launch_error, None
     starts = {step.start for step in steps} if outputs and run.state != "COMPLETED" else ()

@@ -226,3 +226,8 @@ def test_a_job_that_could_not_be_launched_was_not_killed(run, explanation):
 
 def test_a_real_time_signal_stays_a_signal():
     assert job(run_line(state="FAILED", exit_code=53)).exit_signal == 53
+
+
+def test_the_output_file_keeps_the_name_that_the_job_started_with():
+    made = job(run_line(std_out="%x.out", name="later"), step_lines(end=None, name="first") + step_lines())
+    assert (made.name, made.output_file) == ("later", "/data/first.out")
