@@ -97,15 +97,15 @@ static int add_tail(FILE *line, int file, struct stream stream)
 {
     off_t size = lseek(file, 0, SEEK_END), from = stream.offset <= size ? stream.offset : 0;
     int cut = size - from > TAIL_BYTES;
-    char text[TAIL_BYTES], *next = text, *end, *line_end;
+    char text[TAIL_BYTES], *next = text, *end, *gap;
     ssize_t length = pread(file, text, sizeof text, cut ? size - TAIL_BYTES : from);
 
     if (length < 0)
         return 0;
     end = text + length;
-    /* Half a line may hold half a secret, which nothing would recognise. */
-    if (cut && length && (line_end = memchr(text, '\n', length - 1)))
-        next = line_end + 1;
+    /* Begins at a line, or else at a word: nothing would recognise half a secret. */
+    if (cut && length && ((gap = memchr(text, '\n', length - 1)) || (gap = memchr(text, ' ', length - 1))))
+        next = gap + 1;
     fprintf(line, ",\"%s\":\"", stream.number == STDOUT_FILENO ? "stdout" : "stderr");
     for (; next < end; next++)
         fprintf(line, sind_json_format(*next), *next);

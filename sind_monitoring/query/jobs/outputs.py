@@ -28,8 +28,9 @@ def with_tails(engine: Engine, nodes: Sequence[Node], jobs: Sequence[Job]) -> li
             read = engine.run(node.container.id, ["sh", "-c", _TAIL, "sh", path or ""], user=job.user)
             if not read.code:
                 text = read.stdout
-                whole_lines = text[text.find(b"\n", 0, -1) + 1 :] if len(text) > TAIL_BYTES else text
-                return whole_lines[-TAIL_BYTES:].decode(errors="replace")
+                if len(text) > TAIL_BYTES:
+                    text = text[text.find(b"\n", 0, -1) + 1 or text.find(b" ", 0, -1) + 1 or 1 :]
+                return text.decode(errors="replace")
         return None
 
     def completed(job: Job) -> Job:
