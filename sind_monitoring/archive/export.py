@@ -1,15 +1,10 @@
 """`sind export`: each part is saved on its own, so that what is broken spoils no other."""
 
-import gzip
-import hashlib
-import io
 import math
-import os
-import tarfile
-import tempfile
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import IO
@@ -17,15 +12,18 @@ from typing import IO
 import msgspec
 
 from sind_monitoring import saving
-from sind_monitoring.archive import format, remote, samples, subject
-from sind_monitoring.archive.format import MANIFEST, LogGap, Manifest, Member, Missing
+from sind_monitoring.archive import format, remote, samples, scheduler, subject
+from sind_monitoring.archive.format import LogGap, Manifest, Missing
+from sind_monitoring.archive.spool import Spool, open_spool
 from sind_monitoring.archive.subject import Subject
 from sind_monitoring.boards import live, page, report
 from sind_monitoring.console import log
 from sind_monitoring.engine.images.store import Images
 from sind_monitoring.errors import InputError, SindError
+from sind_monitoring.operations.health import survey
 from sind_monitoring.query import stored
 from sind_monitoring.query.jobs.history import history
+from sind_monitoring.query.jobs.model import History
 from sind_monitoring.query.logs import open_journals
 from sind_monitoring.query.loki import LokiLogs
 from sind_monitoring.query.merged import MergedLogs
@@ -37,66 +35,37 @@ from sind_monitoring.realm.service_client import ServiceClient
 from sind_monitoring.redaction import configs
 from sind_monitoring.redaction.redactor import Redactor
 from sind_monitoring.redaction.sources import RedactedMetrics
+from sind_monitoring.text import json_text
+from sind_monitoring.verify import snapshot
+from sind_monitoring.verify.findings import published
+from sind_monitoring.verify.live import Examined, examine, wait_for_scrapes
+from sind_monitoring.verify.model import LOGS, METRICS
+from sind_monitoring.verify.rules import Rules
 
 # A sample bears the time at which its scrape began, and Alloy holds it back for up to a second.
 ARRIVAL_SECONDS = 1.5
+# Long enough for a scrape of Slurm's jobs and nodes at their default interval.
+DEFAULT_WAIT = 35
+# For the lines that are on their way to Loki. The export has them from the journals in any case.
+LOOK_SECONDS = 30
 
 
-class Spool:
-    """The files' contents, end to end: tar needs each one's size before its first byte."""
+def export(
+    realm: Realm, images: Images, cluster: str, out: Path | IO[bytes], wait: float | None = None
+) -> Manifest:
+    """Writes the archive, and warns of each missing part. It takes no lock.
 
-    def __init__(self, file: IO[bytes]) -> None:
-        self._file = file
-        self._starts: dict[str, int] = {}
-        self.members: dict[str, Member] = {}
-
-    def add(self, path: str, parts: Iterable[bytes]) -> None:
-        """Adds or replaces a member. If `parts` fails, what it gave until then is kept."""
-        start, digest = self._file.seek(0, os.SEEK_END), hashlib.sha256()
-        size = 0
-        try:
-            for part in parts:
-                self._file.write(part)
-                digest.update(part)
-                size += len(part)
-        finally:
-            self._starts[path], self.members[path] = start, Member(size, digest.hexdigest())
-        self._file.flush()
-
-    def read(self, path: str, offset: int, size: int) -> bytes:
-        return os.pread(self._file.fileno(), size, self._starts[path] + offset)
-
-    def pack(self, manifest: Manifest, out: IO[bytes]) -> None:
-        def entry(path: str, size: int) -> tarfile.TarInfo:
-            info = tarfile.TarInfo(path)
-            info.size, info.mtime = size, int(manifest.end)
-            return info
-
-        head = msgspec.json.format(msgspec.json.encode(manifest)) + b"\n"
-        with (
-            gzip.GzipFile("", "wb", 6, out, mtime=0) as packed,
-            tarfile.open(fileobj=packed, mode="w|") as archive,
-        ):
-            archive.addfile(entry(MANIFEST, len(head)), io.BytesIO(head))
-            for path, member in manifest.files.items():
-                self._file.seek(self._starts[path])
-                archive.addfile(entry(path, member.size), self._file)
-
-
-@contextmanager
-def open_spool(folder: Path | None) -> Iterator[Spool]:
-    """Opens a scratch file for the members. It has no name, so even a killed export leaves nothing."""
-    with tempfile.TemporaryFile(dir=folder) as file:
-        yield Spool(file)
-
-
-def export(realm: Realm, images: Images, cluster: str, out: Path | IO[bytes]) -> Manifest:
-    """Writes the archive, and warns of each missing part. It takes no lock and changes nothing."""
+    It first waits up to `wait` seconds for the next scrapes, so that the series show all that came before.
+    """
     found = subject.find(realm, cluster)
+    asked = found.scope.end
+    if found.record and found.has_nodes:
+        asked = wait_for_scrapes(realm, found.inventory, found.record, DEFAULT_WAIT if wait is None else wait)
+        found = subject.find(realm, cluster)
     beside = out.resolve().parent if isinstance(out, Path) and not saving.is_stream(out) else None
     try:
         with open_spool(beside) as spool, ExitStack() as cleanup:
-            manifest = _Export(found, images, spool).gather()
+            manifest = _Export(found, images, spool).gather(asked)
             spool.pack(manifest, cleanup.enter_context(saving.writing(out)) if isinstance(out, Path) else out)
     except BrokenPipeError:
         raise
@@ -116,9 +85,17 @@ class _Export:
         self.gaps: list[Gap] = []
         self.pieces: list[tuple[stored.Piece, int, int]] = []
         self.redactor = Redactor((), ())
+        self.failures: dict[str, str] = {}
 
-    def gather(self) -> Manifest:
+    def gather(self, asked: float) -> Manifest:
         self.save_configs()
+        examined = None
+        with self.part("verdict"):
+            examined = self.save_verdict()
+        with self.part("incidents"):
+            self.save_incidents()
+        with self.part("scheduler"):
+            self.save_scheduler()
         with self.part("logs"):
             self.save_logs()
         with ExitStack() as cleanup:
@@ -129,9 +106,13 @@ class _Export:
                 client = cleanup.enter_context(source)
                 self.save_metrics(client)
             with self.part("jobs"):
-                self.save_jobs(client.inventory)
+                # With a stand-in, the jobs get figures that the verdict could not have.
+                judged = examined.history if examined and client.inventory is found.inventory else None
+                self.save_jobs(judged or self.read_jobs(client.inventory))
             with self.part("report"):
                 self.save_report(client)
+        if examined:
+            self.save_last_look(examined, asked)
         gaps = [LogGap(gap.node, gap.until, gap.entries) for gap in self.gaps]
         return self.subject.manifest(gaps, self.missing, self.spool.members)
 
@@ -145,7 +126,11 @@ class _Export:
         try:
             yield
         except SindError as error:
+            self.failures[name] = error.cause
             self.lacks(name, error.cause)
+
+    def save_json(self, path: str, value: object) -> None:
+        self.spool.add(path, [json_text(value).encode(), b"\n"])
 
     def save_configs(self) -> None:
         """Saves the configs, and learns the secrets. It must come first, and its failure ends the export."""
@@ -167,12 +152,44 @@ class _Export:
         for path, text in found.texts.items():
             self.spool.add(f"{format.CONFIGS}{path}", [redactor.config(text).encode()])
         if spec:
-            settings = redactor.document(msgspec.to_builtins(spec), config=True)
-            self.spool.add(format.CLUSTER, [msgspec.json.format(msgspec.json.encode(settings)), b"\n"])
+            self.save_json(format.CLUSTER, redactor.document(msgspec.to_builtins(spec), config=True))
         else:
             self.lacks("settings", "the realm no longer has the cluster's record")
         for board in redactor.dashboards(self.subject.dashboards):
             self.spool.add(f"{format.DASHBOARDS}{board.file_name}", [board.text.encode()])
+
+    def save_verdict(self) -> Examined:
+        """Judges the cluster, and makes the run end where the verdict does."""
+        found = self.subject
+        examined = examine(self.realm, found.inventory, found.live_record(), Rules(), wait=LOOK_SECONDS)
+        start, end = examined.subject.start, examined.subject.end
+        self.subject = replace(found, scope=replace(found.scope, start=min(start, end - 1), end=end))
+        self.save_json(format.VERDICT, published(examined.verdict, self.redactor.text))
+        return examined
+
+    def save_last_look(self, examined: Examined, asked: float) -> None:
+        """Data that could not be saved in full must keep a later verdict from passing."""
+        unsaved = (
+            examined.subject.at_end(part, "unknown", "", f"the archive lacks {part}", self.failures[part])
+            for part in (LOGS, METRICS)
+            if part in self.failures
+        )
+        gaps = (*examined.data_gaps, *unsaved)
+        self.save_json(format.LAST_LOOK, snapshot.of(examined.subject, asked, gaps, self.redactor.text))
+
+    def save_incidents(self) -> None:
+        health = survey.health(self.realm, self.subject.live_record().spec.name)
+        self.save_json(format.HEALTH, self.redactor.document(msgspec.to_builtins(health)))
+
+    def save_scheduler(self) -> None:
+        failed = {}
+        for name, listing in scheduler.listings(self.realm, self.subject.live_record().spec).items():
+            if isinstance(listing, SindError):
+                failed[name] = listing.cause
+            else:
+                self.spool.add(f"{format.SCHEDULER}{name}.txt", [self.redactor.text(listing).encode()])
+        if failed:
+            raise SindError(f"{', '.join(failed)}: {next(iter(failed.values()))}")
 
     def save_metrics(self, client: ServiceClient) -> None:
         scope, encode = self.subject.scope, msgspec.json.Encoder().encode_lines
@@ -218,10 +235,10 @@ class _Export:
 
         self.spool.add(format.LOGS, contents())
 
-    def save_jobs(self, inventory: Inventory) -> None:
-        if self.subject.scope.cluster not in inventory.clusters:
-            raise SindError("the cluster's nodes are gone")
-        found = history(self.realm, self.subject.scope.cluster, inventory)
+    def read_jobs(self, inventory: Inventory) -> History:
+        return history(self.realm, self.subject.live_record().spec.name, inventory)
+
+    def save_jobs(self, found: History) -> None:
         jobs = self.redactor.document(msgspec.to_builtins(found))
         self.spool.add(format.JOBS, [msgspec.json.encode(jobs), b"\n"])
         for note in found.notes:

@@ -15,13 +15,14 @@ from typing import IO, cast
 
 import msgspec
 
-from sind_monitoring.archive import format
+from sind_monitoring.archive import format, older
 from sind_monitoring.archive.format import Line, Manifest, Member, Series
 from sind_monitoring.config.keys.monitoring import MAX_DASHBOARDS
-from sind_monitoring.config.model import MIB, UserDashboard
+from sind_monitoring.config.model import MIB, ClusterSpec, UserDashboard
 from sind_monitoring.errors import InputError
 from sind_monitoring.query import stored
 from sind_monitoring.query.model import LogLine
+from sind_monitoring.verify.snapshot import Snapshot
 
 # Unless told otherwise, an archive may unpack to MOST_RATIO times its size, within these bounds.
 ALWAYS_ALLOWED = 256 * MIB
@@ -36,6 +37,7 @@ _OVERHEAD = 128 * 1024
 BATCH_BYTES = 2 * MIB
 LARGEST_JOBS = 256 * MIB
 LARGEST_DASHBOARDS = 16 * MIB
+LARGEST_SETTINGS = 64 * MIB
 MOST_STREAMS = 1_000_000
 
 
@@ -247,7 +249,7 @@ class _History(msgspec.Struct):
     jobs: list[msgspec.Raw]
 
 
-def parts(archive: Archive) -> Iterator[Samples | Lines | Jobs | UserDashboard]:
+def parts(archive: Archive) -> Iterator[Samples | Lines | Jobs | UserDashboard | Snapshot | ClusterSpec]:
     """All that a realm is filled with, in portions that fit into memory. Other files are only checked."""
     room = LARGEST_DASHBOARDS
     with archive.checking():
@@ -263,6 +265,10 @@ def parts(archive: Archive) -> Iterator[Samples | Lines | Jobs | UserDashboard]:
                     jobs = content.whole(LARGEST_JOBS)
                     msgspec.json.decode(jobs, type=_History)
                     yield Jobs(jobs)
+                elif content.path == format.LAST_LOOK:
+                    yield _snapshot(content, archive.manifest)
+                elif content.path == format.CLUSTER and format.LAST_LOOK not in archive.manifest.files:
+                    yield from older.settings(content.whole(LARGEST_SETTINGS), archive.manifest)
                 elif content.path.startswith(format.DASHBOARDS):
                     name = content.path.removeprefix(format.DASHBOARDS)
                     if not name.isprintable():
@@ -271,6 +277,13 @@ def parts(archive: Archive) -> Iterator[Samples | Lines | Jobs | UserDashboard]:
                     room -= content.size
             except (msgspec.DecodeError, UnicodeDecodeError) as error:
                 raise DamagedError(f"{content.path}: {error}") from error
+
+
+def _snapshot(content: Content, manifest: Manifest) -> Snapshot:
+    snapshot = msgspec.json.decode(content.whole(LARGEST_SETTINGS), type=Snapshot)
+    if snapshot.record.spec.name != manifest.cluster:
+        raise DamagedError(f"{content.path} is of another cluster")
+    return snapshot
 
 
 def _samples(content: Content) -> Iterator[Samples]:

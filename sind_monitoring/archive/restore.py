@@ -5,11 +5,12 @@ from collections import deque
 
 import msgspec
 
-from sind_monitoring.archive import reader, remote
+from sind_monitoring.archive import format, older, reader, remote
 from sind_monitoring.archive.format import Manifest
 from sind_monitoring.archive.reader import Archive
 from sind_monitoring.cluster.change import changing
-from sind_monitoring.config.model import UserDashboard
+from sind_monitoring.config.model import ClusterSpec, UserDashboard
+from sind_monitoring.config.roles import ROLES
 from sind_monitoring.console import log
 from sind_monitoring.engine.images.store import Images
 from sind_monitoring.errors import InputError
@@ -19,8 +20,9 @@ from sind_monitoring.realm import state
 from sind_monitoring.realm.names import STATE_MOUNT
 from sind_monitoring.realm.realm import Realm
 from sind_monitoring.realm.session import Session
-from sind_monitoring.realm.state import Run, Watched
+from sind_monitoring.realm.state import Run, RunNode, Watched
 from sind_monitoring.text import one_line, timestamp
+from sind_monitoring.verify.snapshot import Snapshot
 
 
 def realm_name(archive: Archive) -> str:
@@ -68,6 +70,8 @@ def _fill(session: Session, archive: Archive) -> Run:
     manifest, client = archive.manifest, session.realm.service_client()
     pieces: list[stored.Piece] = []
     dashboards = []
+    snapshot, spec = None, None
+    booted: dict[str, float] = {}
     for part in reader.parts(archive):
         match part:
             case reader.Samples():
@@ -75,10 +79,18 @@ def _fill(session: Session, archive: Archive) -> Run:
             case reader.Lines():
                 _store(session, state.log_piece(len(pieces)), gzip.compress(part.content, 1))
                 pieces.append(part.piece)
+                if format.LAST_LOOK not in manifest.files:
+                    booted = older.boots(part.content) | booted
             case reader.Jobs():
                 _store(session, state.RUN_JOBS, part.content)
             case UserDashboard():
                 dashboards.append(part)
+            case Snapshot():
+                snapshot = part
+            case ClusterSpec():
+                spec = part
+    if snapshot := snapshot or (older.snapshot(manifest, spec, booted) if spec else None):
+        _store(session, state.RUN_LAST_LOOK, msgspec.json.encode(snapshot))
     if pieces:
         gaps = [Gap(manifest.cluster, gap.node, gap.until, gap.entries) for gap in manifest.log_gaps]
         _store(session, state.LOG_INDEX, msgspec.json.encode(stored.Index(manifest.cluster, pieces, gaps)))
@@ -96,4 +108,7 @@ def _run(manifest: Manifest, dashboards: list[UserDashboard]) -> Run:
     nodes = tuple(node.name for node in manifest.nodes if node.state != "missing")
     cluster = Watched(manifest.cluster, nodes, line(manifest.versions.get("slurm", "")))
     missing = tuple(line(one.sentence) for one in manifest.missing[:100])
-    return Run(manifest.realm, cluster, manifest.start, manifest.end, tuple(dashboards), missing)
+    roles = {str(role): role for role in ROLES}
+    known = (node for node in manifest.nodes if nodes and node.role in roles)
+    states = tuple(RunNode(node.name, roles[node.role], line(node.state)) for node in known)
+    return Run(manifest.realm, cluster, manifest.start, manifest.end, tuple(dashboards), missing, states)

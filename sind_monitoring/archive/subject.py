@@ -9,7 +9,7 @@ from sind_monitoring.archive.format import Action, LogGap, Manifest, Member, Mis
 from sind_monitoring.boards import live
 from sind_monitoring.boards.sampling import Scope
 from sind_monitoring.config.model import UserDashboard
-from sind_monitoring.errors import InputError
+from sind_monitoring.errors import InputError, SindError
 from sind_monitoring.realm.inventory import Inventory
 from sind_monitoring.realm.realm import NotMonitoredError, Realm
 from sind_monitoring.realm.state import ClusterRecord, DamagedStateError, State
@@ -29,6 +29,18 @@ class Subject:
     @property
     def dashboards(self) -> tuple[UserDashboard, ...]:
         return self.record.spec.monitoring.dashboards if self.record and self.record.spec.monitoring else ()
+
+    @property
+    def has_nodes(self) -> bool:
+        return self.scope.cluster in self.inventory.clusters
+
+    def live_record(self) -> ClusterRecord:
+        """The record, for a part that cannot be had without it and the nodes."""
+        if not self.has_nodes:
+            raise SindError("the cluster's nodes are gone")
+        if not self.record:
+            raise SindError("the realm no longer has the cluster's record")
+        return self.record
 
     def manifest(self, gaps: list[LogGap], missing: list[Missing], files: dict[str, Member]) -> Manifest:
         nodes, events = self._nodes(), self.record.events if self.record else ()

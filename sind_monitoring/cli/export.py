@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from sind_monitoring import saving
-from sind_monitoring.cli.common import App, cluster_argument, pass_app, wait_option
+from sind_monitoring.cli.common import App, Duration, cluster_argument, pass_app, wait_option
 from sind_monitoring.console import log
 from sind_monitoring.errors import InputError
 
@@ -16,9 +16,14 @@ from sind_monitoring.errors import InputError
 @click.option(
     "--out", metavar="FILE", default="run.tar.gz", show_default=True, help="Where to write, or - for a pipe."
 )
+@click.option(
+    "--wait",
+    type=Duration(),
+    help="How long to wait for the next scrapes, which later rules on metrics need [default: 35s].",
+)
 @pass_app
-def export(app: App, cluster: str, out: str) -> None:
-    """Save a cluster's metrics, logs, jobs, configs, versions and report in one file, without its secrets.
+def export(app: App, cluster: str, out: str, wait: float | None) -> None:
+    """Save a cluster's metrics, logs, jobs, verdict, configs and report in one file, without its secrets.
 
     Of a broken realm it saves what it can, and warns of what is missing. `sind open` brings the run back.
     """
@@ -32,7 +37,7 @@ def export(app: App, cluster: str, out: str) -> None:
         raise InputError(
             "an archive is no use on a terminal", "redirect the output, or name a file with --out"
         )
-    archive.export(app.realm(), app.images(), cluster, sys.stdout.buffer if out == "-" else Path(out))
+    archive.export(app.realm(), app.images(), cluster, sys.stdout.buffer if out == "-" else Path(out), wait)
     if Path(out).is_file() and out != "-":
         log.info("Wrote %s (%.1f MB)", out, Path(out).stat().st_size / 1e6)
 
@@ -49,8 +54,9 @@ def export(app: App, cluster: str, out: str) -> None:
 def open_archive(app: App, file: Path, max_size: str | None, wait: float) -> None:
     """Bring back a run that `sind export` saved, in a realm of its own, and print that realm's name.
 
-    There `query`, `get logs`, `job list`, `report` and `dashboard` answer as they did at the export, which is
-    "now" in that realm. Its name comes from the archive unless --realm gives one; SIND_REALM has no say.
+    There `query`, `get logs`, `job`, `verify`, `report` and `dashboard` answer as they did at the export,
+    which is "now" in that realm. Its name comes from the archive unless --realm gives one; SIND_REALM has
+    no say.
 
     \b
     export SIND_REALM=$(sind open run.tar.gz)

@@ -21,7 +21,9 @@ def clusters(app: App, output: str) -> None:
     """List the realm's clusters. S/C/W counts submitters, controllers and workers."""
     from sind_monitoring.cluster import describe
 
-    found = describe.clusters(_inventory(app, None))
+    inventory = _inventory(app, None)
+    run = app.realm().run(inventory) if inventory.stack == "archive" else None
+    found = describe.clusters(inventory.with_nodes_of(run) if run else inventory)
     if output == "json":
         return print_json(found)
     counts = "{nodes} ({submitters}/{controllers}/{workers})"

@@ -6,13 +6,15 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self, cast
 
+from msgspec.structs import astuple
+
 from sind_monitoring.config.model import NodeSpec
 from sind_monitoring.config.roles import Role, position
 from sind_monitoring.engine.types import Container
 from sind_monitoring.errors import InputError
 from sind_monitoring.realm import labels
 from sind_monitoring.realm.names import Names
-from sind_monitoring.realm.state import ClusterRecord
+from sind_monitoring.realm.state import ClusterRecord, Run
 from sind_monitoring.services import STACKS, StackKind
 
 # The state of a container that does not exist.
@@ -104,6 +106,15 @@ class Inventory:
     def with_missing(self) -> Self:
         return replace(self, nodes=_ordered([*self.nodes, *self.missing]), read_records=None)
 
+    def with_nodes_of(self, run: Run) -> Self:
+        """The inventory with an opened run's nodes as they were at its export. They can only be described."""
+        cluster, version = run.cluster.name, run.cluster.slurm_version
+        nodes = (
+            Node(cluster, name, role, True, True, version, "", Container("", "", "", "", state, {}, {}))
+            for name, role, state in map(astuple, run.nodes)
+        )
+        return replace(self, nodes=_ordered(nodes), read_records=None)
+
     @property
     def clusters(self) -> dict[str, list[Node]]:
         clusters: dict[str, list[Node]] = {}
@@ -127,7 +138,7 @@ class Inventory:
         if self.stack == "archive":
             raise InputError(
                 f'realm "{self.names.realm}" holds an archived run, which has no nodes',
-                "use query, get logs, job list, report or dashboard",
+                "use query, get logs, job, verify, report or dashboard",
             )
         if name not in clusters:
             remedy = f"it has {', '.join(clusters)}" if clusters else "make one with sind create cluster"

@@ -7,6 +7,7 @@ from typing import Self, TypeVar
 import msgspec
 
 from sind_monitoring.config.model import ClusterSpec, SlurmPorts, UserDashboard
+from sind_monitoring.config.roles import Role
 from sind_monitoring.errors import SindError
 from sind_monitoring.realm import labels
 from sind_monitoring.services import StackKind
@@ -14,6 +15,7 @@ from sind_monitoring.services import StackKind
 # Paths within the state volume.
 LOG_INDEX = "run/logs.json"
 RUN_JOBS = "run/jobs.json"
+RUN_LAST_LOOK = "run/last-look.json"
 T = TypeVar("T")
 
 FORMAT_VERSION = 1
@@ -34,6 +36,14 @@ class Watched(msgspec.Struct, frozen=True):
     slurm_version: str
 
 
+class RunNode(msgspec.Struct, frozen=True):
+    """`state` is that of its container when the run was exported."""
+
+    name: str
+    role: Role
+    state: str
+
+
 class Run(msgspec.Struct, frozen=True):
     """`realm` is the one it ran in, which its series still name. `missing` has a sentence for each lack."""
 
@@ -43,6 +53,7 @@ class Run(msgspec.Struct, frozen=True):
     end: float
     dashboards: tuple[UserDashboard, ...] = ()
     missing: tuple[str, ...] = ()
+    nodes: tuple[RunNode, ...] = ()
 
 
 class Event(msgspec.Struct, frozen=True):

@@ -37,7 +37,7 @@ def judge(
         summary, expected = "Slurm drained it", ""
     elif is_sinds(subject, node, reason):
         summary, expected = "it was drained", BY_SIND
-    elif _may_give(subject.health_check(), reason):
+    elif reason.startswith(("NHC:", *subject.health_check_reasons())):
         summary, expected = "its health check drained it", ""
     else:
         summary, expected = "it was drained", BY_HAND
@@ -45,9 +45,12 @@ def judge(
     findings.fault(Finding(NODES, "violation", node, time, time, summary, (evidence,)), expected)
 
 
-def _may_give(program: str | None, reason: str) -> bool:
-    """Slurm does not record who asked. So it was the HealthCheckProgram, unless that has other reasons."""
-    if reason.startswith("NHC:") or program is None:
-        return reason.startswith("NHC:")
-    starts = [quoted or bare for quoted, bare in _GIVEN_REASON.findall(program)]
-    return reason.startswith(tuple(starts)) if starts else not program or bool(_MAY_DRAIN.search(program))
+def possible_reasons(program: str | None) -> tuple[str, ...]:
+    """Lists the starts of the reasons that a HealthCheckProgram may give, as Slurm does not record who asked.
+
+    `program` is its text: None if there is none, and empty if it cannot be read.
+    """
+    if program is None:
+        return ()
+    starts = tuple(quoted or bare for quoted, bare in _GIVEN_REASON.findall(program))
+    return starts or (("",) if not program or _MAY_DRAIN.search(program) else ())

@@ -24,27 +24,28 @@ def cited(line: LogLine) -> str:
 
 
 def published(verdict: Verdict, clean: Callable[[str], str]) -> Verdict:
-    """The verdict with its texts cleaned, and only then cut, as half a secret would not be recognised."""
+    checks = tuple(replace(one, name=_cleaned_name(one.name, clean)) for one in verdict.checks)
+    return replace(verdict, checks=checks, findings=tuple(cleaned(one, clean) for one in verdict.findings))
+
+
+def cleaned(finding: Finding, clean: Callable[[str], str]) -> Finding:
+    """The finding with its texts cleaned, and only then cut, as half a secret would not be recognised."""
 
     def text(words: str) -> str:
         words = words and clean(words)
         return words if len(words) <= LONGEST else f"{words[:LONGEST]}..."
 
-    def name(check: str) -> str:
-        return check if check in BUILT_IN else clean(check)
-
-    findings = tuple(
-        replace(
-            one,
-            check=name(one.check),
-            summary=text(one.summary),
-            evidence=tuple(map(text, one.evidence)),
-            reason=text(one.reason),
-        )
-        for one in verdict.findings
+    return replace(
+        finding,
+        check=_cleaned_name(finding.check, clean),
+        summary=text(finding.summary),
+        evidence=tuple(map(text, finding.evidence)),
+        reason=text(finding.reason),
     )
-    checks = tuple(replace(one, name=name(one.name)) for one in verdict.checks)
-    return replace(verdict, checks=checks, findings=findings)
+
+
+def _cleaned_name(check: str, clean: Callable[[str], str]) -> str:
+    return check if check in BUILT_IN else clean(check)
 
 
 class Findings:

@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
+from typing import Self
 
-from sind_monitoring.query.jobs.model import Job
+from sind_monitoring.query.jobs.model import History, Job
 
 
 @dataclass(frozen=True)
@@ -16,6 +17,10 @@ class JobRecords:
 
     jobs: tuple[Job, ...] = ()
     lack: str = ""
+
+    @classmethod
+    def of(cls, history: History) -> Self:
+        return cls(history.jobs, next(iter(history.notes), ""))
 
     def since(self, start: float) -> list[Job]:
         """Those that had not ended by then. Slurm's times are cut to whole seconds."""

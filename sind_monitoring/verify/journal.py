@@ -15,7 +15,7 @@ from sind_monitoring.verify.job_errors import JobErrors
 from sind_monitoring.verify.model import DAEMONS, ERRORS, LOGS, NODES, Finding, moment
 from sind_monitoring.verify.refusals import Refusals
 from sind_monitoring.verify.slurm_lines import slurm_error, unstamped
-from sind_monitoring.verify.subject import Subject
+from sind_monitoring.verify.subject import Setting, Subject
 
 JOURNALD = "systemd-journald.service"
 
@@ -29,7 +29,11 @@ _ORDERLY = (None, "timeout")
 _SWITCHED_OFF = ("9/KILL", "15/TERM")
 _OWN_SIGNAL = ("slurmdbd.service", "10/USR1")
 # For each daemon, the setting that decides which of its lines reach the journal.
-_LOG_LEVELS = {"controller": "SlurmctldDebug", "worker": "SlurmdSyslogDebug", "db": "DebugLevel"}
+_LOG_LEVELS: dict[str, Setting] = {
+    "controller": "SlurmctldDebug",
+    "worker": "SlurmdSyslogDebug",
+    "db": "DebugLevel",
+}
 _WITHOUT_ERRORS = ("quiet", "fatal", "0", "1")
 
 
@@ -98,7 +102,7 @@ def story(subject: Subject, logs: Logs, findings: Findings, seen: Seen) -> None:
     for line in logs.lines(subject.lines(units=(JOURNALD, "slurmctld.service"), levels=("info",))):
         time, said = line.time / SECOND, unstamped(line.message)
         seen.nodes.add(line.node)
-        if line.unit == JOURNALD and said.startswith("Journal started"):
+        if is_boot(line):
             _boot(subject, line, findings)
         elif said in _RECONFIGURE:
             seen.reconfigures.append(time)
@@ -116,6 +120,10 @@ def story(subject: Subject, logs: Logs, findings: Findings, seen: Seen) -> None:
                 drains.judge(subject, findings, worker, given, time, cited(line))
             if state:
                 reasons.pop(worker, None)
+
+
+def is_boot(line: LogLine) -> bool:
+    return line.unit == JOURNALD and line.message.startswith("Journal started")
 
 
 def _boot(subject: Subject, line: LogLine, findings: Findings) -> None:

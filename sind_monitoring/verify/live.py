@@ -1,9 +1,10 @@
 """Judges a cluster of a running realm, once the data in flight has arrived."""
 
+import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 
 from msgspec import structs
@@ -13,6 +14,7 @@ from sind_monitoring.console import activity, log
 from sind_monitoring.errors import InputError, SindError
 from sind_monitoring.parallel import together
 from sind_monitoring.query.jobs.history import Jobs
+from sind_monitoring.query.jobs.model import History
 from sind_monitoring.query.journals import JournalLogs
 from sind_monitoring.query.logs import logs, open_journals
 from sind_monitoring.query.merged import MergedLogs
@@ -25,7 +27,7 @@ from sind_monitoring.records.nodes import SlurmNode
 from sind_monitoring.redaction import configs
 from sind_monitoring.slurm.client import Slurm
 from sind_monitoring.stack import shipping
-from sind_monitoring.verify import assertions, last_look, scrapes, wait_for_data
+from sind_monitoring.verify import assertions, drains, last_look, scrapes, stored, wait_for_data
 from sind_monitoring.verify.findings import published
 from sind_monitoring.verify.jobs import JobRecords
 from sind_monitoring.verify.judge import judge
@@ -41,26 +43,53 @@ SCONTROL_SECONDS = 30
 LONGEST_PROGRAM = 2**20
 
 
+@dataclass(frozen=True)
+class Examined:
+    """A verdict that still has the cluster's secrets, and what it rests on besides metrics and logs."""
+
+    verdict: Verdict
+    subject: Subject
+    data_gaps: Sequence[Finding]
+    history: History | None
+
+
 def verify(
     realm: Realm, cluster: str, rules: Rules, *, since: float | None = None, wait: float | None = None
 ) -> Verdict:
-    """Judges the cluster's whole life, or its last `since` seconds. The verdict has none of its secrets."""
+    """Judges the cluster's whole life, or its last `since` seconds. The verdict has none of its secrets.
+
+    In a realm that `sind open` made, it judges the stored run.
+    """
     if since is not None and not since > 0:
         raise InputError("--since leaves no time to judge", "give a duration such as 10m, or leave it out")
     inventory = realm.inventory()
+    if run := realm.run(inventory, cluster):
+        return stored.verify(realm, inventory, run, rules, since)
     record = realm.record(cluster, inventory)
+    found = examine(realm, inventory, record, rules, since=since, wait=wait)
+    return published(found.verdict, _cleaner(realm, inventory, record))
+
+
+def examine(
+    realm: Realm,
+    inventory: Inventory,
+    record: ClusterRecord,
+    rules: Rules,
+    *,
+    since: float | None = None,
+    wait: float | None = None,
+) -> Examined:
+    """Takes the last look at a cluster, and judges it."""
     if record.spec.monitoring is None:
-        raise NotMonitoredError(cluster)
+        raise NotMonitoredError(record.spec.name)
     source = metrics(realm, inventory)
     skew = _skew(source)
-    now, shifted = time.time() + skew, _shifted(record, skew)
-    start = shifted.created if since is None else max(shifted.created, now - since)
-    subject = Subject(realm.name, shifted, min(start, now), now)
+    subject = _until_now(realm, record, skew).last(since)
     _check_rules(subject, source, rules)
 
     with ExitStack() as cleanup:
         look = _Look(realm, inventory, subject, cleanup)
-        due = list(scrapes.due(subject, rules, {node.name for node in look.running}))
+        due = list(scrapes.due(subject, rules, _running(inventory, subject)))
         longest = max((one.interval for one in due), default=scrapes.interval(subject))
         look.deadline = Deadline(longest + SPARE_SECONDS if wait is None else wait)
         if due:
@@ -68,12 +97,29 @@ def verify(
                 look.attempt(
                     METRICS, lambda: wait_for_data.metrics_arrived(due, subject, source, look.deadline)
                 )
-            look.subject = replace(subject, end=time.time() + skew)
+            look.subject = replace(subject, end=_now(skew))
         look.take(record)
         # A power action may have begun meanwhile. It is recorded before it takes effect.
-        subject = look.result(_shifted(realm.record(cluster), skew), time.time() + skew)
-        verdict = judge(subject, source, look.logs, rules, look.data_gaps)
-    return published(verdict, _cleaner(realm, inventory, record))
+        seen = look.result(_shifted(realm.record(subject.cluster), skew), _now(skew))
+        verdict = judge(seen, source, look.logs, rules, look.data_gaps)
+    return Examined(verdict, seen, look.missing, look.history)
+
+
+def wait_for_scrapes(realm: Realm, inventory: Inventory, record: ClusterRecord, seconds: float) -> float:
+    """Waits for each scrape that some rule could need, if it comes that often. Returns when the wait began.
+
+    What does not arrive is no error here: a verdict whose rules need it cannot tell.
+    """
+    source = metrics(realm, inventory)
+    subject = _until_now(realm, record, _skew(source))
+    due = [one for one in scrapes.due(subject, None, _running(inventory, subject)) if one.interval < seconds]
+    with suppress(SindError):
+        _require(realm, inventory, *services.METRICS)
+        if due:
+            limit = min(seconds, scrapes.longest_pause(max(one.interval for one in due)))
+            with activity(f"Waiting up to {limit:g}s for the last scrapes"):
+                wait_for_data.metrics_arrived(due, subject, source, Deadline(limit))
+    return subject.end
 
 
 class _Look:
@@ -81,13 +127,13 @@ class _Look:
 
     def __init__(self, realm: Realm, inventory: Inventory, subject: Subject, cleanup: ExitStack) -> None:
         self.realm, self.inventory, self.subject, self._cleanup = realm, inventory, subject, cleanup
-        self.running = [node for node in inventory.cluster(subject.cluster) if node.container.running]
         self.deadline = Deadline()
         self.logs: Logs = logs(realm, inventory)
         self._kind, self._client = realm.require_stack(inventory), realm.service_client(inventory)
         self._slurm = Slurm(realm, subject.cluster, seconds=SCONTROL_SECONDS)
         self._journals: JournalLogs | None = None
-        self._missing: list[Finding] = []
+        self.missing: list[Finding] = []
+        self.history: History | None = None
         self._samples: list[Sample] = []
         self._workers: dict[str, SlurmNode] = {}
         self._settings: dict[str, str] = {}
@@ -103,7 +149,7 @@ class _Look:
 
     def attempt(self, data: str, step: Callable[[], list[Finding]]) -> None:
         try:
-            self._missing += step()
+            self.missing += step()
         except SindError as error:
             self._lacks(data, "", f"the {data} are not being collected", str(error))
 
@@ -120,7 +166,7 @@ class _Look:
             samples=self._samples or None,
             settings=self._settings,
             jobs=self._jobs,
-            health_check=cache(self._health_check),
+            health_check_reasons=cache(lambda: drains.possible_reasons(self._health_check())),
         )
         planned = (
             subject.downtime(node.name, subject.end, before=subject.looking, after=SCONTROL_SECONDS)
@@ -136,7 +182,7 @@ class _Look:
             self._lacks(LOGS, "", "a journal could not be read in full", warning)
         if isinstance(self.logs, MergedLogs) and self.logs.loki_failure:
             self._lacks(LOGS, "", "loki cannot be read", str(self.logs.loki_failure))
-        return self._missing
+        return self.missing
 
     @cached_property
     def _members(self) -> list[Node]:
@@ -144,11 +190,7 @@ class _Look:
         return self.realm.inventory().cluster(self.subject.cluster)
 
     def _lacks(self, check: str, node: str, summary: str, evidence: str) -> None:
-        self._missing.append(self.subject.at_end(check, "unknown", node, summary, evidence))
-
-    def _require(self, *sources: services.Source) -> None:
-        for service in services.pipeline(self._kind, *sources):
-            self._client.running(service)
+        self.missing.append(self.subject.at_end(check, "unknown", node, summary, evidence))
 
     def _sync_logs(self) -> list[Finding]:
         """On the full stack the marker comes back through Loki, which proves that lines are shipped."""
@@ -159,7 +201,7 @@ class _Look:
             self.logs = MergedLogs(self._journals, collected) if self._kind == "full" else self._journals
 
         together(open_reader, marker.send)
-        self._require(*services.LOGS)
+        _require(self.realm, self.inventory, *services.LOGS)
         # No marker can vouch for the reader of a node that is off.
         for title, cause in shipping.stalls(self.realm, self.inventory).items():
             if title.endswith(f".{self.subject.cluster}"):
@@ -172,7 +214,7 @@ class _Look:
     def _measure(self) -> list[Finding]:
         probes = last_look.probe(self._client, self._members, self.subject.record.ports)
         self._samples = [*probes, *last_look.measure(self._client, self.subject.cluster)]
-        self._require(*services.METRICS)
+        _require(self.realm, self.inventory, *services.METRICS)
         return []
 
     def _ask_slurm(self) -> None:
@@ -184,11 +226,11 @@ class _Look:
 
     def _read_jobs(self, record: ClusterRecord) -> None:
         try:
-            found = Jobs(self.realm, self.subject.cluster, self.inventory, record).history()
+            self.history = Jobs(self.realm, self.subject.cluster, self.inventory, record).history()
         except SindError as error:
             self._jobs = JobRecords(lack=error.cause)
         else:
-            self._jobs = JobRecords(found.jobs, next(iter(found.notes), ""))
+            self._jobs = JobRecords.of(self.history)
 
     def _health_check(self) -> str | None:
         if not (path := replace(self.subject, settings=self._settings).setting("HealthCheckProgram")):
@@ -196,6 +238,25 @@ class _Look:
         with suppress(SindError):
             return self._slurm.run("head", f"--bytes={LONGEST_PROGRAM}", "--", path, role="worker").text
         return ""
+
+
+def _require(realm: Realm, inventory: Inventory, *sources: services.Source) -> None:
+    for service in services.pipeline(realm.require_stack(inventory), *sources):
+        realm.service_client(inventory).running(service)
+
+
+def _running(inventory: Inventory, subject: Subject) -> set[str]:
+    return {node.name for node in inventory.cluster(subject.cluster) if node.container.running}
+
+
+def _now(skew: float) -> float:
+    """The engine's time, cut to the milliseconds in which Prometheus counts."""
+    return math.floor((time.time() + skew) * 1000) / 1000
+
+
+def _until_now(realm: Realm, record: ClusterRecord, skew: float) -> Subject:
+    shifted, now = _shifted(record, skew), _now(skew)
+    return Subject(realm.name, shifted, min(shifted.created, now), now)
 
 
 def _cleaner(realm: Realm, inventory: Inventory, record: ClusterRecord) -> Callable[[str], str]:

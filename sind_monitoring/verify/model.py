@@ -118,7 +118,7 @@ class Verdict(Struct, frozen=True):
         ]
         jobs = ", ".join(f"{count} {state.lower().replace('_', ' ')}" for state, count in self.jobs.items())
         found = ", ".join(counts) or "no findings"
-        return f'{WORDS[self.outcome]}: cluster "{self.cluster}", {found}; jobs: {jobs or "none"}'
+        return f'{WORDS[self.outcome]}: cluster "{self.cluster}", {found}; jobs: {plain(jobs) or "none"}'
 
     @property
     def window(self) -> str:

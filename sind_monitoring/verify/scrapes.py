@@ -1,7 +1,7 @@
 """Which scrapes a verdict rests on."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 from sind_monitoring.config.roles import ROLES
@@ -56,7 +56,12 @@ def longest_pause(seconds: int) -> float:
     return 2 * seconds + LONGEST_TIMEOUT
 
 
-def sources(subject: Subject, rules: Rules) -> Iterator[Source]:
+def sources(subject: Subject, rules: Rules | None) -> Iterator[Source]:
+    """Those that the built-in checks and the rules need. None stands for any rules."""
+
+    def needed(names: re.Pattern[str]) -> bool:
+        return rules is None or any(names.search(rule.query) for rule in rules.metrics)
+
     every = interval(subject)
     for node in subject.nodes.values():
         yield Source("resource use", "sind_node_up", (node.name,), every)
@@ -66,14 +71,13 @@ def sources(subject: Subject, rules: Rules) -> Iterator[Source]:
             labels = (("service", daemon), ("check", check))
             yield Source(f"the {check} probe of {daemon}", "probe_success", (node.name,), every, labels)
 
-    spec, queries = subject.record.spec, " ".join(rule.query for rule in rules.metrics)
-    controllers = tuple(node.name for node in spec.managed_nodes("controller"))
+    controllers = tuple(node.name for node in subject.record.spec.managed_nodes("controller"))
     if not controllers:
         return
     for job, _, default in SLURM_ENDPOINTS:
-        if (_BY_USER if job == "slurm-users" else _OTHER_SLURM).search(queries):
+        if needed(_BY_USER if job == "slurm-users" else _OTHER_SLURM):
             yield Source(job, "up", controllers, interval(subject, default), (("job", job),), value=1)
-    if _STATES.search(queries):
+    if needed(_STATES):
         # A standby answers this scrape too, but without the series.
         seconds = max(every, SHORTEST_STATES_INTERVAL)
         yield Source(STATES_JOB, "sind_slurm_in_control", controllers, seconds, value=1)
@@ -88,14 +92,14 @@ def own_targets(subject: Subject) -> Iterator[Source]:
             yield Source(target.name, "up", (place,), interval(subject), (("job", target.name),))
 
 
-def due(subject: Subject, rules: Rules, running: set[str]) -> Iterator[Source]:
+def due(subject: Subject, rules: Rules | None, running: Collection[str]) -> Iterator[Source]:
     """The scrapes that a verdict waits for. Only rules need any, as the last look does for all else."""
-    if not rules.metrics:
+    if rules and not rules.metrics:
         return
     monitoring = subject.record.spec.monitoring
-    running = running | {target.host for target in (monitoring.targets if monitoring else ()) if target.host}
+    hosts = {target.host for target in (monitoring.targets if monitoring else ()) if target.host}
     for source in (*sources(subject, rules), *own_targets(subject)):
         # The exporter also reports on a node that is off, which proves it alive when all are.
         listed = source.metric == "sind_node_up" and source.node in subject.present
-        if listed or not running.isdisjoint(source.nodes):
+        if listed or any(node in running or node in hosts for node in source.nodes):
             yield source

@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Literal
 
 from sind_monitoring.config import slurmconf
 from sind_monitoring.config.model import NodeSpec
@@ -16,6 +17,9 @@ from sind_monitoring.verify.downtimes import PlannedDowntime
 from sind_monitoring.verify.jobs import JobRecords
 from sind_monitoring.verify.model import Finding, Status
 from sind_monitoring.verify.samples import Sample
+
+# The settings of Slurm that a verdict depends on.
+Setting = Literal["DebugLevel", "HealthCheckProgram", "SlurmctldDebug", "SlurmdSyslogDebug", "TaskEpilog"]
 
 
 @dataclass(frozen=True)
@@ -31,7 +35,7 @@ class Subject:
     """All from `states` on is from the last look, which began at `end` and took `looking` seconds.
 
     `samples` is None if no look was taken, and `settings` is empty if slurmctld did not answer.
-    `health_check` reads the HealthCheckProgram: None if there is none, and empty if it cannot be read.
+    `health_check_reasons` tells how the reasons of the HealthCheckProgram's drains may start.
     """
 
     realm: str
@@ -43,7 +47,7 @@ class Subject:
     samples: Sequence[Sample] | None = None
     settings: Mapping[str, str] = field(default_factory=dict)
     jobs: JobRecords = field(default_factory=JobRecords)
-    health_check: Callable[[], str | None] = field(default=lambda: None)
+    health_check_reasons: Callable[[], tuple[str, ...]] = tuple
 
     @property
     def cluster(self) -> str:
@@ -52,6 +56,14 @@ class Subject:
     @property
     def selector(self) -> str:
         return f"realm={quoted(self.realm)},cluster={quoted(self.cluster)}"
+
+    @property
+    def running(self) -> set[str]:
+        return {name for name, state in self.states.items() if state.container == "running"}
+
+    def last(self, seconds: float | None) -> "Subject":
+        """The subject with only the end of its window, or for None with all of it."""
+        return self if seconds is None else replace(self, start=max(self.start, self.end - seconds))
 
     @cached_property
     def downtimes(self) -> dict[str, list[PlannedDowntime]]:
@@ -90,7 +102,7 @@ class Subject:
         own = (one for one in reversed(self.downtimes.get(node, ())) if one.unit in ("", unit))
         return next((one for one in own if one.start - before <= time <= one.end + after), None)
 
-    def setting(self, key: str) -> str:
+    def setting(self, key: Setting) -> str:
         """One of slurm.conf or slurmdbd.conf, as slurmctld has it or else as the cluster was created."""
         sections = self.record.spec.slurm
         given = {**slurmconf.effective(sections.slurmdbd), **slurmconf.effective(sections.main)}

@@ -66,23 +66,7 @@ def metrics_arrived(
     waiting = list(sources)
 
     def look() -> Collection[Source]:
-        for metric in dict.fromkeys(source.metric for source in waiting):
-            span = math.ceil(deadline.seconds - deadline.left) + 60
-            fresh: dict[str, list[tuple[dict[str, str], float]]] = {}
-            for row in metrics.instant(f"{metric}{{{subject.selector}}}[{span}s]")["result"]:
-                fresh.setdefault(row["metric"].get("node", ""), []).extend(
-                    (row["metric"], float(value)) for when, value in row["values"] if when > subject.end
-                )
-            waiting[:] = [
-                source
-                for source in waiting
-                if source.metric != metric
-                or not any(
-                    source.owns(labels) and source.counts(value)
-                    for node in source.nodes
-                    for labels, value in fresh.get(node, ())
-                )
-            ]
+        waiting[:] = unscraped(waiting, subject, metrics, subject.end, deadline.seconds - deadline.left)
         return waiting
 
     _poll(look, deadline)
@@ -96,6 +80,27 @@ def metrics_arrived(
             f"no sample of {source.title} from after {moment(subject.end)} came within {deadline.seconds:g}s",
         )
         for source in waiting
+    ]
+
+
+def unscraped(
+    sources: Sequence[Source], subject: Subject, metrics: Metrics, after: float, age: float
+) -> list[Source]:
+    """The sources of which no scrape has begun since `after`, which is about `age` seconds ago."""
+    fresh: dict[tuple[str, str], list[tuple[dict[str, str], float]]] = {}
+    for metric in dict.fromkeys(source.metric for source in sources):
+        for row in metrics.instant(f"{metric}{{{subject.selector}}}[{math.ceil(age) + 60}s]")["result"]:
+            fresh.setdefault((metric, row["metric"].get("node", "")), []).extend(
+                (row["metric"], float(value)) for when, value in row["values"] if when > after
+            )
+    return [
+        source
+        for source in sources
+        if not any(
+            source.owns(labels) and source.counts(value)
+            for node in source.nodes
+            for labels, value in fresh.get((source.metric, node), ())
+        )
     ]
 
 

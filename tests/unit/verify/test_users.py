@@ -9,7 +9,7 @@ from sind_monitoring.errors import InputError
 from sind_monitoring.exporter.history_use import Figure
 from sind_monitoring.records.nodes import SlurmNode
 from sind_monitoring.redaction.redactor import Redactor
-from sind_monitoring.verify import formats
+from sind_monitoring.verify import drains, formats
 from sind_monitoring.verify.findings import LONGEST, published
 from sind_monitoring.verify.rules import load
 from sind_monitoring.verify.subject import NodeState
@@ -129,7 +129,7 @@ def test_a_worker_must_be_usable_at_the_end_unless_sind_took_all_out(run, reason
 )
 def test_a_drain_is_the_health_checks_unless_that_cannot_have_given_its_reason(run, program, passes):
     run.states = {"worker-0": worker("IDLE+DRAIN", "disk is bad"), "worker-1": worker("IDLE")}
-    run.last_look["health_check"] = lambda: program
+    run.last_look["health_check_reasons"] = lambda: drains.possible_reasons(program)
     assert run.verdict().passed == passes
 
 
