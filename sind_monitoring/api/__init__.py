@@ -12,8 +12,10 @@ if TYPE_CHECKING:
     from sind_monitoring.api.results import CommandError, Result, Sample
     from sind_monitoring.errors import InputError, SindError
     from sind_monitoring.operations.health.model import Health, Incident, WorkerHealth
+    from sind_monitoring.query.jobs.model import Job
     from sind_monitoring.query.model import LogLine
     from sind_monitoring.stack.alert_history import Alert
+    from sind_monitoring.status.model import Status
     from sind_monitoring.verify.model import Finding, Verdict
 
 __all__ = [
@@ -24,10 +26,12 @@ __all__ = [
     "Health",
     "Incident",
     "InputError",
+    "Job",
     "LogLine",
     "Result",
     "Sample",
     "SindError",
+    "Status",
     "Validation",
     "Verdict",
     "WorkerHealth",
@@ -40,6 +44,8 @@ _HOMES = {
     "agent.checks.model": ("Validation",),
     "verify.model": ("Finding", "Verdict"),
     "operations.health.model": ("Health", "Incident", "WorkerHealth"),
+    "query.jobs.model": ("Job",),
+    "status.model": ("Status",),
     "query.model": ("LogLine",),
     "stack.alert_history": ("Alert",),
 }

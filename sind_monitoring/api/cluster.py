@@ -2,13 +2,11 @@
 
 import os
 import secrets
-import shlex
-import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import cached_property
-from pathlib import Path, PurePosixPath
+from functools import partial
+from pathlib import Path
 from types import TracebackType
 from typing import Literal, Self
 
@@ -25,16 +23,17 @@ from sind_monitoring.api.arguments import (
     in_seconds,
     optional_seconds,
 )
-from sind_monitoring.api.results import CommandError, Result, Sample
-from sind_monitoring.cluster import access, preflight
+from sind_monitoring.api.jobs import JobCommands
+from sind_monitoring.api.results import Result, Sample
+from sind_monitoring.cluster import preflight
 from sind_monitoring.cluster.create import DEFAULT_WAIT, Options, create_cluster
 from sind_monitoring.cluster.delete import delete_cluster
 from sind_monitoring.cluster.power import Action, power
 from sind_monitoring.cluster.restart import restart
+from sind_monitoring.cluster.workers import create_workers, delete_workers
 from sind_monitoring.config.model import Monitoring
-from sind_monitoring.config.values import check_name
+from sind_monitoring.config.values import check_name, hardware
 from sind_monitoring.console import log
-from sind_monitoring.engine.client import Engine
 from sind_monitoring.engine.images.facts import offline_by_default
 from sind_monitoring.engine.images.store import Images
 from sind_monitoring.errors import InputError, SindError
@@ -48,10 +47,11 @@ from sind_monitoring.query.logs import open_logs
 from sind_monitoring.query.model import SECOND, LogLine
 from sind_monitoring.query.prometheus import metrics, until_found
 from sind_monitoring.realm.names import DEFAULT_CLUSTER, DEFAULT_REALM
-from sind_monitoring.realm.realm import Realm
 from sind_monitoring.services import StackChoice
 from sind_monitoring.stack import alert_list
 from sind_monitoring.stack.alert_history import Alert
+from sind_monitoring.status import observe
+from sind_monitoring.status.model import Status
 from sind_monitoring.text import quoted
 from sind_monitoring.verify import live, wait_for_data
 from sind_monitoring.verify.model import Verdict
@@ -60,10 +60,8 @@ from sind_monitoring.waiting import Deadline
 
 Switch = Literal["on", "off"]
 
-TIMED_OUT = 124
 
-
-class Cluster:
+class Cluster(JobCommands):
     """A Slurm cluster that a `with` block creates and deletes.
 
     It is monitored unless `monitoring` is False. Unless `realm` or `config` names a realm, it gets its own.
@@ -95,9 +93,11 @@ class Cluster:
 
     @classmethod
     def attach(cls, name: str = DEFAULT_CLUSTER, *, realm: str | None = None) -> Self:
-        """A cluster that exists, by default in SIND_REALM. A `with` block leaves it as it is."""
+        """A cluster that exists, or an opened run, by default in SIND_REALM. `with` leaves it as it is."""
         cluster = cls(name=name, realm=realm or os.environ.get("SIND_REALM") or DEFAULT_REALM)
-        cluster._realm.inventory().cluster(name)
+        inventory = cluster._realm.inventory()
+        if not cluster._realm.run(inventory, name):
+            inventory.cluster(name)
         cluster._attached = True
         return cluster
 
@@ -124,45 +124,37 @@ class Cluster:
         delete_cluster(self._realm, self._images(), self.name)
         self._created = False
 
-    @property
-    def nodes(self) -> list[str]:
-        return [node.name for node in self._realm.inventory().cluster(self.name)]
-
-    def exec(
+    def add_workers(
         self,
-        command: str | Sequence[str],
+        count: int = 1,
         *,
-        node: str | None = None,
-        user: str | None = None,
-        input: str | bytes | None = None,
-        timeout: Duration | None = None,
-        check: bool = True,
-    ) -> Result:
-        """Runs a shell script, or a program and its arguments, on the submitter or else the controller.
+        image: str | None = None,
+        cpus: int | None = None,
+        memory: str | None = None,
+        tmp_size: str | None = None,
+        cap_add: Iterable[str] = (),
+        cap_drop: Iterable[str] = (),
+        devices: Iterable[str] = (),
+        security_opt: Iterable[str] = (),
+        managed: bool = True,
+    ) -> list[str]:
+        """As `sind create worker`. Returns the new workers' names once they are ready."""
+        if count < 1:
+            raise InputError(f"cannot add {count} workers", "give a count of 1 or more")
+        sized = partial(hardware, image=image, cpus=cpus, memory=memory, tmp_size=tmp_size)
+        adjust = partial(
+            sized, cap_add=cap_add, cap_drop=cap_drop, devices=devices, security_opt=security_opt
+        )
+        realm, images, wait = self._realm, self._images(), self._options.wait
+        with _noted():
+            return create_workers(
+                realm, images, self.name, count=count, adjust=adjust, managed=managed, wait=wait
+            )
 
-        Raises CommandError if it fails, unless `check` is False, and always if it outlasts `timeout`.
-        """
-        words = command_words(command)
-        shown = quoted(command if isinstance(command, str) else shlex.join(words))
-        limit = None if timeout is None else max(in_seconds(timeout), 0.001)
-        if limit:
-            words = ["timeout", "--kill-after=5", f"{limit:f}", *words]
-        where = access.target(self._realm, self.name, node, user)
-        began = time.monotonic()
-        with access.started(self._realm.engine, where, words, stdin=input is not None) as process:
-            outcome = process.finish(input.encode() if isinstance(input, str) else input)
-        result = Result(outcome.code, outcome.text, outcome.stderr.decode(errors="replace"))
-        if limit and result.code in (TIMED_OUT, 137) and time.monotonic() - began >= limit:
-            raise CommandError(f"{shown} did not end within {limit:g}s", result)
-        if check and result.code:
-            raise CommandError(f"{shown} exited with {result.code}", result)
-        return result
-
-    def write(self, path: str, content: str | bytes, *, node: str | None = None, mode: int = 0o644) -> None:
-        """Writes a file as root. /data and /etc/slurm are shared by all nodes."""
-        script = 'mkdir -p -- "$1" && cat > "$2" && chmod -- "$3" "$2"'
-        arguments = [str(PurePosixPath(path).parent), path, f"{mode:o}"]
-        self.exec(["sh", "-c", script, "sh", *arguments], node=node or self.nodes[0], input=content)
+    def delete_workers(self, nodes: str | Iterable[str]) -> None:
+        """As `sind delete worker`. `nodes` is such as worker-[2-3], or a list of names."""
+        titles = self._titles(nodes if isinstance(nodes, str) else ",".join(nodes))
+        delete_workers(self._realm, self._images(), titles)
 
     def power(self, action: Action, nodes: str) -> None:
         """As `sind power`. `nodes` is such as worker-0 or worker-[0-3]."""
@@ -251,17 +243,19 @@ class Cluster:
     ) -> list[LogLine]:
         """The cluster's lines in time order, up to this call. The filters are those of `sind get logs`."""
         realm, inventory = self._realm, self._realm.inventory()
-        if problem := search.unmonitored(inventory, self.name):
+        run = realm.run(inventory, self.name)
+        if not run and (problem := search.unmonitored(inventory, self.name)):
             raise InputError(problem)
-        start = realm.record(self.name, inventory).created
+        start = run.start if run else realm.record(self.name, inventory).created
         if since is not None:
-            start = max(start, time.time() - in_seconds(since))
+            start = max(start, realm.now(inventory) - in_seconds(since))
         nodes, units = ([] if given is None else [given] for given in (node, unit))
         levels = () if level is None else at_least(level)
         wanted = search.log_filter(self.name, nodes, units, levels, grep, int(start * SECOND))
         with open_logs(realm, inventory) as source:
             search.check_sources(source, inventory, wanted)
-            asked = [one for one in inventory.cluster(self.name) if one.name in (wanted.nodes or [one.name])]
+            members = [] if run else inventory.cluster(self.name)
+            asked = [one for one in members if one.name in (wanted.nodes or [one.name])]
             marker = wait_for_data.Marker(realm.engine, asked, Deadline(60))
             marker.send()
             for name, cause in marker.silent(source, start).items():
@@ -293,6 +287,10 @@ class Cluster:
         named = None if nodes is None else [nodes] if isinstance(nodes, str) else list(nodes)
         return run_suite(self._realm, self.name, suite, named, wait=in_seconds(wait))
 
+    def status(self) -> Status:
+        """As `sind status`. A fault of the cluster is part of the answer, not an error."""
+        return observe.status(self._realm, self.name)
+
     def health(self, node: str | None = None) -> Health:
         """As `sind health`: all workers, or only this one."""
         return survey.health(self._realm, self.name, node)
@@ -306,9 +304,13 @@ class Cluster:
         saving.save(Path(path), page.html(boards.build(self._realm, self.name, in_seconds(since))).encode())
         return Path(path)
 
-    @cached_property
-    def _realm(self) -> Realm:
-        return Realm(Engine.connect(), self.realm)
+    def export(self, path: str | os.PathLike[str], *, wait: Duration | None = None) -> Path:
+        """As `sind export`. Returns the archive's path."""
+        from sind_monitoring.archive.export import export
+
+        saving.check_destination(os.fspath(path), "the export's path")
+        export(self._realm, self._images(), self.name, Path(path), optional_seconds(wait))
+        return Path(path)
 
     def _images(self) -> Images:
         return Images(self._realm.engine, offline=offline_by_default())

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import signal
 import threading
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
@@ -27,7 +27,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         "--sind-reports",
         metavar="FOLDER",
         default="sind-reports",
-        help="where the report of a failed test goes (default: sind-reports)",
+        help="where the report and the export of a failed test go (default: sind-reports)",
     )
     parser.addini("sind_scope", "how long a sind_cluster lives (default: function)", default="function")
 
@@ -110,22 +110,24 @@ def pytest_runtest_makereport(item: pytest.Item, call: pytest.CallInfo[None]) ->
 
 def _evidence(item: pytest.Item, cluster: Cluster) -> str:
     """Never raises, as that would end the whole run."""
+    parts: dict[str, Callable[[], str]] = {
+        "verdict": lambda: str(cluster.verify()),
+        "report": lambda: f"Report: {cluster.report(_path(item, '.html'))}",
+        "export": lambda: f"Export: {cluster.export(_path(item, '.tar.gz'))}",
+    }
     said = []
-    try:
-        said.append(str(cluster.verify()))
-    except Exception as error:
-        said.append(f"No verdict: {error}")
-    try:
-        said.append(f"Report: {cluster.report(_report_path(item))}")
-    except Exception as error:
-        said.append(f"No report: {error}")
+    for name, make in parts.items():
+        try:
+            said.append(make())
+        except Exception as error:
+            said.append(f"No {name}: {error}")
     return "\n".join(said)
 
 
-def _report_path(item: pytest.Item) -> Path:
+def _path(item: pytest.Item, suffix: str) -> Path:
     import zlib
 
     folder: Path = item.config.invocation_params.dir / item.config.getoption("sind_reports")
     folder.mkdir(parents=True, exist_ok=True)
     words = re.sub(r"[^-\w.]+", "-", item.name, flags=re.ASCII).strip("-")[:100]
-    return folder / f"{words}-{zlib.crc32(item.nodeid.encode(errors='replace')):08x}.html"
+    return folder / f"{words}-{zlib.crc32(item.nodeid.encode(errors='replace')):08x}{suffix}"

@@ -26,8 +26,8 @@ class Sample:
 class CommandError(SindError):
     """A command that did not exit with 0."""
 
-    def __init__(self, message: str, result: Result) -> None:
-        super().__init__(message, details=result.stderr or result.stdout)
+    def __init__(self, message: str, result: Result, remedy: str = "") -> None:
+        super().__init__(message, remedy, details=result.stderr or result.stdout)
         self.result = result
         if self.details:
             self.add_note(self.details[-4000:].rstrip())
