@@ -21,6 +21,7 @@ from sind_monitoring.console import log
 from sind_monitoring.engine.images.store import Images
 from sind_monitoring.errors import InputError, SindError
 from sind_monitoring.operations.health import survey
+from sind_monitoring.parallel import together
 from sind_monitoring.query import stored
 from sind_monitoring.query.jobs.history import history
 from sind_monitoring.query.jobs.model import History
@@ -85,17 +86,14 @@ class _Export:
         self.gaps: list[Gap] = []
         self.pieces: list[tuple[stored.Piece, int, int]] = []
         self.redactor = Redactor((), ())
+        self.examined: Examined | None = None
         self.failures: dict[str, str] = {}
 
     def gather(self, asked: float) -> Manifest:
         self.save_configs()
-        examined = None
-        with self.part("verdict"):
-            examined = self.save_verdict()
-        with self.part("incidents"):
-            self.save_incidents()
-        with self.part("scheduler"):
-            self.save_scheduler()
+        # At once, as each of them waits for a slurmctld that hangs.
+        together(self.save_verdict, self.save_incidents, self.save_scheduler)
+        examined = self.examined
         with self.part("logs"):
             self.save_logs()
         with ExitStack() as cleanup:
@@ -158,14 +156,15 @@ class _Export:
         for board in redactor.dashboards(self.subject.dashboards):
             self.spool.add(f"{format.DASHBOARDS}{board.file_name}", [board.text.encode()])
 
-    def save_verdict(self) -> Examined:
+    def save_verdict(self) -> None:
         """Judges the cluster, and makes the run end where the verdict does."""
-        found = self.subject
-        examined = examine(self.realm, found.inventory, found.live_record(), Rules(), wait=LOOK_SECONDS)
-        start, end = examined.subject.start, examined.subject.end
-        self.subject = replace(found, scope=replace(found.scope, start=min(start, end - 1), end=end))
-        self.save_json(format.VERDICT, published(examined.verdict, self.redactor.text))
-        return examined
+        with self.part("verdict"):
+            found = self.subject
+            examined = examine(self.realm, found.inventory, found.live_record(), Rules(), wait=LOOK_SECONDS)
+            start, end = examined.subject.start, examined.subject.end
+            self.subject = replace(found, scope=replace(found.scope, start=min(start, end - 1), end=end))
+            self.save_json(format.VERDICT, published(examined.verdict, self.redactor.text))
+            self.examined = examined
 
     def save_last_look(self, examined: Examined, asked: float) -> None:
         """Data that could not be saved in full must keep a later verdict from passing."""
@@ -178,18 +177,20 @@ class _Export:
         self.save_json(format.LAST_LOOK, snapshot.of(examined.subject, asked, gaps, self.redactor.text))
 
     def save_incidents(self) -> None:
-        health = survey.health(self.realm, self.subject.live_record().spec.name)
-        self.save_json(format.HEALTH, self.redactor.document(msgspec.to_builtins(health)))
+        with self.part("incidents"):
+            health = survey.health(self.realm, self.subject.live_record().spec.name)
+            self.save_json(format.HEALTH, self.redactor.document(msgspec.to_builtins(health)))
 
     def save_scheduler(self) -> None:
-        failed = {}
-        for name, listing in scheduler.listings(self.realm, self.subject.live_record().spec).items():
-            if isinstance(listing, SindError):
-                failed[name] = listing.cause
-            else:
-                self.spool.add(f"{format.SCHEDULER}{name}.txt", [self.redactor.text(listing).encode()])
-        if failed:
-            raise SindError(f"{', '.join(failed)}: {next(iter(failed.values()))}")
+        with self.part("scheduler"):
+            failed = {}
+            for name, listing in scheduler.listings(self.realm, self.subject.live_record().spec).items():
+                if isinstance(listing, SindError):
+                    failed[name] = listing.cause
+                else:
+                    self.spool.add(f"{format.SCHEDULER}{name}.txt", [self.redactor.text(listing).encode()])
+            if failed:
+                raise SindError(f"{', '.join(failed)}: {next(iter(failed.values()))}")
 
     def save_metrics(self, client: ServiceClient) -> None:
         scope, encode = self.subject.scope, msgspec.json.Encoder().encode_lines

@@ -35,8 +35,8 @@ def snapshot(manifest: Manifest, spec: ClusterSpec, booted: Mapping[str, float])
     so that is taken to be when the nodes that it began with had booted.
     """
     events = tuple(Event(one.node, one.action, one.time, one.finished) for one in manifest.actions)
-    first_actions = {event.node: event.action for event in reversed(events)}
-    times = (time for node, time in booted.items() if first_actions.get(node) != "create")
+    first_actions = {event.node: event.time for event in reversed(events)}
+    times = (time for node, time in booted.items() if time < first_actions.get(node, manifest.end))
     record = ClusterRecord(spec, SlurmPorts(), manifest.start, max(times, default=manifest.start), events)
     summary = "the export took no last look at the cluster, so the end of the run is not known"
     evidence = (f"sind {manifest.versions.get('sind', '')[:40]} wrote no last-look.json",)

@@ -6,6 +6,7 @@ import io
 import os
 import tarfile
 import tempfile
+import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -21,21 +22,23 @@ class Spool:
 
     def __init__(self, file: IO[bytes]) -> None:
         self._file = file
+        self._adding = threading.Lock()
         self._starts: dict[str, int] = {}
         self.members: dict[str, Member] = {}
 
     def add(self, path: str, parts: Iterable[bytes]) -> None:
         """Adds or replaces a member. If `parts` fails, what it gave until then is kept."""
-        start, digest = self._file.seek(0, os.SEEK_END), hashlib.sha256()
-        size = 0
-        try:
-            for part in parts:
-                self._file.write(part)
-                digest.update(part)
-                size += len(part)
-        finally:
-            self._starts[path], self.members[path] = start, Member(size, digest.hexdigest())
-        self._file.flush()
+        with self._adding:
+            start, digest = self._file.seek(0, os.SEEK_END), hashlib.sha256()
+            size = 0
+            try:
+                for part in parts:
+                    self._file.write(part)
+                    digest.update(part)
+                    size += len(part)
+            finally:
+                self._starts[path], self.members[path] = start, Member(size, digest.hexdigest())
+            self._file.flush()
 
     def read(self, path: str, offset: int, size: int) -> bytes:
         return os.pread(self._file.fileno(), size, self._starts[path] + offset)

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from sind_monitoring.api import Cluster, CommandError, InputError, SindError
+from tests.support import archives
 from tests.support.sind import Sind, eventually
 
 ROOT = Path(__file__).parents[2]
@@ -17,6 +18,20 @@ PYTEST = [sys.executable, "-m", "pytest", "-p", "no:cacheprovider", "--sind-stac
 
 def leftovers(realm):
     return Sind(None, realm=realm).resources()
+
+
+def jobs_are_submitted_awaited_and_cancelled(cluster):
+    failing = cluster.submit("#SBATCH --job-name=mine\nid -un; exit 3", "--chdir=/tmp", user="alice")
+    held = cluster.submit(["echo", "a  b"], "--hold")
+    with pytest.raises(CommandError, match="not submitted: invalid partition specified: absent"):
+        cluster.submit("true", "--partition=absent")
+    (job,) = cluster.wait(failing)
+    assert (job.name, job.state, job.exit_code) == ("mine", "FAILED", 3)
+    assert cluster.read(job.output_file, node="worker-0") == "alice\n"
+    with pytest.raises(SindError, match=rf"{held} is PENDING \(JobHeldUser\); raise the timeout"):
+        cluster.wait(job, held, timeout=0)
+    assert [one.state for one in cluster.cancel(held)] == ["CANCELLED"]
+    assert [one.id for one in cluster.jobs()] == ["1", failing, held]
 
 
 def test_a_cluster_in_a_with_block(engine, tmp_path):
@@ -33,6 +48,14 @@ def test_a_cluster_in_a_with_block(engine, tmp_path):
             cluster.exec("sleep 600", timeout=0.2, check=False)
         cluster.write("a b/$c", b"\xff", mode=0o604)
         assert (tmp_path / "a b/$c").read_bytes() == b"\xff"
+        assert (cluster.read_bytes("a b/$c"), cluster.read("/data/a b/$c", node="worker-0")) == (
+            b"\xff",
+            "\ufffd",
+        )
+        with pytest.raises(InputError, match="cannot read absent on controller: No such file"):
+            cluster.read("absent")
+        assert cluster.status().phase == "running"
+        jobs_are_submitted_awaited_and_cancelled(cluster)
 
         cluster.exec("echo 'warning: just now' | systemd-cat", node="worker-0")
         assert [line.message for line in cluster.logs(node="worker-0")][-1:] == ["warning: just now"]
@@ -58,7 +81,7 @@ def test_the_spank_example(engine):
     assert "1 passed" in ended.stdout, ended.stdout + ended.stderr
 
 
-def test_xdist_workers_get_their_own_realms_and_a_failure_gets_a_report(engine, tmp_path):
+def test_xdist_workers_get_their_own_realms_and_a_failure_gets_a_report_and_an_export(engine, tmp_path):
     (tmp_path / "cluster.yaml").write_text("kind: Cluster\nrealm: same\nmonitoring: {interval: 5s}\n")
     (tmp_path / "test_two.py").write_text("""
 import os, pytest
@@ -73,7 +96,9 @@ def test_it(sind_cluster, good):
     ended = subprocess.run([*PYTEST, "-n", "2"], cwd=tmp_path, capture_output=True, text=True)
     assert "1 failed, 1 passed" in ended.stdout, ended.stdout + ended.stderr
     assert "controller errors: error: the cause" in ended.stdout
-    (report,) = (tmp_path / "sind-reports").iterdir()
+    report, export = sorted((tmp_path / "sind-reports").iterdir())
+    assert f"Export: {report.with_suffix('.tar.gz')}" in ended.stdout
+    assert b"error: the cause" in archives.unpack(export)["verdict.json"]
     assert re.fullmatch(r"test_it-False-\w+\.html", report.name)
     assert "error: the cause" in report.read_text()
     assert [leftovers(path.name.removeprefix("realm-")) for path in tmp_path.glob("realm-*")] == [[], []]

@@ -2,12 +2,15 @@
 
 import base64
 import json
+import re
 from types import SimpleNamespace
 from urllib.request import urlopen
 
 import pytest
 
+from sind_monitoring.api import Cluster
 from tests.support import archives
+from tests.support.schemas import conforming
 from tests.support.sind import eventually
 
 PASSWORD = "Tr0ub4dor-horse"
@@ -15,6 +18,7 @@ CLUSTER = {
     "name": "dev",
     "monitoring": {"interval": "1s", "dashboards": ["own.yaml"]},
     "nodes": ["controller", "db", "api", "worker"],
+    "users": [{"name": "alice", "accounts": ["physics"]}],
     "slurm": {"slurmdbd": f"StoragePass={PASSWORD}"},
 }
 DASHBOARD = """
@@ -31,7 +35,16 @@ base64 /etc/munge/munge.key | logger -t leak
 logger -t leak -p err "jwt $(od -An -v -tx1 /etc/slurm/jwt_hs256.key | tr -d ' \\n')"
 logger -t leak -p err "error: cannot log in with {PASSWORD}"
 logger -t leak "$(scontrol token)"
+scontrol update nodename=worker-0 state=down reason="lost {PASSWORD}"
 logger -t leak "the last leak"
+"""
+RULES = """
+allow: [cannot log in]
+metrics:
+  - {name: nothing runs, query: slurm_jobs_running, expect: 0}
+  - {name: nodes are up, query: sind_node_up, expect: 1}
+logs: [{name: it starts, message: Running as primary controller, count: 1}]
+jobs: [{name: jobs end well, state: COMPLETED}]
 """
 
 
@@ -52,7 +65,7 @@ def run(module_realm, engine, stack):
     sind.create(CLUSTER, "--stack", stack)
     eventually(lambda: sind.values("slurm_nodes_idle"))
     sind.sh(f"sbatch -J {PASSWORD} -o /dev/null --wrap 'sleep 600'", cluster="dev")
-    eventually(lambda: sind.values(RUNNING))
+    eventually(lambda: sind.values(RUNNING) and sind.values("slurm_jobs_running > 0"))
     sind.sh("scancel 1", cluster="dev")
     eventually(lambda: sind.values(f"sind_node_up unless on () {RUNNING}"))
     sind.sh(LEAKS, cluster="dev", node="controller")
@@ -64,9 +77,12 @@ def run(module_realm, engine, stack):
     found = SimpleNamespace(
         sind=sind, keys=keys, lines=sind.logs(), jobs=sind.json("job", "list", "--cluster", "dev")
     )
-    found.monitoring = sind.json("get", "monitoring")
+    found.monitoring, found.clusters = sind.json("get", "monitoring"), sind.json("get", "clusters")
+    (sind.folder / "rules.yaml").write_text(RULES)
+    found.verdict = sind.json("verify", "dev", "--rules", "rules.yaml", code=1)
+    eventually(lambda: sind.json("health", "dev")["nodes"][0]["history"])
 
-    found.said = sind.run("export", "dev", env={"SIND_RELAY": "1"}).stderr
+    found.said = sind.run("export", "dev", "--wait", "8s", env={"SIND_RELAY": "1"}).stderr
     found.files = archives.unpack(sind.folder / "run.tar.gz")
     found.manifest = json.loads(found.files["manifest.json"])
     # A scrape lasts at most its interval, so the samples until then had all arrived.
@@ -106,6 +122,7 @@ def test_a_healthy_cluster_lacks_nothing(run):
     assert sorted(path.name for path in run.sind.folder.iterdir()) == [
         "broken.tar.gz",
         "own.yaml",
+        "rules.yaml",
         "run.tar.gz",
     ]
 
@@ -134,8 +151,46 @@ def test_a_realm_that_is_off_still_gives_its_configs_lines_samples_and_jobs(run)
     assert run.broken["slurm/slurm.conf"] == run.files["slurm/slurm.conf"]
     assert [job["state"] for job in json.loads(run.broken["jobs.json"])["jobs"]] == ["CANCELLED"]
     missing = json.loads(run.broken["manifest.json"])["missing"]
-    assert {one["part"] for one in missing} == {"jobs"}
-    assert all(f"Warning: the archive lacks jobs: {one['reason']}" in run.broken_said for one in missing)
+    assert {one["part"] for one in missing} == {"jobs", "scheduler"}
+    for one in missing:
+        assert f"Warning: the archive lacks {one['part']}: {one['reason']}" in run.broken_said
+    assert "the node is off" in [one["summary"] for one in json.loads(run.broken["verdict.json"])["findings"]]
+    assert json.loads(run.broken["health.json"])["states"]["off"] == 1
+
+
+def test_it_holds_the_incidents_and_what_slurm_knew_of_its_scheduling(run):
+    (worker,) = json.loads(run.files["health.json"])["nodes"]
+    assert ["lost [redacted]" in one["evidence"] for one in worker["history"]] == [True]
+    assert re.search(rb"Jobs submitted: +1\n", run.files["scheduler/sdiag.txt"])
+    for name, row in {
+        "sshare": b"physics|alice|",
+        "associations": b"physics|alice|",
+        "accounts": b"physics|",
+    }.items():
+        assert row in run.files[f"scheduler/{name}.txt"]
+    assert b"\nnormal|" in run.files["scheduler/qos.txt"]
+
+
+def test_the_verdict_is_the_live_one_also_with_rules_that_the_export_never_saw(run, opened):
+    def gist(verdict):
+        findings = {(one["check"], one["status"], one["node"], one["summary"]) for one in verdict["findings"]}
+        return verdict["realm"], verdict["checks"], verdict["jobs"], findings
+
+    stored = conforming("verify", json.loads(run.files["verdict.json"]))
+    assert gist(opened.json("verify", "dev", code=1)) == gist(stored)
+    ruled = opened.json("verify", "dev", "--rules", run.sind.folder / "rules.yaml", code=1)
+    assert gist(ruled) == gist(run.verdict)
+    assert [one["outcome"] for one in ruled["checks"][-4:]] == ["fail", "pass", "pass", "fail"]
+    assert stored["end"] == ruled["end"] == run.manifest["end"]
+
+
+def test_the_cluster_is_listed_as_before_and_the_api_reads_it(run, opened):
+    assert opened.json("get", "clusters") == run.clusters
+    cluster = Cluster.attach("dev", realm=opened.realm)
+    assert cluster.jobs(1)[0].state == "CANCELLED"
+    assert [line.node for line in cluster.logs(grep="the last leak", since="1h")] == ["controller"]
+    verdict = cluster.verify(since=1)
+    assert verdict.end - verdict.start == pytest.approx(1)
 
 
 def test_queries_answer_as_before_and_now_is_the_end_of_the_run(run, opened):
@@ -196,6 +251,11 @@ def test_an_archive_of_format_1_opens_however_old_and_goes_with_its_cluster(sind
     assert sind.values(NODES_UP) == [3]
     assert len(sind.logs("--since", "1h")) == len(archives.rows(files["logs.jsonl"]))
     assert [job["state"] for job in sind.json("job", "list")["jobs"]] == ["COMPLETED", "FAILED"]
+    assert [(one["name"], one["nodes"]) for one in sind.json("get", "clusters")] == [("default", 3)]
+    verdict = sind.json("verify", code=3)
+    assert {one["outcome"] for one in verdict["checks"]} == {"unknown"}
+    (sind.folder / "rules.yaml").write_text("jobs: [{name: jobs end well, state: COMPLETED}]")
+    assert "jobs are not COMPLETED: 2" in sind.run("verify", "--rules", "rules.yaml", code=1).stdout
     assert sind.run("delete", "cluster").stderr == ""
     assert sind.resources() == []
 
@@ -220,3 +280,4 @@ def test_a_long_run_of_years_ago_is_kept_whole_and_a_failure_leaves_nothing(sind
     sind.run("open", write(), "--realm", sind.realm)
     assert sind.values("count_over_time(old[10d])") == [hours]
     assert "the archive has no logs" in sind.error("get", "logs")
+    assert "cannot be judged" in sind.run("verify", code=3).stderr

@@ -168,7 +168,7 @@ def is_listed_and_reported_when_over(sind, listed):
     api = Cluster.attach(name, realm=sind.realm)
     assert (over["labels"], over["until"]) in [(one.labels, one.until) for one in api.alerts(since="1h")]
     assert over["labels"] not in [one.labels for one in api.alerts()]
-    sind.run("export", name)
+    sind.run("export", name, "--wait", "0")
     opened = Sind(sind.folder)
     try:
         opened.run("open", "run.tar.gz", "--realm", opened.realm)
@@ -249,7 +249,7 @@ def test_the_full_stack_forwards_lines_too_and_exports_them_without_loki(sind, s
     assert {(labels["cluster"], labels["run"]) for labels in streams} == {("c", "7")}
 
     def exported():
-        said = sind.run("export", "c").stderr
+        said = sind.run("export", "c", "--wait", "0").stderr
         files = archives.unpack(sind.folder / "run.tar.gz")
         assert not any(b"token-of-the-site" in text or PASSWORD.encode() in text for text in files.values())
         lines = archives.rows(files["logs.jsonl"])

@@ -82,6 +82,8 @@ def test_its_export_opens_and_answers(realm, new_realm):
     opened = new_realm(realm=name)
     assert_history(opened, realm)
     assert opened.json("report")["dashboards"]
+    assert opened.json("get", "clusters") == realm.sind.json("get", "clusters")
+    assert "violation" not in {one["status"] for one in opened.json("verify", code=3)["findings"]}
 
 
 def test_its_cluster_takes_a_new_worker_and_keeps_its_job_and_addresses(sind, engine):

@@ -3,6 +3,7 @@ from types import SimpleNamespace
 
 from sind_monitoring.archive import export
 from sind_monitoring.archive.format import Missing
+from sind_monitoring.archive.spool import open_spool
 from sind_monitoring.boards.sampling import Scope
 from tests.doubles.recorded_sources import T0, FakeRun
 
@@ -15,7 +16,7 @@ def test_each_damaged_journal_is_recorded_as_missing_once(tmp_path, monkeypatch)
     found = SimpleNamespace(
         realm=None, inventory=None, stack="lite", scope=Scope("ci", "default", T0, T0 + 200)
     )
-    with export.open_spool(tmp_path) as spool:
+    with open_spool(tmp_path) as spool:
         saving = export._Export(found, None, spool)
         saving.save_logs()
     assert saving.missing == [Missing("logs", "a is damaged"), Missing("logs", "b is damaged")]

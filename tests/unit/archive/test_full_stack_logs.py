@@ -7,6 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 from sind_monitoring.archive import export
+from sind_monitoring.archive.spool import open_spool
 from sind_monitoring.errors import SindError
 from sind_monitoring.query.model import SECOND, Gap, LogFilter
 from tests.doubles.recorded_sources import T0, FakeRun
@@ -42,7 +43,7 @@ def save(journals, loki, monkeypatch, tmp_path):
     )
 
     def saved():
-        with export.open_spool(tmp_path) as spool:
+        with open_spool(tmp_path) as spool:
             work = export._Export(subject, None, spool)
             work.save_logs()
             return [line.message for line in work.saved_logs().lines(LogFilter())], work.gaps

@@ -7,8 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sind_monitoring import saving
-from sind_monitoring.archive import export, remote, samples, subject
+from sind_monitoring.archive import remote, samples, subject
 from sind_monitoring.archive.format import WINDOW_MS, Member, Series
+from sind_monitoring.archive.spool import open_spool
 from sind_monitoring.errors import SindError
 from sind_monitoring.query import stored
 from sind_monitoring.query.jobs.ids import JobId
@@ -113,7 +114,7 @@ def test_a_part_that_fails_keeps_what_it_gave(tmp_path):
         yield b"first\n"
         raise SindError("gone")
 
-    with export.open_spool(tmp_path) as spool:
+    with open_spool(tmp_path) as spool:
         spool.add("a", [b"other"])
         with pytest.raises(SindError):
             spool.add("b", parts())
