@@ -19,6 +19,7 @@ CLUSTER = {
     "monitoring": {"interval": "1s", "dashboards": ["own.yaml"]},
     "nodes": ["controller", "db", "api", "worker"],
     "users": [{"name": "alice", "accounts": ["physics"]}],
+    "validation": {"checks": [{"name": "disk", "run": f"echo lost {PASSWORD}; false"}]},
     "slurm": {"slurmdbd": f"StoragePass={PASSWORD}"},
 }
 DASHBOARD = """
@@ -35,7 +36,6 @@ base64 /etc/munge/munge.key | logger -t leak
 logger -t leak -p err "jwt $(od -An -v -tx1 /etc/slurm/jwt_hs256.key | tr -d ' \\n')"
 logger -t leak -p err "error: cannot log in with {PASSWORD}"
 logger -t leak "$(scontrol token)"
-scontrol update nodename=worker-0 state=down reason="lost {PASSWORD}"
 logger -t leak "the last leak"
 """
 RULES = """
@@ -68,6 +68,7 @@ def run(module_realm, engine, stack):
     eventually(lambda: sind.values(RUNNING) and sind.values("slurm_jobs_running > 0"))
     sind.sh("scancel 1", cluster="dev")
     eventually(lambda: sind.values(f"sind_node_up unless on () {RUNNING}"))
+    sind.run("validate", "dev", "--wait", "1m", code=1)
     sind.sh(LEAKS, cluster="dev", node="controller")
     eventually(lambda: sind.logs("--grep", "the last leak"))
     keys = [
@@ -80,7 +81,6 @@ def run(module_realm, engine, stack):
     found.monitoring, found.clusters = sind.json("get", "monitoring"), sind.json("get", "clusters")
     (sind.folder / "rules.yaml").write_text(RULES)
     found.verdict = sind.json("verify", "dev", "--rules", "rules.yaml", code=1)
-    eventually(lambda: sind.json("health", "dev")["nodes"][0]["history"])
 
     found.said = sind.run("export", "dev", "--wait", "8s", env={"SIND_RELAY": "1"}).stderr
     found.files = archives.unpack(sind.folder / "run.tar.gz")
