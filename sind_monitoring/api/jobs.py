@@ -10,7 +10,7 @@ from sind_monitoring.api.results import CommandError
 from sind_monitoring.cluster import job_control
 from sind_monitoring.console import log
 from sind_monitoring.errors import InputError, SindError
-from sind_monitoring.query.jobs import stored
+from sind_monitoring.query.jobs import selection, stored
 from sind_monitoring.query.jobs.history import Jobs
 from sind_monitoring.query.jobs.ids import JobId
 from sind_monitoring.query.jobs.model import History, Job
@@ -45,9 +45,18 @@ class JobCommands(Commands):
         reasons = visible(one_line(", ".join(filter(None, lines)))) or f"sbatch exited with {result.code}"
         raise CommandError(f"the job was not submitted: {reasons}", result, "change it, or see sind status")
 
-    def jobs(self, *ids: JobName) -> list[Job]:
+    def jobs(
+        self,
+        *ids: JobName,
+        state: str | None = None,
+        user: str | None = None,
+        name: str | None = None,
+        partition: str | None = None,
+    ) -> list[Job]:
         """As `sind job list`, or with ids as `sind job status`. An array's id gives all its tasks."""
-        return _listed(stored.jobs(self._realm, self.name).history(_parsed(ids)))
+        matches = selection.matcher([] if state is None else [state], user, name, partition)
+        history = stored.jobs(self._realm, self.name).history(_parsed(ids), read_files=bool(ids))
+        return list(filter(matches, _listed(history)))
 
     def wait(self, *ids: JobName, timeout: Duration = "10m") -> list[Job]:
         """As `sind job wait`, and without ids for all jobs. It raises on a timeout, not for a failed job."""

@@ -23,6 +23,7 @@ from sind_monitoring.errors import InputError, SindError
 from sind_monitoring.operations.health import survey
 from sind_monitoring.parallel import together
 from sind_monitoring.query import stored
+from sind_monitoring.query.jobs import outputs
 from sind_monitoring.query.jobs.history import history
 from sind_monitoring.query.jobs.model import History
 from sind_monitoring.query.logs import open_journals
@@ -93,7 +94,6 @@ class _Export:
         self.save_configs()
         # At once, as each of them waits for a slurmctld that hangs.
         together(self.save_verdict, self.save_incidents, self.save_scheduler)
-        examined = self.examined
         with self.part("logs"):
             self.save_logs()
         with ExitStack() as cleanup:
@@ -104,13 +104,11 @@ class _Export:
                 client = cleanup.enter_context(source)
                 self.save_metrics(client)
             with self.part("jobs"):
-                # With a stand-in, the jobs get figures that the verdict could not have.
-                judged = examined.history if examined and client.inventory is found.inventory else None
-                self.save_jobs(judged or self.read_jobs(client.inventory))
+                self.save_jobs(self.read_jobs(client.inventory))
             with self.part("report"):
                 self.save_report(client)
-        if examined:
-            self.save_last_look(examined, asked)
+        if self.examined:
+            self.save_last_look(self.examined, asked)
         gaps = [LogGap(gap.node, gap.until, gap.entries) for gap in self.gaps]
         return self.subject.manifest(gaps, self.missing, self.spool.members)
 
@@ -237,7 +235,12 @@ class _Export:
         self.spool.add(format.LOGS, contents())
 
     def read_jobs(self, inventory: Inventory) -> History:
-        return history(self.realm, self.subject.live_record().spec.name, inventory)
+        """Gives the jobs that were judged, unless a stand-in for Prometheus has more figures of them."""
+        cluster, judged = self.subject.live_record().spec.name, self.examined and self.examined.history
+        if not judged or inventory is not self.subject.inventory:
+            return history(self.realm, cluster, inventory)
+        jobs = outputs.with_tails(self.realm.engine, inventory.cluster(cluster), judged.jobs)
+        return msgspec.structs.replace(judged, jobs=tuple(jobs))
 
     def save_jobs(self, found: History) -> None:
         jobs = self.redactor.document(msgspec.to_builtins(found))

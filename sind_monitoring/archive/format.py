@@ -44,7 +44,7 @@ class Series(Struct):
 
 
 class Line(Struct):
-    """A line of LOGS."""
+    """A line of LOGS. It has the fields of `LogLine`, in their order."""
 
     time: Nanoseconds
     cluster: str
@@ -53,6 +53,7 @@ class Line(Struct):
     unit: str
     level: str
     message: str
+    tag: str = ""
 
 
 class Member(Struct, frozen=True):

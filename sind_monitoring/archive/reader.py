@@ -319,4 +319,4 @@ def _lines(content: Content, manifest: Manifest) -> Iterator[LogLine]:
     for line in map(msgspec.json.Decoder(Line).decode, content.lines()):
         if line.cluster != manifest.cluster:
             raise DamagedError(f"{content.path} has a line of another cluster")
-        yield LogLine(line.time, line.cluster, line.node, line.role, line.unit, line.level, line.message)
+        yield LogLine(*msgspec.structs.astuple(line))

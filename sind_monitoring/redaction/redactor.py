@@ -4,6 +4,7 @@ import base64
 import re
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 from urllib.parse import quote, unquote
 
@@ -48,6 +49,7 @@ class Redactor:
             for one in sorted(literals, key=len, reverse=True)
         ]
         self._literals = re.compile("|".join(patterns) or "(?!)")
+        self._tag = lru_cache(maxsize=1024)(self.text)  # Most lines share a few tags.
 
     def text(self, text: str) -> str:
         return without_credentials(self._without_known(text))
@@ -57,8 +59,8 @@ class Redactor:
         return without_credentials(self._without_known(text), in_file=True)
 
     def line(self, line: LogLine) -> LogLine:
-        message = self.text(line.message)
-        return line if message == line.message else replace(line, message=message)
+        message, tag = self.text(line.message), self._tag(line.tag)
+        return line if (message, tag) == (line.message, line.tag) else replace(line, message=message, tag=tag)
 
     def dashboards(self, boards: Iterable[UserDashboard]) -> list[UserDashboard]:
         return [

@@ -4,11 +4,10 @@ import math
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import datetime
 from functools import cached_property
 from typing import Self
 
-from sind_monitoring.query.jobs.model import History, Job
+from sind_monitoring.query.jobs.model import History, Job, seconds
 
 
 @dataclass(frozen=True)
@@ -36,7 +35,7 @@ class JobRecords:
     def runs(self, first: float, last: float, job_id: int | None = None) -> Iterator[Job]:
         """The runs, of one job or of any, that were under way at some time from `first` to `last`."""
         for job in self.jobs if job_id is None else self._by_id.get(job_id, ()):
-            for run in (*job.earlier_runs, job):
+            for run in job.runs:
                 if run.start_time and seconds(run.start_time) <= last + 1 and ended(run) >= first - 1:
                     yield run
 
@@ -47,10 +46,6 @@ class JobRecords:
             for number in {job.job_id, job.het_job_id or job.job_id}:
                 by_id.setdefault(number, []).append(job)
         return by_id
-
-
-def seconds(stamp: str) -> float:
-    return datetime.fromisoformat(stamp).timestamp()
 
 
 def ended(job: Job) -> float:

@@ -31,7 +31,8 @@ def jobs_are_submitted_awaited_and_cancelled(cluster):
     with pytest.raises(SindError, match=rf"{held} is PENDING \(JobHeldUser\); raise the timeout"):
         cluster.wait(job, held, timeout=0)
     assert [one.state for one in cluster.cancel(held)] == ["CANCELLED"]
-    assert [one.id for one in cluster.jobs()] == ["1", failing, held]
+    assert [one.id for one in cluster.wait()] == ["1", failing, held]
+    assert [one.output_tail for one in cluster.jobs(state="failed", name="m*")] == ["alice\n"]
 
 
 def test_a_cluster_in_a_with_block(engine, tmp_path):

@@ -64,7 +64,7 @@ def run(module_realm, engine, stack):
     (sind.folder / "own.yaml").write_text(DASHBOARD)
     sind.create(CLUSTER, "--stack", stack)
     eventually(lambda: sind.values("slurm_nodes_idle"))
-    sind.sh(f"sbatch -J {PASSWORD} -o /dev/null --wrap 'sleep 600'", cluster="dev")
+    sind.sh(f"sbatch -J {PASSWORD} --wrap 'echo use {PASSWORD}; sleep 600'", cluster="dev")
     eventually(lambda: sind.values(RUNNING) and sind.values("slurm_jobs_running > 0"))
     sind.sh("scancel 1", cluster="dev")
     eventually(lambda: sind.values(f"sind_node_up unless on () {RUNNING}"))
@@ -124,6 +124,7 @@ def test_a_healthy_cluster_lacks_nothing(run):
         "own.yaml",
         "rules.yaml",
         "run.tar.gz",
+        "slurm-1.out",
     ]
 
 
@@ -213,6 +214,7 @@ def test_lines_and_jobs_answer_as_before(run, opened):
     assert opened.logs("-n", "3") == now[-3:]
     (job,) = opened.json("job", "status", "1", "--cluster", "dev")["jobs"]
     same = ("id", "state", "start_time", "end_time", "nodes")
+    assert job["output_tail"].startswith("use [redacted]\n")
     assert [job[key] for key in same] == [run.jobs["jobs"][0][key] for key in same]
 
 

@@ -44,6 +44,7 @@ def test_workers_are_added_and_deleted(cluster):
         (lambda cluster: cluster.delete_workers("worker-0.other"), 'not of cluster "dev"'),
         (lambda cluster: cluster.submit(""), "no command is given"),
         (lambda cluster: cluster.wait("soon"), "is no job id"),
+        (lambda cluster: cluster.jobs(state="done"), "no job state"),
         (lambda cluster: cluster.cancel(), "no job is given"),
         (lambda cluster: cluster.export("/absent/run.tar.gz"), "there is no folder"),
     ],

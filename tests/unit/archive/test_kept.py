@@ -10,6 +10,7 @@ from sind_monitoring.archive import export, reader, restore, spool
 from sind_monitoring.config.model import ClusterSpec
 from sind_monitoring.errors import InputError, SindError
 from sind_monitoring.query.jobs.model import History
+from sind_monitoring.query.model import LogLine
 from sind_monitoring.redaction.redactor import Redactor
 from sind_monitoring.verify import snapshot
 from sind_monitoring.verify.live import Examined
@@ -43,6 +44,14 @@ def test_the_output_of_each_run_of_a_job_is_kept_without_its_secrets(work):
     assert [(one["output_tail"], one["error_tail"]) for one in (job, *job["earlier_runs"])] == 2 * [
         ("login [redacted]\nAPI_KEY=[redacted]\n", "[redacted]: not found\n")
     ]
+
+
+def test_a_line_s_tag_is_redacted_and_read_back(work, tmp_path):
+    work.save_lines([LogLine(1, "default", "db", "db", "", "info", "text", f"prolog-{PASSWORD}")])
+    files = archives.listed(FILES | {"logs.jsonl": saved(work, "logs.jsonl").encode()})
+    with reader.opened(archives.pack(tmp_path / "run.tar.gz", files)) as archive:
+        (lines,) = (part for part in reader.parts(archive) if isinstance(part, reader.Lines))
+    assert json.loads(lines.content)["tag"] == "prolog-[redacted]"
 
 
 def test_data_that_was_saved_in_part_is_a_gap_for_later_verdicts(work):
