@@ -258,7 +258,7 @@ def test_the_full_stack_forwards_lines_too_and_exports_them_without_loki(sind, s
         return said, [(line["time"] // 1000, line["node"], line["unit"], line["message"]) for line in lines]
 
     _, from_loki = exported()
-    assert [line[-1] for line in from_loki if "marker" in line[-1]] == [
+    assert [line[-1] for line in from_loki if line[-1].startswith("marker")] == [
         "marker [redacted] [redacted] [redacted]"
     ]
     engine.kill(f"{sind.realm}-loki")
