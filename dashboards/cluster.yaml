@@ -29,6 +29,17 @@ define:
     slurm_jobs_failed + slurm_jobs_timeout + slurm_jobs_outofmemory + slurm_jobs_node_failed
     + slurm_jobs_bootfail + slurm_jobs_deadline
   most_failures: max_over_time(sum($slurm($failures))[$__range:$__interval])
+  ended: $recorded(sind_job_record_end_time_seconds{$scope})
+  failed: $recorded(sind_job_record_end_time_seconds{$scope, state=~"FAILED|TIMEOUT|OUT_OF_MEMORY|NODE_FAIL|BOOT_FAIL|DEADLINE"})
+  failed_runs: count($failed >= time() - $__range_s <= time()) or 0 * count($ended) or $most_failures == 0
+  out: >-
+    max by (node, state, reason) (sind_slurm_node_state{$scope, reason!=""}
+    or sind_slurm_node_state{$scope} and on (node) sind_slurm_node_responding{$scope} == 0)
+  out_at: max by (node, state, reason) (timestamp(sind_slurm_node_state{$scope})) and $out
+  silent: $out * on (node) group_left () (1 - max by (node) (sind_slurm_node_responding{$scope}))
+  waiting: max by (partition, reason) (sind_slurm_jobs_pending{$scope})
+  waiting_at: max by (partition, reason) (timestamp(sind_slurm_jobs_pending{$scope}))
+  most_waiting: max by (partition, reason) (max_over_time(sind_slurm_jobs_pending{$scope}[$__range]))
 
 panels:
   - title: In control
@@ -118,6 +129,7 @@ panels:
       shorter than a scrape may never show here.
     queries:
       - {name: running, color: blue, query: sum($slurm(slurm_jobs_running))}
+      - {name: completing, color: orange, query: sum($slurm(slurm_jobs_completing))}
       - {name: suspended, color: purple, query: sum($slurm(slurm_jobs_suspended))}
       - {name: pending, color: yellow, query: sum($slurm(slurm_jobs_pending - slurm_jobs_hold))}
       - {name: pending on hold, color: gray, query: sum($slurm(slurm_jobs_hold))}
@@ -174,25 +186,35 @@ panels:
     unit: count
     width: 12
     by: [node, state, reason]
-    description: Nodes that have a reason or do not answer, as in `sinfo -R`. An empty table is good.
-    empty: The latest scrape saw no node with a reason.
+    description: >-
+      Nodes that had a reason or did not answer at a scrape of this period, as in `sinfo -R`. An empty table is good.
+      A row without an end still holds.
+    empty: No scrape of this period saw a node with a reason.
     queries:
-      - name: Not responding
-        warn: 1
-        query: >-
-          max by (node, state, reason) (sind_slurm_node_state{$scope, reason!=""}
-          or sind_slurm_node_state{$scope} and on (node) sind_slurm_node_responding{$scope} == 0)
-          * on (node) group_left () (1 - max by (node) (sind_slurm_node_responding{$scope}))
+      - {name: Not responding, warn: 1, query: "max_over_time($silent[$__range:$__interval]) or $silent"}
+      - {name: From, unit: time, query: "1000 * (min_over_time($out_at[$__range:$__interval]) or $out_at)"}
+      - name: Until
+        unit: time
+        query: 1000 * max_over_time($out_at[$__range:$__interval]) unless $out
+        empty: No node has come back.
 
   - title: Why jobs wait
     type: table
     unit: count
     width: 12
     by: [partition, reason]
-    description: Pending jobs by the reason in `squeue`. Resources and Priority are a healthy queue; the others need a person, a time or a limit to change.
-    empty: The latest scrape saw no pending job.
+    description: >-
+      Pending jobs by the reason in `squeue`, at the scrapes of this period. Resources and Priority are a healthy queue;
+      the others need a person, a time or a limit to change. A row without an end still holds.
+    empty: No scrape of this period saw a pending job.
     queries:
-      - {name: Jobs, query: "max by (partition, reason) (sind_slurm_jobs_pending{$scope})"}
+      - {name: Jobs now, query: $waiting or 0 * $most_waiting}
+      - {name: Most at once, query: $most_waiting}
+      - {name: From, unit: time, query: "1000 * (min_over_time($waiting_at[$__range:$__interval]) or $waiting_at)"}
+      - name: Until
+        unit: time
+        query: 1000 * max_over_time($waiting_at[$__range:$__interval]) unless $waiting
+        empty: Jobs still wait for each reason.
 
   - section: Scheduler
     title: Jobs in this period
@@ -212,11 +234,11 @@ panels:
     unit: count
     width: 8
     description: >-
-      Jobs that failed, timed out, ran out of memory or lost their node. Zero is good, unless the test means them
-      to fail. slurmctld forgets a job after MinJobAge (300 s by default), so this is the most that it knew of at once.
+      Runs that failed, timed out, ran out of memory or lost their node. Zero is good, unless the test means them
+      to fail. Where no history of jobs is kept, it is the most that slurmctld knew of at once, and reads "or more".
     queries:
-      - {name: in this period, query: $most_failures == 0, empty: A job has failed.}
-      - {name: or more, warn: 1, query: $most_failures > 0, empty: No job has failed.}
+      - {name: in this period, warn: 1, ended: failed, query: $failed_runs, empty: Only a bound is known.}
+      - {name: or more, warn: 1, query: $most_failures unless $failed_runs, empty: The exact number is known.}
 
   - title: Mean cycle
     type: stat

@@ -13,6 +13,16 @@ define:
   memory_allocated: $slurm(slurm_node_memory_alloc_bytes{$scope, node=~"$node"})
   unit_cpu: rate(sind_unit_cpu_seconds_total{$scope, node=~"$node"}[$__rate_interval])
   unit_memory: sind_unit_memory_bytes{$scope, node=~"$node"}
+  # A node that started in the period may have killed before its first scrape.
+  kills: sind_node_oom_kills_total{$scope, node=~"$node"}
+  early_kills: min_over_time(sind_node_oom_kills_total{$scope, node=~"$node"}[$__range]) unless sind_node_oom_kills_total{$scope, node=~"$node"} offset $__range
+  seen_kills: $growth($kills)
+  killed: sum by (node) ($seen_kills + $early_kills or $seen_kills or $early_kills)
+  limit: max_over_time(sind_node_memory_limit_bytes{$scope, node=~"$node"}[$__range])
+  # A job's own limit kills too, so the node must have reached its own. File cache alone may do that, without a kill.
+  ran_out: >-
+    max by (node) (max_over_time(sind_node_memory_peak_bytes{$scope, node=~"$node"}[$__range]) / $limit) >= 0.99
+    and $killed > 0
 
 panels:
   - title: Nodes now
@@ -94,20 +104,23 @@ panels:
     unit: ratio
     width: 8
     summary: true
-    description: The highest share of its memory limit that a node's working set reached at a scrape. Below 90 % is good.
+    description: >-
+      The nodes that ran out of memory, however briefly. If none did, the highest share of its limit that a node's working
+      set had at a scrape. Below 90 % is good.
     queries:
       - name: of memory on {{node}}
         query: >-
-          topk(1, max by (node) (max_over_time(sind_node_memory_bytes{$scope, node=~"$node"}[$__range])
-          / max_over_time(sind_node_memory_limit_bytes{$scope, node=~"$node"}[$__range])))
+          topk(3, clamp($ran_out, 1, 1)) or on ()
+          topk(1, max by (node) (max_over_time(sind_node_memory_bytes{$scope, node=~"$node"}[$__range]) / $limit))
 
   - title: Killed for lack of memory
     type: stat
     unit: count
     width: 8
-    description: Processes that the kernel has killed in the running nodes since each one started. Zero is good.
+    description: Processes that the kernel killed in this period, at a node's limit or a job's. Zero is good.
     queries:
-      - {name: processes, bad: 1, query: 'sum(sind_node_oom_kills_total{$scope, node=~"$node"})'}
+      - {name: processes, query: sum($killed) == 0, empty: A process was killed.}
+      - {name: "on {{node}}", bad: 1, query: $killed > 0, empty: No process was killed.}
 
   - section: Units
     title: CPU by unit

@@ -17,12 +17,23 @@
     >= scalar(floor(max(last_over_time(sind_cluster_created_timestamp_seconds{$scope}[1d] offset -5m) <= time()))
     or vector(0))
 
-# slurmctld reports 0 in its first second.
+# The first scrape that saw the reason. The look back bridges scrapes that failed.
+- name: Node states
+  text: "{{node}} out of service: {{reason}}"
+  color: orange
+  query: >-
+    max by (node, reason) (timestamp(sind_slurm_node_state{$scope, reason!=""}))
+    unless max by (node, reason) (last_over_time(sind_slurm_node_state{$scope, reason!=""}[5m] offset $__interval))
+
+# slurmctld reports 0 in its first second. It also resets its totals within a minute after midnight UTC, which is
+# no event. No metric tells the other causes apart, but the report finds them in the logs.
 - name: Scheduler resets
-  text: "scheduler totals reset on {{node}} (restart, reconfigure or midnight UTC)"
+  text: "slurmctld on {{node}} restarted, was reconfigured or got sdiag --reset"
   color: gray
   query: >-
     max by (node) (max_over_time(slurm_last_proc_req_start{$scope}[1d])
+    unless max_over_time(slurm_last_proc_req_start{$scope}[1d]) % 86400 < 60)
+    and max by (node) (max_over_time(slurm_last_proc_req_start{$scope}[1d])
     != (max_over_time(slurm_last_proc_req_start{$scope}[1d] offset $__interval)
     >= scalar(floor(max(last_over_time(sind_cluster_created_timestamp_seconds{$scope}[1d] offset -5m) <= time()))
     or vector(0))))

@@ -26,6 +26,11 @@ def budget(taken: int) -> int:
     return max(LEAST_BUDGET, min(PAGE_BUDGET, SHARED_BUDGET - taken))
 
 
+def shortened(line: LogLine) -> Line:
+    message = line.message if len(line.message) <= LONGEST_MESSAGE else f"{line.message[:LONGEST_MESSAGE]}…"
+    return Line(line.time, line.node, line.unit, line.level, message)
+
+
 @dataclass(frozen=True)
 class Reading:
     """The newest lines of a selection, newest first. `cut` says that there are more."""
@@ -64,22 +69,20 @@ class Reading:
 
     def shown(self, budget: int) -> tuple[list[Line], str | None]:
         """The newest lines that fit into `budget` bytes of the page, and what was left out."""
-        lines, shortened = [], 0
+        lines, any_shortened = [], False
         for line in self.lines[:MOST_SHOWN]:
-            message = line.message[:LONGEST_MESSAGE]
             # The page writes each `<` as an escape of six bytes.
-            text = f"{line.node}{line.unit}{message}"
+            text = f"{line.node}{line.unit}{line.message[:LONGEST_MESSAGE]}"
             budget -= 90 + len(json.dumps(text)) + 5 * text.count("<")
             if budget < 0:
                 break
-            if len(message) < len(line.message):
-                message, shortened = message + "…", shortened + 1
-            lines.append(Line(line.time, line.node, line.unit, line.level, message))
+            any_shortened |= len(line.message) > LONGEST_MESSAGE
+            lines.append(shortened(line))
         notes = []
         if self.cut or len(lines) < len(self.lines):
             total = f"{'more than ' if self.cut else ''}{len(self.lines):,}"
             notes.append(f"Cut to the newest {len(lines):,} of {total} lines.")
-        if shortened:
+        if any_shortened:
             notes.append(f"Lines are cut after {LONGEST_MESSAGE:,} characters.")
         return lines, " ".join([*notes, "`sind get logs` has all of them."]) if notes else None
 
@@ -114,7 +117,7 @@ class Journal:
     def _read(self, selection: LogSelection) -> Reading:
         if selection != LogSelection():
             everything = self.read(LogSelection())
-            if not (everything.cut or selection.text):
+            if not everything.cut:
                 return Reading([line for line in everything.lines if _selects(selection, line)], cut=False)
         lines = list(self._logs.lines(self._filter(selection), limit=MOST_COUNTED + 1, newest_first=True))
         return Reading(lines[:MOST_COUNTED], cut=len(lines) > MOST_COUNTED)
@@ -133,7 +136,8 @@ class Journal:
 
 def _selects(selection: LogSelection, line: LogLine) -> bool:
     pairs = ((selection.nodes, line.node), (selection.units, line.unit), (selection.levels, line.level))
-    return all(not wanted or value in wanted for wanted, value in pairs)
+    named = all(not wanted or value in wanted for wanted, value in pairs)
+    return named and selection.text.lower() in line.message.lower()
 
 
 def clock(moment: float) -> str:

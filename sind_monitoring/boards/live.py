@@ -1,10 +1,16 @@
 """Reports on a cluster of a running realm."""
 
-from sind_monitoring.boards import macros, report
+from functools import cache
+
+from msgspec import structs
+
+from sind_monitoring.boards import job_pages, macros, report
 from sind_monitoring.boards.result import Report
 from sind_monitoring.boards.sampling import Sampler, Scope
 from sind_monitoring.config.model import ClusterSpec, UserDashboard
 from sind_monitoring.errors import InputError, SindError
+from sind_monitoring.query.jobs import stored
+from sind_monitoring.query.jobs.model import History
 from sind_monitoring.query.logs import open_logs_or_fail_later
 from sind_monitoring.query.model import Metrics
 from sind_monitoring.query.prometheus import metrics
@@ -12,6 +18,7 @@ from sind_monitoring.realm.inventory import Inventory
 from sind_monitoring.realm.realm import NotMonitoredError, Realm
 from sind_monitoring.realm.service_client import ServiceClient
 from sind_monitoring.redaction import configs
+from sind_monitoring.redaction.redactor import Redactor
 from sind_monitoring.redaction.sources import RedactedLogs, RedactedMetrics
 from sind_monitoring.services import OLDEST_SAMPLE_SECONDS
 from sind_monitoring.stack import alert_list
@@ -30,11 +37,23 @@ def build(realm: Realm, cluster: str, since: float) -> Report:
     scope, own, spec = subject(realm, cluster, since, inventory)
     redactor = configs.redactor(realm, inventory, cluster, spec)
     samples = RedactedMetrics(metrics(realm, inventory), redactor)
+    history, warnings = None, []
+    try:
+        history = redacted_history(stored.jobs(realm, cluster).history(read_files=True), redactor)
+    except SindError as error:
+        warnings.append(redactor.text(f"the jobs have no pages: {error.cause}"))
     with open_logs_or_fail_later(realm, inventory) as lines:
-        built = report.build(samples, RedactedLogs(lines, redactor), scope, redactor.dashboards(own))
+        built = report.build(samples, RedactedLogs(lines, redactor), scope, redactor.dashboards(own), history)
+    built.warnings.extend(warnings)
     if cluster in inventory.clusters:
         built.warnings.extend(map(redactor.text, rule_faults(realm.service_client(inventory), built)))
     return built
+
+
+def redacted_history(history: History, redactor: Redactor) -> History:
+    clean = cache(redactor.text)  # Most jobs share most of their texts.
+    jobs = tuple(job_pages.redacted(job, clean) for job in history.jobs)
+    return structs.replace(history, notes=tuple(map(clean, history.notes)), jobs=jobs)
 
 
 def rule_faults(client: ServiceClient, built: Report) -> list[str]:

@@ -160,6 +160,8 @@ def _check_shape(panel: Panel) -> None:
         raise InputError(f"a {panel.type} takes one query and states", "add what is missing")
     if panel.type == "matrix" and len(panel.by) != 2:
         raise InputError("a matrix needs two labels", "write by: [ROW, COLUMN]")
+    if panel.type != "stat" and any(query.ended for query in panel.queries):
+        raise InputError("only a stat takes ended", "write type: stat")
     if panel.type == "table" and not panel.by:
         raise InputError("a table needs the labels of its rows", "write by: [LABEL]")
     if any(counts) and (unknown := set(panel.by) - set(LOG_LABELS)):

@@ -73,14 +73,20 @@ def _growth(counters: str) -> str:
     return f"({exact} unless resets({values}) > 0 or round(increase({values})))"
 
 
+def _task_ids(records: str) -> str:
+    """Gives an array's task the id that Slurm prints, such as 3_77, in place of its plain number."""
+    return f'label_replace({records}, "job_id", "$1", "array_task", "([0-9]+_[0-9]+)")'
+
+
 FUNCTIONS: dict[str, Callable[[str], str]] = {
     "slurm": _slurm,
     "delta": _delta,
     "recorded": _recorded,
     "growth": _growth,
+    "task_ids": _task_ids,
 }
-# A stored dashboard may have a piece of its own that is called `growth`, which then wins.
-RESERVED = frozenset({"scope", *FUNCTIONS, *VARIABLES}) - {"growth"}
+# A stored dashboard may have a piece of its own with the name of a later macro, and the piece then wins.
+RESERVED = frozenset({"scope", *FUNCTIONS, *VARIABLES}) - {"growth", "task_ids"}
 
 
 def _closing(text: str, opening: int) -> int:

@@ -10,6 +10,7 @@ Unit = Literal[
     "time",
 ]  # fmt: skip
 Color = Literal["green", "teal", "blue", "purple", "yellow", "orange", "red", "gray"]
+Ended = Literal["all", "not completed", "failed"]
 Picker = Literal["node", "unit", "level", "search"]
 Label = Annotated[str, Meta(pattern=r"\A[a-zA-Z_][a-zA-Z0-9_]*\Z", description="letters, digits and _")]
 Text = Annotated[str, Meta(pattern=r"\S")]
@@ -31,7 +32,8 @@ class Query(Struct, frozen=True):
     """PromQL in `query`, or a count of the lines in `logs`.
 
     `name` may hold `{{label}}`. A `limit` is what the panel's other figures are measured against. A value of
-    at least `warn` or `bad` is highlighted. `empty` says why there may be no data.
+    at least `warn` or `bad` is highlighted. `empty` says why there may be no data. With `ended`, the
+    report counts those runs in the job history instead, which needs no scrape.
     """
 
     query: str = ""
@@ -42,6 +44,7 @@ class Query(Struct, frozen=True):
     limit: bool = False
     warn: float | None = None
     bad: float | None = None
+    ended: Ended | None = None
     empty: str = ""
 
 
@@ -119,7 +122,9 @@ LEVEL_COLORS: dict[str, Color] = {
 
 def heading(label: str) -> str:
     """The title of a table's column of label values."""
-    return {"job_id": "Job", "username": "User"}.get(label, label.replace("_", " ").capitalize())
+    return {"job_id": "Job", "username": "User", "sluid": "SLUID"}.get(
+        label, label.replace("_", " ").capitalize()
+    )
 
 
 def value_heading(query: Query, index: int) -> str:

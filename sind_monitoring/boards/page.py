@@ -9,14 +9,32 @@ from functools import cache
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 
 from sind_monitoring import __version__, bundled
-from sind_monitoring.boards.result import Report
+from sind_monitoring.boards.result import JobPage, Report
 from sind_monitoring.errors import SindError
+from sind_monitoring.query.jobs.model import Job
 from sind_monitoring.render.environment import render
 
 # In the order in which they use each other.
-SCRIPTS = ("format", "view", "charts", "plot", "tables", "logs", "panels", "summary", "main")
+SCRIPTS = (
+    "format",
+    "view",
+    "charts",
+    "plot",
+    "tables",
+    "logs",
+    "jobs",
+    "job",
+    "panels",
+    "verdict",
+    "summary",
+    "main",
+)
+# What a report's data may take of a page of 10 MB. The jobs get what the rest leaves, within reason.
+DATA_BYTES = 7_500_000
+LEAST_JOB_BYTES = 500_000
 
 
 class Served(msgspec.Struct, frozen=True):
@@ -28,7 +46,44 @@ class Served(msgspec.Struct, frozen=True):
 
 def payload(report: Report, served: Served | None = None) -> str:
     """JSON that is safe inside a script element: no `<` in a log line or a label can end it."""
-    return msgspec.json.encode({"report": report, "served": served}).decode().replace("<", "\\u003c")
+    rest = {"report": replace(report, jobs=[]), "served": served}
+    text = msgspec.json.encode(rest).replace(b"<", b"\\u003c")
+    jobs = _packed_jobs(report.jobs, max(LEAST_JOB_BYTES, DATA_BYTES - len(text)))
+    return f'{text[:-1].decode()},"jobs":"{jobs}"}}'
+
+
+def _packed_jobs(pages: Sequence[JobPage], room: int) -> str:
+    """Thousands of jobs fit when packed. Of more, some lose their details, and then their page.
+
+    Those that did not complete are the last to lose anything, and the newest of them the very last.
+    """
+    ranked = sorted(
+        pages, key=lambda page: (page.job.state != "COMPLETED", page.job.submit_time), reverse=True
+    )
+    rank = {id(page): place for place, page in enumerate(ranked)}
+    listed = detailed = len(pages)
+    while True:
+        kept = [
+            page if rank[id(page)] < detailed else {"job": _without_output(page.job), "cut": True}
+            for page in pages
+            if rank[id(page)] < listed
+        ]
+        packed = _packed(msgspec.json.encode({"pages": kept, "total": len(pages)}))
+        if len(packed) <= room:
+            return packed
+        if detailed > listed // 50:
+            detailed //= 2
+        else:
+            listed, detailed = listed * 2 // 3, detailed * 2 // 3
+
+
+def _without_output(job: Job) -> Job:
+    earlier = tuple(map(_without_output, job.earlier_runs))
+    return replace(job, output_tail=None, error_tail=None, earlier_runs=earlier)
+
+
+def _packed(content: bytes) -> str:
+    return base64.b64encode(gzip.compress(content, compresslevel=4, mtime=0)).decode()
 
 
 def script() -> str:
@@ -65,7 +120,7 @@ def _library() -> tuple[str, str]:
         raise SindError(
             "the plotly package or its plotly.min.js is missing", "reinstall sind-monitoring"
         ) from error
-    return base64.b64encode(gzip.compress(source, compresslevel=4, mtime=0)).decode(), _hash(source)
+    return _packed(source), _hash(source)
 
 
 def _hash(script: bytes) -> str:

@@ -3,11 +3,12 @@
 Times are seconds since the epoch, except a log line's. A value that was not measured is null.
 """
 
-from typing import Literal
+from typing import Any, Literal
 
 from msgspec import Struct, field
 
 from sind_monitoring.boards.model import Color, Kind, State, Unit
+from sind_monitoring.query.jobs.model import Job
 from sind_monitoring.stack.alert_history import Alert
 
 SCHEMA_VERSION = 1
@@ -124,8 +125,30 @@ class Event(Struct, frozen=True):
     color: Color
 
 
+class NodeUse(Struct, frozen=True):
+    """What the scrapes saw of a job on one node. `memory` has pairs of a time and the working set."""
+
+    node: str
+    cpu_seconds: float | None
+    memory: list[tuple[float, float]]
+
+
+class JobPage(Struct, frozen=True):
+    """`cpu` has triples: from when, until when, and the cores kept busy. `lines` are oldest first."""
+
+    job: Job
+    cpu: list[tuple[float, float, float]]
+    nodes: list[NodeUse]
+    queue_reasons: list[str]
+    lines: list[Line]
+    lines_left_out: int
+
+
 class Report(Struct, frozen=True):
-    """`warnings` says what is missing from the report. An alert's state is that at `end`."""
+    """`warnings` says what is missing from the report. An alert's state is that at `end`.
+
+    `verdict` is the JSON of `sind verify`, whose types belong to a higher layer.
+    """
 
     schema_version: int
     realm: str
@@ -137,3 +160,5 @@ class Report(Struct, frozen=True):
     warnings: list[str]
     dashboards: list[DashboardResult]
     alerts: list[Alert] = field(default_factory=list)
+    jobs: list[JobPage] = field(default_factory=list)
+    verdict: dict[str, Any] | None = None

@@ -14,6 +14,8 @@ LINE_STEPS = 600
 BAR_STEPS = 90
 TOTAL_STEPS = 3600
 
+Point = tuple[float, float]  # a time and a value
+
 
 @dataclass(frozen=True)
 class Scope:
@@ -72,6 +74,11 @@ class Sampler:
         """Prometheus counts in milliseconds."""
         return round(self.scope.end, 3)
 
+    @cached_property
+    def has_job_records(self) -> bool:
+        ends = "$recorded(sind_job_record_end_time_seconds{$scope})"
+        return bool(self.instant(macros.expand(f"count({ends} >= time() - $__range_s)", {})))
+
     def axis(self, kind: Kind, *, fine: bool = False) -> Axis:
         most = BAR_STEPS if kind == "bars" else LINE_STEPS
         step = max(1 if fine else self._intervals["resources"], math.ceil(self.scope.seconds / most))
@@ -96,6 +103,24 @@ class Sampler:
             for moment, value in each["values"]:
                 values[round((moment - axis.start) / axis.step)] = _number(value)
             found.append(Sampled(each["metric"], values))
+        return found
+
+    def scrapes(self, selector: str, by: tuple[str, ...]) -> list[tuple[dict[str, str], list[Point]]]:
+        """The samples of each series at their own times; over a long period, only some of them."""
+        step = max(self._intervals["resources"] // 2, math.ceil(self.scope.seconds / TOTAL_STEPS))
+        start = round(self._end - self.scope.seconds // step * step, 3)
+
+        def ask(promql: str) -> dict[tuple[tuple[str, str], ...], dict[float, str]]:
+            bound = self._bound(f"max by ({', '.join(by)}) ({promql})", step)
+            data = self._metrics.range(bound, start, self._end, step)
+            return {tuple(each["metric"].items()): dict(each["values"]) for each in _floats(data, "values")}
+
+        times, found = ask(f"timestamp({selector})"), []
+        for labels, values in ask(selector).items():
+            # A scrape may be stored between the two queries, so the first value for a time is the right one.
+            steps = reversed(times.get(labels, {}).items())
+            points = {float(time): _number(values[at]) for at, time in steps if at in values}
+            found.append((dict(labels), sorted((at, one) for at, one in points.items() if one is not None)))
         return found
 
     def require_source(self) -> None:

@@ -33,7 +33,7 @@ def demo(
     fail, one reports its step times, and one node is drained.
     It stays until you run "sind delete cluster demo".
     """
-    from sind_monitoring.boards import live
+    from sind_monitoring import reporting
     from sind_monitoring.cluster import demo as workload
     from sind_monitoring.cluster.create import Options, create_cluster
     from sind_monitoring.config.values import check_name
@@ -53,7 +53,7 @@ def demo(
         if out is None:
             dashboard.show(realm, name, since=SINCE, refresh=5, port=port, browse=browse)
         else:
-            report.save(live.build(realm, name, SINCE), out)
+            report.save(reporting.build(realm, name, SINCE), out)
     finally:
         where = f" --realm {realm.name}" if app.realm_flag else ""
         log.info("The cluster keeps running: see it with sind dashboard %s%s", name, where)

@@ -31,17 +31,17 @@ since_option = click.option(
 @output_option
 @pass_app
 def report(app: App, cluster: str, since: float, out: str | None, output: str) -> None:
-    """Write a cluster's dashboards to one HTML page that needs no server.
+    """Write a cluster's verdict, dashboards and jobs to one HTML page that needs no server.
 
     With -o json the same figures come as JSON. A panel that fails is marked, and told in a warning. The
     cluster may have been deleted, as long as the realm still has its data.
     """
-    from sind_monitoring.boards import live
+    from sind_monitoring import reporting
 
     if out is None:
         out = "-" if output == "json" else "report.html"
     check_destination(out)
-    save(live.build(app.realm(), cluster, since), out, as_json=output == "json")
+    save(reporting.build(app.realm(), cluster, since), out, as_json=output == "json")
 
 
 def check_destination(out: str) -> None:

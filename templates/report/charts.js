@@ -1,14 +1,14 @@
 // Lines, bars and state timelines, drawn by plotly.js. It is given no text of the data, as it reads markup.
 
 const plotly = (async () => {
-  const packed = Uint8Array.from(atob(byId("library").textContent), (letter) => letter.charCodeAt(0));
-  const source = new Blob([packed]).stream().pipeThrough(new DecompressionStream("gzip"));
-  document.head.append(el("script", await new Response(source).text()));
+  document.head.append(el("script", await unpacked(byId("library").textContent)));
   return window.Plotly;
 })();
 
 const MARGIN = { l: 58, r: 8, t: 8, b: 24 };
 const ROW_HEIGHT = 24;
+// More events than these would hide a chart. A zoom brings their marks back.
+const MOST_MARKS = 60;
 
 const toAxis = (seconds) => iso(seconds).slice(0, -1);
 const fromAxis = (text) => Date.parse(`${text.replace(" ", "T")}${text.includes(" ") ? "" : "T00:00"}Z`) / 1000;
@@ -144,14 +144,14 @@ function layout(plot, panel, yaxis) {
     showlegend: false,
     hovermode: false,
     barmode: "overlay",
-    dragmode: view.dragZooms && "zoom",
+    dragmode: view.dragZooms && !panel.range && "zoom",
     xaxis: {
       ...axis,
       type: "date",
       range: [from, to].map(toAxis),
       showgrid: false,
       tickangle: 0,
-      nticks: Math.max(3, Math.floor(plot.clientWidth / 75)),
+      nticks: Math.max(3, Math.floor(plot.clientWidth / (to - from < 10 ? 110 : 75))),
       tickformatstops: [
         { dtickrange: [null, 999], value: "%H:%M:%S.%L" },
         { dtickrange: [999, 59999], value: "%H:%M:%S" },
@@ -160,7 +160,7 @@ function layout(plot, panel, yaxis) {
       ],
     },
     yaxis: { ...axis, fixedrange: true, ...yaxis },
-    shapes: marks.map(({ time, color }) => ({
+    shapes: (marks.length > MOST_MARKS ? [] : marks).map(({ time, color }) => ({
       type: "line", x0: toAxis(time), x1: toAxis(time), yref: "paper", y0: 0, y1: 1,
       line: { color: themed(color), width: 1.2, dash: "3px,3px" },
     })),

@@ -16,6 +16,12 @@ function el(selector, ...rest) {
   return element;
 }
 
+/** The text that the page holds as gzip in base64. */
+function unpacked(text) {
+  const packed = Uint8Array.from(atob(text), (letter) => letter.charCodeAt(0));
+  return new Response(new Blob([packed]).stream().pipeThrough(new DecompressionStream("gzip"))).text();
+}
+
 /** Shows `words in backticks` as code. */
 const prose = (text) => text.split("`").map((part, index) => (index % 2 ? el("code", part) : part));
 
@@ -54,7 +60,7 @@ function multiple(value, unit) {
 
 /** A value as its number and its unit. */
 function parts(value, unit) {
-  if (unit === "time") return [clock(value / 1000), ""];
+  if (unit === "time") return [moment(value / 1000), ""];
   const [size, name] = multiple(value, unit);
   const number = digits(value / size);
   return [number, name === "cores" && number === "1" ? "core" : name];

@@ -7,6 +7,19 @@ function marked(text, wanted) {
   return text.split(wanted).map((part, index) => (index % 2 ? el("mark", part) : part));
 }
 
+function lineRow(line, wanted) {
+  const seconds = line.time / 1e9;
+  return el(
+    "div.line",
+    { "data-level": line.level },
+    el("time", moment(Math.floor(seconds)), el("small", iso(Math.floor(seconds * 1000) / 1000).slice(19, 23))),
+    el("span.level", line.level),
+    el("span.source", { title: line.node }, line.node),
+    el("span.source", { title: line.unit }, line.unit.replace(/\.service$/, "")),
+    el("span.message", marked(line.message, wanted)),
+  );
+}
+
 function logsWidget() {
   const pickers = Object.fromEntries(
     ["node", "unit", "level"].map((label) => [label, el("select", { "aria-label": label, onchange: refilter })]),
@@ -17,22 +30,9 @@ function logsWidget() {
   const element = el("div", el("div.filters", search, Object.values(pickers), count), list);
   let lines = [], waiting = null, matching = [], wanted = null, zoomShown = null;
 
-  function row(line) {
-    const seconds = line.time / 1e9;
-    return el(
-      "div.line",
-      { "data-level": line.level },
-      el("time", moment(Math.floor(seconds)), el("small", iso(Math.floor(seconds * 1000) / 1000).slice(19, 23))),
-      el("span.level", line.level),
-      el("span.source", { title: line.node }, line.node),
-      el("span.source", { title: line.unit }, line.unit.replace(/\.service$/, "")),
-      el("span.message", marked(line.message, wanted)),
-    );
-  }
-
   function more() {
     const drawn = list.childElementCount;
-    list.append(...matching.slice(drawn, drawn + PAGE_OF_LINES).map(row));
+    list.append(...matching.slice(drawn, drawn + PAGE_OF_LINES).map((line) => lineRow(line, wanted)));
   }
 
   function scrolled() {

@@ -4,7 +4,33 @@ let served = null;
 let timer = null;
 let latestRequest = 0;
 
-function show(payload) {
+let placeInReport = 0;
+
+/** Shows the job that the address names, or else the report. Returns whether that changed which is shown. */
+function route() {
+  const page = addressedJob();
+  const changed = byId("job").hidden === Boolean(page);
+  if (page && changed) placeInReport = scrollY;
+  byId("job").hidden = !page;
+  byId("summary").hidden = byId("boards").hidden = Boolean(page);
+  document.title = `${page ? `Job ${page.job.id} · ` : ""}${view.report.cluster} · sind report`;
+  if (page) writeJob(page);
+  hideTip();
+  return changed;
+}
+
+function navigated() {
+  const changed = route();
+  if (addressedJob()) scrollTo(0, 0);
+  // An entry of the history that was left for a job has its place; a new one has its anchor.
+  else if (changed && history.state?.left) scrollTo(0, placeInReport);
+  else if (changed) byId(location.hash.slice(1))?.scrollIntoView();
+  if (!addressedJob()) history.replaceState({ left: true }, "");
+  markSection();
+}
+
+async function show(payload) {
+  setJobs(JSON.parse(await unpacked(payload.jobs)));
   // Cards above the reader may grow or shrink, so the first one in sight is put back where it was.
   const anchor = scrollY > 0 && [...document.querySelectorAll("#boards .card")].find((each) => each.getBoundingClientRect().bottom > 60);
   const top = anchor && anchor.getBoundingClientRect().top;
@@ -14,6 +40,7 @@ function show(payload) {
   served = payload.served;
   writeSummary();
   writeBoards();
+  route();
   if (otherCluster) zoomTo(null);
   if (anchor?.isConnected) scrollBy(0, anchor.getBoundingClientRect().top - top);
   markSection();
@@ -49,8 +76,8 @@ async function refresh(cluster = view.report.cluster) {
   }
   if (request !== latestRequest) return;
   if (payload) {
-    if (cluster !== view.report.cluster) history.replaceState(null, "", `?${query}${location.hash}`);
-    show(payload);
+    if (cluster !== view.report.cluster) history.replaceState(history.state, "", `?${query}${location.hash}`);
+    await show(payload);
   }
   byId("cluster").value = view.report.cluster;
   byId("trouble").hidden = !trouble;
@@ -60,7 +87,8 @@ async function refresh(cluster = view.report.cluster) {
 
 function markSection() {
   const sections = [...document.querySelectorAll("#summary, .board")];
-  const current = sections.findLast((section) => section.getBoundingClientRect().top < 160) ?? sections[0];
+  const reached = sections.findLast((section) => section.getBoundingClientRect().top < 160) ?? sections[0];
+  const current = addressedJob() ? byId("sind-jobs") : reached;
   [...byId("nav").children].forEach((link, index) => link.setAttribute("aria-current", sections[index] === current));
 }
 
@@ -91,7 +119,9 @@ toggle("drag", (pressed) => {
 addEventListener("scroll", () => (markSection(), hideTip()), { passive: true });
 
 setTheme(prefersDark.matches);
-show(JSON.parse(byId("payload").textContent));
+await show(JSON.parse(byId("payload").textContent));
+history.replaceState({ left: true }, "");
+addEventListener("hashchange", navigated);
 if (served) schedule();
 if (location.hash) byId(location.hash.slice(1))?.scrollIntoView();
 

@@ -15,7 +15,7 @@ function chartWidget() {
 
   async function draw() {
     const library = await plotly;
-    if (!stale || !plot.clientWidth) return;
+    if (!stale || !panel || !plot.clientWidth) return;
     stale = false;
     const stack = layers(panel.data, shown());
     const traces = (timeline() ? timelineTraces : panel.type === "bars" ? barTraces : lineTraces)(panel, stack);
@@ -24,6 +24,11 @@ function chartWidget() {
     await library.react(plot, traces, layout(plot, panel, yaxis), settings);
     if (listening) return;
     listening = true;
+    // plotly covers the page while the button is down, and sends a click of its own if there was no drag.
+    plot.addEventListener("click", (click) => {
+      const { job } = locate(click);
+      if (job) location.hash = jobAddress(job);
+    });
     plot.on("plotly_doubleclick", () => zoomTo(null));
     plot.on("plotly_relayout", ({ "xaxis.range[0]": from, "xaxis.range[1]": to }) => {
       if (from && to) zoomTo([from, to].map(fromAxis));
@@ -53,35 +58,45 @@ function chartWidget() {
       const value = panel.type === "bars" ? sum : series.values.at(-1);
       const state = { "aria-pressed": alone === null || alone === series.name, onclick: single(series.name) };
       const last = value != null && el("b", figure(value, series.unit));
-      return el("button", state, swatch(colorOf(series), series.limit), series.name, last);
+      const button = el("button", state, swatch(colorOf(series), series.limit), series.name, last);
+      return jobAt(series.labels.job_id) ? el("span", button, jobLink(series.labels.job_id, undefined, "↗")) : button;
     };
     legend.replaceChildren(...data.series.map(entry));
   }
 
-  function point(pointer) {
+  /** The time under the pointer, the seconds to a pixel, and a timeline's row and job there. */
+  function locate(pointer) {
     const box = plot.getBoundingClientRect();
     const { l, r } = marginOf(panel);
-    const width = box.width - l - r;
-    const share = (pointer.clientX - box.left - l) / width;
-    if (share < 0 || share > 1) return leave();
-    const { data } = panel;
     const [from, to] = rangeOf(panel);
-    const time = from + share * (to - from);
+    const pixel = (to - from) / (box.width - l - r);
+    const time = from + (pointer.clientX - box.left - l) * pixel;
+    const under = timeline() && panel.data.series[Math.floor((pointer.clientY - box.top) / ROW_HEIGHT)];
+    const job = under && showsJobs() && jobUnder(under, time, Math.max(stepOf(panel.data), pixel));
+    return { box, time, pixel, under, job, inside: from <= time && time <= to };
+  }
+
+  const showsJobs = () => panel.data.states.some(({ text }) => text === "completed") || panel.data.series.some(({ labels }) => labels.job_id);
+
+  function point(pointer) {
+    const { box, time, pixel, under, job, inside } = locate(pointer);
+    if (!inside) return leave();
+    const { data } = panel;
     const round = panel.type === "bars" ? Math.ceil : Math.floor;
     const index = Math.min(data.times.length - 1, Math.max(0, round((time - data.times[0]) / stepOf(data))));
     const row = (color, name, value) => el("div.row", swatch(color), el("span", name), el("b", value));
     let known = shown().filter(({ values }) => values[index] != null);
     let lines;
     if (timeline()) {
-      const under = data.series[Math.floor((pointer.clientY - box.top) / ROW_HEIGHT)];
       known = known.filter((series) => series === under);
       lines = known.map(({ name, values }) => row(stateOf(data, values[index]).color, name, stateOf(data, values[index]).text));
+      if (job) lines.push(el("div.muted", `Click for job ${job.job.id} ${job.job.name}`));
     } else {
       known.sort((a, b) => b.values[index] - a.values[index]);
       lines = known.slice(0, MOST_IN_TIP).map((each) => row(colorOf(each), each.name, figure(each.values[index], each.unit)));
     }
     if (known.length > MOST_IN_TIP) lines.push(el("div.muted", `and ${known.length - MOST_IN_TIP} more`));
-    const close = view.report.events.filter((event) => Math.abs(event.time - time) <= (6 * (to - from)) / width);
+    const close = view.report.events.filter((event) => Math.abs(event.time - time) <= 6 * pixel);
     const events = close.map((event) => el("div.event", { style: `--c: var(--${event.color})` }, event.text));
     showTip(pointer, el("div.muted", moment(data.times[index])), lines, events);
     cursor.hidden = false;
@@ -111,7 +126,7 @@ function chartWidget() {
       plot.setAttribute("aria-label", `Chart of ${panel.title}`);
       if (timeline()) {
         plot.style.height = `${series.length * ROW_HEIGHT + MARGIN.b}px`;
-        rows.replaceChildren(...series.map(({ name }) => el("div", { title: name }, name)));
+        rows.replaceChildren(...series.map(({ name, labels }) => el("div", { title: name }, jobLink(labels.job_id, undefined, name))));
       }
       writeLegend();
       repaint();

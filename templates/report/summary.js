@@ -45,13 +45,14 @@ function alertsCard({ alerts, end }) {
   return el("article.card", { id: "alerts", hidden: alerts.length ? null : "" }, el("h4", "Alerts"), el("div.list", alerts.map(item)));
 }
 
-function findingsCard({ findings, alerts, warnings }) {
+function findingsCard({ findings, alerts, warnings, verdict }) {
   const items = [...alertItems(alerts), ...findings.map(findingItem)];
   const count = items.length;
+  const passed = !verdict || verdict.outcome === "pass";
   const title = count
     ? `${plural(count, "thing")} to look at`
-    : warnings.length ? "Nothing stands out, but this report is incomplete" : "Nothing stands out";
-  const calm = !count && !warnings.length && el("p.muted", "No alert fired, no node is out of service, no daemon failed a probe, no job failed, and no error was logged.");
+    : warnings.length ? "Nothing stands out, but this report is incomplete" : passed ? "Nothing stands out" : "Nothing else stands out";
+  const calm = passed && !count && !warnings.length && el("p.muted", "No alert fired, no node is out of service, no daemon failed a probe, no job failed, and no error was logged.");
   const missing = warnings.map((text) => el("p.warning", text[0].toUpperCase() + text.slice(1)));
   const tones = [...findings.map(({ tone }) => tone), ...alerts.map(urgency)];
   const tone = tones.includes("bad") ? "bad" : count || warnings.length ? "warn" : "good";
@@ -61,8 +62,8 @@ function findingsCard({ findings, alerts, warnings }) {
 function eventsCard({ events }) {
   const item = ({ time, text, color }) =>
     el("li", el("button", { title: "Zoom to this moment", onclick: () => zoomAround(time) }, swatch(color), el("span", text), el("time", moment(time))));
-  const none = !events.length && el("p.muted", "No power action, takeover or restart of slurmctld.");
-  return el("article.card.events", el("h4", "Events"), none, el("ul", events.map(item)));
+  const none = !events.length && el("p.muted", "No restart, drain, takeover or power action.");
+  return el("article.card.events", el("h4", events.length ? plural(events.length, "event") : "Events"), none, el("ul", events.map(item)));
 }
 
 function writeSummary() {
@@ -74,9 +75,9 @@ function writeSummary() {
     .filter((panel) => panel.summary && panel.type === "stat" && panel.data)
     .map((panel) => el("div", { title: panel.description }, el("h4", panel.title), statBody(panel), panel.note && el("p.note", panel.note)));
   const scrolled = [".events ul", "#alerts .list"].map((list) => [list, document.querySelector(list)?.scrollTop ?? 0]);
-  document.title = `${report.cluster} · sind report`;
   byId("summary").replaceChildren(
     el("div.heading", el("h1", el("span", "Cluster "), report.cluster), el("p", `Realm ${report.realm} · ${period} · ${span(end - start)}`)),
+    ...verdictCard(report),
     el("div.overview", findingsCard(report), el("article.card.totals", { hidden: tiles.length ? null : "" }, tiles), eventsCard(report)),
     alertsCard(report),
   );

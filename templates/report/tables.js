@@ -1,14 +1,16 @@
 // Figures, sortable tables and the matrix.
 
+const PAGE_OF_ROWS = 250;
+
 function statBody({ data }) {
   if (data.show === "name") return el("div.figures", data.figures.map(({ name }) => el("strong.name", name)));
   const limit = data.figures.find((each) => each.limit);
   const own = data.figures.filter((each) => !each.limit);
-  const one = ({ name, value, unit, tone }) => {
+  const one = ({ name, value, unit, tone, labels }) => {
     const [number, suffix] = parts(value, unit);
     const caption = limit && own.length === 1 ? `${name} of ${figure(limit.value, limit.unit)}` : counted({ name, value });
     const text = el("strong", number, suffix && el("small", ` ${suffix}`));
-    return el("div.figure", { "data-tone": tone }, text, el("span", caption));
+    return el("div.figure", { "data-tone": tone }, text, el("span", jobLink(labels.job_id, undefined, caption)));
   };
   if (!limit || own.length !== 1) return el("div.figures", data.figures.map(one));
   const share = limit.value ? Math.min(1, own[0].value / limit.value) : 0;
@@ -20,8 +22,25 @@ function statWidget() {
   return { element, update: (panel) => element.replaceChildren(statBody(panel)) };
 }
 
-function tableCell(data, column, value) {
-  if (column.label) return el("td.label", column.label === "node" && value ? nodeLink(value) : value || "(none)");
+/** `time` is a moment of the row, which tells apart the jobs of one id. */
+function labelCell({ label }, value, time) {
+  const content = !value ? "(none)" : label === "node" ? nodeLink(value) : label === "job_id" ? jobLink(value, time) : value;
+  return el(value?.length > 20 ? "td.label.long" : "td.label", content);
+}
+
+/** Empty columns only take room. So do those that keep runs apart which their times tell apart as well. */
+function withoutNeedlessColumns(data) {
+  const needed = ({ label }, index) => {
+    if (label) return label !== "cluster_created" && label !== "sluid";
+    return data.states.length || !data.rows.length || data.rows.some((row) => row[index] != null);
+  };
+  const kept = data.columns.map(needed);
+  const keep = (_, index) => kept[index];
+  return { ...data, columns: data.columns.filter(keep), rows: data.rows.map((row) => row.filter(keep)) };
+}
+
+function tableCell(data, column, value, time) {
+  if (column.label) return labelCell(column, value, time);
   if (value == null) return el("td.muted", data.states.length ? "" : "–");
   if (data.states.length) {
     const { text, color } = stateOf(data, value);
@@ -35,8 +54,18 @@ function tableCell(data, column, value) {
 function tableWidget() {
   const head = el("tr");
   const body = el("tbody");
-  const element = el("div.scroll", { tabindex: 0 }, el("table", el("thead", head), body));
-  let data, columnsDrawn, order = null;
+  const element = el("div.scroll", { tabindex: 0, onscroll: scrolled }, el("table", el("thead", head), body));
+  let data, columnsDrawn, order = null, rows = [];
+
+  function row(cells) {
+    const time = cells[data.columns.findIndex(({ unit }) => unit === "time")];
+    return el("tr", cells.map((value, index) => tableCell(data, data.columns[index], value, time ? time / 1000 : undefined)));
+  }
+
+  function scrolled() {
+    const drawn = body.childElementCount;
+    if (element.scrollTop + 2 * element.clientHeight > element.scrollHeight) body.append(...rows.slice(drawn, drawn + PAGE_OF_ROWS).map(row));
+  }
 
   /** Sorts by value, not by text, and keeps what was not measured at the end. */
   function sorted() {
@@ -65,14 +94,14 @@ function tableWidget() {
       const direction = name !== order?.name ? "none" : order.sign > 0 ? "ascending" : "descending";
       head.children[index].setAttribute("aria-sort", direction);
     });
-    const row = (cells) => el("tr", cells.map((value, index) => tableCell(data, data.columns[index], value)));
-    body.replaceChildren(...sorted().map(row));
+    rows = sorted();
+    body.replaceChildren(...rows.slice(0, Math.max(PAGE_OF_ROWS, body.childElementCount)).map(row));
   }
 
   return {
     element,
     update(panel) {
-      data = panel.data;
+      data = withoutNeedlessColumns(panel.data);
       write();
     },
   };

@@ -2,6 +2,7 @@
 
 const view = {
   report: null,
+  jobs: null,
   zoom: null,
   dragZooms: !matchMedia("(pointer: coarse)").matches,
   widgets: [],
@@ -20,8 +21,9 @@ function findFirstScrape({ dashboards, start, end }) {
 /** A little past the end, so that a count which changed at the last sample can be seen. */
 const rightEdge = () => view.report.end + (view.report.end - view.firstScrape) / 80;
 
-/** The time that a chart shows: the zoom, or else all since the first scrape or its own first bar. */
-function rangeOf({ type, data }) {
+/** The time that a chart shows: its own range, the zoom, or else all since the first scrape or its first bar. */
+function rangeOf({ type, data, range }) {
+  if (range) return range;
   const firstBar = type === "bars" ? firstWhere(data, Boolean) - stepOf(data) : NaN;
   return view.zoom ?? [firstBar < view.firstScrape ? firstBar : view.firstScrape, rightEdge()];
 }
@@ -33,7 +35,7 @@ function moment(seconds) {
 }
 
 function repaint() {
-  for (const widget of view.widgets) widget.repaint?.();
+  for (const widget of [...view.widgets, ...Object.values(jobCharts)]) widget.repaint?.();
 }
 
 function zoomTo(range) {
@@ -80,6 +82,10 @@ function hideTip() {
 function nodeLink(node) {
   const open = (click) => {
     click.preventDefault();
+    if (addressedJob()) {
+      history.pushState(null, "", "#sind-logs");
+      route();
+    }
     view.widgets.findLast((widget) => widget.board === "sind-logs" && widget.showNode)?.showNode(node);
   };
   return el("a", { href: "#sind-logs", title: "Logs of this node", onclick: open }, node);

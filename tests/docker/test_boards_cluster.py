@@ -181,7 +181,7 @@ def agreed(sind, cluster="default", node="controller", *, sacct=True):
             states = Counter(row.partition("|")[0] for row in history)
             started = len(history) - states["PENDING"]
             assert found.stat("Jobs in this period") == {"submitted": len(history), "started": started}
-            assert found.stat("Failed jobs") == {"or more": states["FAILED"]}
+            assert found.stat("Failed jobs") == {"in this period": states["FAILED"]}
         return found
 
     return eventually(compare, timeout=150)
@@ -315,10 +315,14 @@ def test_with_drained_draining_and_down_nodes(sind):
     assert found.last("Nodes by state") == {"busy": 1, "idle": 1, "draining": 1, "down": 1}
     reasons = {"worker-1": "test", "worker-2": "both"}
     eventually(
-        lambda: (
-            {node: row["Reason"] for node, row in agreed(sind).table("Why nodes are out").items()} == reasons
-        )
+        lambda: {row[0]: row[2] for row in agreed(sind).rows("Why nodes are out") if not row[-1]} == reasons
     )
+    assert found.events[-4:] == [
+        "worker-1, worker-2 drained: test",
+        "worker-3 set down: test",
+        "worker-3 resumed",
+        "worker-2 set down: both",
+    ]
 
 
 def test_after_slurmctld_has_restarted(sind):
@@ -327,7 +331,11 @@ def test_after_slurmctld_has_restarted(sind):
     eventually(lambda: sind.sh(f"{SUBMIT} --hold --array=1-2 {LONG}", user="alice"))
     found = agreed(sind)
     assert found.stat("Jobs in this period")["submitted"] == before + 2
-    assert await_event(sind, "scheduler totals reset on controller ")
+    # A cluster with a backup controller is reconfigured once while it is created.
+    assert [text for text in found.events if "slurmctld" in text] == [
+        "slurmctld reconfigured on controller",
+        "slurmctld restarted on controller",
+    ]
 
 
 def test_after_a_takeover(sind):

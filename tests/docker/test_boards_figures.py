@@ -208,7 +208,58 @@ def write_fabric():
         write_links("steps", node, 10 * MB, 20 * MB, **tcp)
 
 
+def write_run(cluster, first, job_id, state, start, end, **more):
+    """A run's records, which are served from the step `first` on. Its times are seconds from T0."""
+    labels = {"job_id": job_id, "run": 1, "state": state, "array_task": more.pop("array_task", "")}
+    times = {"submit_time_seconds": T0, "start_time_seconds": T0 + start, "end_time_seconds": T0 + end}
+    for name, value in (times | more).items():
+        write(cluster, f"sind_job_record_{name}", [None] * first + [value] * 2, **labels)
+    labels |= {"node": "worker-0", "instance": "controller"}
+    write(cluster, "sind_job_record_node_info", [None] * first + [1] * 2, **labels)
+
+
+def write_jobs():
+    for cluster in ("dying", "twelve", "oom", "reasons", "midnight"):
+        write(cluster, "sind_cluster_scrape_interval_seconds", [STEP] * 13)
+    # Task 3_77 is cancelled after 25 s and has processes for 30 s more. Job 9 dies as slowly, and runs again.
+    write_run("dying", 3, 80, "CANCELLED", 5, 25, array_task="3_77", cpus=1, elapsed_seconds=8)
+    write_run("dying", 3, 9, "REQUEUED", 5, 25)
+    used = {"job_id": 80, "run": 1, "state": "CANCELLED", "array_task": "3_77", "lower_bound": "false"}
+    write("dying", "sind_job_record_cpu_seconds", [None] * 3 + [4], **used)
+    write("dying", "sind_job_processes", [None, *[2] * 5], node="worker-0", job_id=80)
+    write("dying", "sind_job_processes", [None, *[2] * 12], node="worker-0", job_id=9)
+    scraped("dying", "slurm-jobs", jobs_completing=[0, 0, 0, 2, 2, 2, *[0] * 7])
+
+    others = {
+        f"jobs_{name}": [0] * 4 for name in ("timeout", "outofmemory", "node_failed", "bootfail", "deadline")
+    }
+    scraped("twelve", "slurm-jobs", jobs_failed=[0, 10, 2, 2], **others)
+    for job_id, state in enumerate(["FAILED"] * 11 + ["TIMEOUT", "COMPLETED", "CANCELLED"]):
+        write_run("twelve", 2, job_id, state, 1, 15)
+
+    # worker-0 runs out between scrapes. worker-1 fills up with cache. On worker-2 a job meets its limit.
+    for node, used, peak, kills in (
+        ("worker-0", 10, [20, 20, 100, 100, 100], [0, 0, 1, 1, 1]),
+        ("worker-1", 77, [100] * 5, [0] * 5),
+        ("worker-2", 10, [50] * 5, [2] * 5),
+    ):
+        for name, values in (("memory_bytes", [used] * 5), ("memory_limit_bytes", [100] * 5)):
+            write("oom", f"sind_node_{name}", values, node=node)
+        write("oom", "sind_node_memory_peak_bytes", peak, node=node)
+        write("oom", "sind_node_oom_kills_total", kills, node=node)
+
+    # A series without a mark of staleness lingers for 30 steps.
+    for node, state, reason, steps in (("worker-0", "drained", "fan", 3), ("worker-1", "down", "dead", 40)):
+        write("reasons", "sind_slurm_node_state", [None, *[1] * steps], node=node, state=state, reason=reason)
+        write("reasons", "sind_slurm_node_responding", [int(state != "down")] * 41, node=node)
+    write("reasons", "sind_slurm_jobs_pending", [None, 2, 7, 1], partition="all", reason="Resources")
+    write("reasons", "sind_slurm_jobs_pending", [None] * 39 + [3, 1], partition="all", reason="BeginTime")
+    midnight = T0 - T0 % 86400
+    write("midnight", "slurm_last_proc_req_start", [midnight - 99, midnight + 1, T0 + 15])
+
+
 def write_cases():
+    write_jobs()
     write_fabric()
     write_listed()
     write_fails()
@@ -449,6 +500,63 @@ def test_a_standby_is_no_fault_unless_nobody_is_in_control(figures):
 def test_failures_that_slurm_has_forgotten_are_still_a_finding(figures):
     assert figures("failures", -1, 0).stat("Failed jobs") == {"in this period": 0}
     assert figures("failures", -1, 3).findings == {("Failed jobs", "or more"): 3}
+
+
+def test_with_the_jobs_records_the_number_of_failures_is_exact(figures):
+    assert figures("twelve", -1, 3).findings == {("Failed jobs", "in this period"): 12}
+    assert figures("twelve", 2, 3).stat("Failed jobs") == {"in this period": 0}
+
+
+def test_a_job_that_is_slow_to_die_is_completing_and_a_task_has_slurms_id(figures):
+    found = figures("dying", 0, 12)
+    words = {state["value"]: state["text"] for state in found.panels["Each job"]["data"]["states"]}
+    bars = {name: [words.get(value) for value in values] for name, values in found.chart("Each job").items()}
+    assert list(bars) == ["worker-0 job 3_77", "worker-0 job 9"]
+    assert [bars["worker-0 job 3_77"][at] for at in (15, 35, 55)] == [
+        "cancelled or requeued",
+        *["completing"] * 2,
+    ]
+    assert [bars["worker-0 job 9"][at] for at in (35, 55, 95)] == ["completing", "completing", "running"]
+    assert found.chart("Jobs by state")["completing"][1:6] == [0, 2, 2, 2, 0]
+
+
+def test_the_time_for_which_a_job_was_suspended_does_not_count(figures):
+    found = figures("dying", 0, 12)
+    runs = found.table("Runs")
+    assert (runs["3_77"]["Elapsed"], runs["3_77"]["CPU use"], runs["9"]["Elapsed"]) == (8, 0.5, 20)
+    assert list(found.stat("CPU time used of allocated").values()) == [0.5]
+
+
+def test_the_node_that_ran_out_of_memory_is_the_fullest_in_that_period_only(figures):
+    whole, after = figures("oom", -1, 4), figures("oom", 3, 4)
+    assert whole.stat("Fullest node") == {"of memory on worker-0": 1}
+    assert whole.stat("Killed for lack of memory") == {"on worker-0": 1, "on worker-2": 2}
+    assert after.stat("Fullest node") == {"of memory on worker-1": 0.77}
+    assert after.stat("Killed for lack of memory") == {"processes": 0}
+
+
+def test_the_reasons_of_nodes_and_jobs_cover_the_period(figures):
+    found = figures("reasons", 0, 40)
+
+    def at(step):
+        return 1000 * (T0 + step * STEP)
+
+    assert found.rows("Why nodes are out") == [
+        ["worker-0", "drained", "fan", 0, at(1), at(3)],
+        ["worker-1", "down", "dead", 1, at(1), None],
+    ]
+    assert found.rows("Why jobs wait") == [
+        ["all", "BeginTime", 1, 3, at(39), None],
+        ["all", "Resources", 0, 7, at(1), at(3)],
+    ]
+    assert sorted(found.events) == ["worker-0 out of service: fan", "worker-1 out of service: dead"]
+
+
+def test_the_reset_of_slurms_totals_at_midnight_is_no_event(metrics):
+    (resets,) = (mark for mark in load.annotations() if mark.name == "Scheduler resets")
+    sampler = Sampler(metrics, Scope("sind", "midnight", T0, T0 + 2 * STEP))
+    (series,) = sampler.over(resets.query, sampler.axis("timeseries"))
+    assert series.values == [None, T0 + 15]
 
 
 def test_the_links_figures_are_exact_and_a_counters_past_is_not_counted(figures):

@@ -7,13 +7,14 @@ import time
 
 import pytest
 import requests
+from playwright.sync_api import expect
 
 from sind_monitoring.boards import live, load
 from sind_monitoring.cluster import demo as workload
 from sind_monitoring.query.prometheus import metrics
 from sind_monitoring.realm.realm import Realm
 from tests.support.browser import charts_of, chromium, visit  # noqa: F401
-from tests.support.reports import Figures, queries_without_data
+from tests.support.reports import Figures, embedded, queries_without_data
 from tests.support.sind import eventually
 
 MARKUP = "</script><img src=x onerror=alert(1)>\"'`${1}`"
@@ -26,7 +27,10 @@ EXCUSED = {
     ("Nodes by state", "fail or failing"),
     ("Nodes out of service", "fail"),
     ("Partitions", "Fail"),
-    ("Failed jobs", "in this period"),
+    ("Failed jobs", "or more"),
+    ("Killed for lack of memory", "on {{node}}"),
+    ("Why jobs wait", "Until"),
+    ("Why nodes are out", "Until"),
     ("Disk I/O", "{{node}} read"),
     ("Disk I/O", "{{node}} written"),
     ("Units now", "Read"),
@@ -55,9 +59,11 @@ def sind(module_realm):
 def test_without_a_terminal_it_ends_at_a_report_of_the_workload(sind):
     assert "sind delete cluster demo" in sind.said
     assert [path.name for path in sind.folder.iterdir()] == ["demo.html"]
-    payload = re.search(r'id="payload"[^>]*>(.+?)</script>', (sind.folder / "demo.html").read_text())
-    found = Figures(json.loads(payload[1])["report"])
-    assert found.findings["Failed jobs", "or more"] == 1
+    found = Figures(embedded((sind.folder / "demo.html").read_text()))
+    assert found.findings["Failed jobs", "in this period"] == found.report["verdict"]["jobs"]["FAILED"] == 1
+    assert found.events == ["worker-3 drained: demo: fan replacement"]
+    (typo,) = (page for page in found.report["jobs"] if page["job"]["name"] == "typo")
+    assert any("JobId=4 WEXITSTATUS 2" in line["message"] for line in typo["lines"])
     assert 1 in found.chart("Nodes by state")["drained"]
     assert max(filter(None, found.chart("Jobs by state")["pending"])) > 1
     assert set(found.chart("Running jobs by user")) == set(workload.ACCOUNTS)
@@ -69,6 +75,9 @@ def test_the_hogs_show_by_job(sind):
     def check():
         found = Figures(sind.json("report", "demo"))
         assert max(filter(None, found.chart("Memory by job").get("job 3", ())), default=0) > 48 * 2**20
+        pages = {page["job"]["id"]: page for page in found.report["jobs"]}
+        assert max(size for _, size in pages["3"]["nodes"][0]["memory"]) > 48 * 2**20
+        assert any(cores for _, _, cores in pages["2"]["cpu"])
         return any(found.chart("CPU by job").get("job 2", ()))
 
     eventually(check)
@@ -127,6 +136,8 @@ def test_the_page_of_a_real_cluster_is_drawn_and_keeps_text_as_text(sind, visit)
         f"error: {MARKUP}" in opened.card("Error and warning lines").locator(".message").all_text_contents()
     )
     assert MARKUP in opened.card("Runs").locator("td").all_text_contents()
+    opened.card("Runs").locator("tr", has_text="onerror").get_by_role("link").click()
+    expect(opened.page.locator("#job h1")).to_contain_text(MARKUP)
     assert (opened.requests, opened.page.locator("img").count()) == ([file.as_uri()], 0)
     assert file.stat().st_size < 5_000_000
 

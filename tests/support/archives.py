@@ -3,9 +3,10 @@
 import hashlib
 import io
 import json
-import re
 import tarfile
 from pathlib import Path
+
+from tests.support.reports import embedded
 
 # Written by `sind export` of the first release. Never replace it: later releases must keep opening it.
 FORMAT_1 = Path(__file__).parent.parent / "data/export-format-1.tar.gz"
@@ -21,8 +22,7 @@ def rows(content):
 
 
 def embedded_report(files):
-    page = files["report.html"].decode()
-    return json.JSONDecoder().raw_decode(page, re.search(r'\{"report":', page).start())[0]["report"]
+    return embedded(files["report.html"].decode())
 
 
 def listed(files, /, **changes):

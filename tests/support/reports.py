@@ -1,7 +1,24 @@
 """Reads the JSON of a report."""
 
+import base64
+import gzip
+import json
+
 from sind_monitoring.boards import load
 from sind_monitoring.boards.sampling import Sampler
+
+
+def _payload(page):
+    return json.JSONDecoder().raw_decode(page, page.index('{"report":'))[0]
+
+
+def embedded_jobs(page):
+    return json.loads(gzip.decompress(base64.b64decode(_payload(page)["jobs"])))
+
+
+def embedded(page):
+    """The report that an HTML page holds."""
+    return _payload(page)["report"] | {"jobs": embedded_jobs(page)["pages"]}
 
 
 class Figures:

@@ -31,7 +31,7 @@ def test_the_json_has_every_dashboard_and_every_field():
     found = built().report
     assert list(found) == [
         *("schema_version", "realm", "cluster", "start", "end"),
-        *("findings", "events", "warnings", "dashboards", "alerts"),
+        *("findings", "events", "warnings", "dashboards", "alerts", "jobs", "verdict"),
     ]
     assert found["dashboards"][0]["title"] == "Slurm cluster"
     assert {tuple(panel) for board in found["dashboards"] for panel in board["panels"]} == {
