@@ -1,9 +1,10 @@
-"""Runs 5,000 jobs, then times `sind job list` and the exporter. With --cost, what the hooks cost Slurm."""
+"""Runs 5,000 jobs, then measures `sind job list`, the exporter and the report. --cost measures the hooks."""
 
 import argparse
 import statistics
 
-from benchmarks.harness import bound, median_time, realm, timed, usage
+from benchmarks.harness import bound, equal, median_time, realm, timed, usage
+from tests.support.reports import embedded
 from tests.support.sind import Sind, eventually
 
 WORKERS = {"role": "worker", "count": 4, "cpus": 32, "memory": "1g"}
@@ -36,7 +37,14 @@ def listing(count: int, database: bool) -> None:
         bound("the exporter's slowest scrape", slowest, 10, "s")
         bound("the exporter's memory", usage(f"{sind.realm}-exporter")[1], 128, "MiB")
         bound("Prometheus's memory", usage(f"{sind.realm}-prometheus")[1], 512, "MiB")
-        print(f"{'sind report':<34}{timed(lambda: sind.run('report')):8.2f} s")
+        print(f"{'sind report':<34}{timed(lambda: sind.run('report', '--since', '1d')):8.2f} s")
+        page = (sind.folder / "report.html").read_text(encoding="utf-8")
+        bound("the report", len(page.encode()) / 1e6, 10, "MB")
+        equal(
+            "jobs with a page and log lines",
+            sum(bool(one.get("lines")) for one in embedded(page)["jobs"]),
+            count,
+        )
 
 
 def cost(count: int) -> None:
