@@ -140,7 +140,7 @@ function chartCards({ job, cpu = [], nodes = [] }) {
     return jobCard(title, 12, widget.element, note && el("p.note", note));
   };
   const byNode = nodes.filter((use) => use.cpu_seconds != null).map((use) => `${use.node} ${figure(use.cpu_seconds, "seconds")}`);
-  const cpuNote = job.nodes.length > 1 && byNode.length ? `CPU time by node, as far as scrapes saw it: ${byNode.join(", ")}.` : cpu.length === 1 && "The mean: no scrape divides it.";
+  const cpuNote = job.nodes.length > 1 && byNode.length ? `CPU time by node, as far as scrapes saw it: ${byNode.join(", ")}.` : cpu.length === 1 && "Only its mean is known.";
   return [
     chart(jobCharts.cpu, "CPU over time", "cores", cpu.length ? [cores] : [], job.cpus, cpuNote),
     chart(jobCharts.memory, "Memory over time", "bytes", memory, job.memory_per_node_bytes, !sampled.length && "No scrape saw it run, so only its peak is known."),
