@@ -28,20 +28,25 @@ since_option = click.option(
     metavar="FILE",
     help="Where to write, or - for standard output [default: report.html; - for JSON].",
 )
+@click.option(
+    "--no-verdict", is_flag=True, help="Leave out the verdict, which writes a line to each journal."
+)
 @output_option
 @pass_app
-def report(app: App, cluster: str, since: float, out: str | None, output: str) -> None:
+def report(app: App, cluster: str, since: float, out: str | None, no_verdict: bool, output: str) -> None:
     """Write a cluster's verdict, dashboards and jobs to one HTML page that needs no server.
 
     With -o json the same figures come as JSON. A panel that fails is marked, and told in a warning. The
     cluster may have been deleted, as long as the realm still has its data.
     """
     from sind_monitoring import reporting
+    from sind_monitoring.boards import live
 
     if out is None:
         out = "-" if output == "json" else "report.html"
     check_destination(out)
-    save(reporting.build(app.realm(), cluster, since), out, as_json=output == "json")
+    build = live.build if no_verdict else reporting.build
+    save(build(app.realm(), cluster, since), out, as_json=output == "json")
 
 
 def check_destination(out: str) -> None:

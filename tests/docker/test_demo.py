@@ -73,7 +73,7 @@ def test_without_a_terminal_it_ends_at_a_report_of_the_workload(sind):
 
 def test_the_hogs_show_by_job(sind):
     def check():
-        found = Figures(sind.json("report", "demo"))
+        found = Figures(sind.json("report", "demo", "--no-verdict"))
         assert max(filter(None, found.chart("Memory by job").get("job 3", ())), default=0) > 48 * 2**20
         pages = {page["job"]["id"]: page for page in found.report["jobs"]}
         assert max(size for _, size in pages["3"]["nodes"][0]["memory"]) > 48 * 2**20
@@ -85,7 +85,7 @@ def test_the_hogs_show_by_job(sind):
 
 def test_the_training_jobs_ranks_show_their_steps(sind):
     def check():
-        found = Figures(sind.json("report", "demo"))
+        found = Figures(sind.json("report", "demo", "--no-verdict"))
         assert found.table("Steps by job").get("5", {}).get("Steps", 0) > 10
         assert len(found.rows("Ranks")) == 2
         # A rank sleeps for this long in each step, and a busy host can only add to it.
