@@ -26,17 +26,17 @@ define:
     $recorded(sind_job_record_node_info{$scope, state="COMPLETED"})
     or 3 * $recorded(sind_job_record_node_info{$scope, state=~"CANCELLED|REQUEUED|PREEMPTED"})
     or 4 * $recorded(sind_job_record_node_info{$scope})
-  last_end: max by (job_id) ($end and floor($start) <= time()) and on (job_id) $recorded(sind_job_processes{$scope})
+  # Most runs are too short to be sampled. They are left out first, which Prometheus does once and not at each step.
+  sampled: $recorded(sind_job_processes{$scope})
+  last_end: max by (job_id) (($end and on (job_id) $sampled) and floor($start and on (job_id) $sampled) <= time())
   none_completing: timestamp(slurm_jobs_completing{$scope}) and slurm_jobs_completing{$scope} == 0
   all_completed: max(max_over_time($none_completing[$__range:$__interval] offset 15s)) or vector(0)
   unrecorded: >-
     sind_job_processes{$scope} unless on (job_id)
     (timestamp(sind_job_processes{$scope}) <= on (job_id) group_left () ($last_end + 1))
   running: 0 * ($unrecorded and on (job_id) $last_end + 1 >= scalar($all_completed)) or 2 + 0 * $unrecorded
-  tasks: >-
-    topk by (job_id) (1, max by (job_id, array_task) ($recorded(sind_job_record_end_time_seconds{$scope, array_task!=""}))
-    and on (job_id) $recorded(sind_job_processes{$scope}))
-  running_tasks: $running * on (job_id) group_left (array_task) sgn($tasks) or on (job_id) $running
+  latest: topk by (job_id) (1, max by (job_id, array_task) ($end and on (job_id) $sampled))
+  running_tasks: $running * on (job_id) group_left (array_task) (sgn($latest) or on (job_id) group by (job_id) (sind_job_processes{$scope}))
   many: topk(1000, $end)
   few: topk(30, $end)
 
