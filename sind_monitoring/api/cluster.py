@@ -296,12 +296,14 @@ class Cluster(JobCommands):
         return survey.health(self._realm, self.name, node)
 
     def report(self, path: str | os.PathLike[str], *, since: Duration = "7d") -> Path:
-        """Writes the dashboards to one HTML page, and returns its path."""
-        from sind_monitoring.boards import live as boards
+        """As `sind report`. Returns the page's path."""
+        from sind_monitoring import reporting
         from sind_monitoring.boards import page
 
         saving.check_destination(os.fspath(path), "the report's path")
-        saving.save(Path(path), page.html(boards.build(self._realm, self.name, in_seconds(since))).encode())
+        saving.save(
+            Path(path), page.html(reporting.build(self._realm, self.name, in_seconds(since))).encode()
+        )
         return Path(path)
 
     def export(self, path: str | os.PathLike[str], *, wait: Duration | None = None) -> Path:

@@ -88,6 +88,7 @@ class _Export:
         self.pieces: list[tuple[stored.Piece, int, int]] = []
         self.redactor = Redactor((), ())
         self.examined: Examined | None = None
+        self.history: History | None = None
         self.failures: dict[str, str] = {}
 
     def gather(self, asked: float) -> Manifest:
@@ -243,6 +244,7 @@ class _Export:
         return msgspec.structs.replace(judged, jobs=tuple(jobs))
 
     def save_jobs(self, found: History) -> None:
+        self.history = live.redacted_history(found, self.redactor)
         jobs = self.redactor.document(msgspec.to_builtins(found))
         self.spool.add(format.JOBS, [msgspec.json.encode(jobs), b"\n"])
         for note in found.notes:
@@ -258,9 +260,14 @@ class _Export:
         """Builds the report from redacted data, as the page's encoding would hide a secret from a search."""
         metrics = RedactedMetrics(PrometheusMetrics(client), self.redactor)
         own = self.redactor.dashboards(self.subject.dashboards)
-        built = report.build(metrics, self.saved_logs(), self.subject.scope, own)
+        built = report.build(metrics, self.saved_logs(), self.subject.scope, own, self.history)
+        if self.examined:
+            verdict = published(self.examined.verdict, self.redactor.text)
+            built = msgspec.structs.replace(built, verdict=msgspec.to_builtins(verdict))
         # A stand-in, which has another inventory, evaluates no rules.
         if client.inventory is self.subject.inventory:
             built.warnings.extend(map(self.redactor.text, live.rule_faults(client, built)))
-        built.warnings.extend(one.sentence for one in self.missing)
+        # The report tells the history's notes itself.
+        notes = self.history.notes if self.history else ()
+        built.warnings.extend(one.sentence for one in self.missing if one.reason not in notes)
         self.spool.add(format.REPORT, [page.html(built).encode()])

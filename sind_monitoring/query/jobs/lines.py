@@ -18,7 +18,10 @@ from sind_monitoring.realm.realm import Realm
 EPILOG_SECONDS = 3
 # journald finds no unit for a line of logger's, if that has ended by then.
 _SCRIPT_UNITS = ("", "slurmd.service", "slurmctld.service", "slurmstepd.scope")
-_DAEMONS = ("", "systemd", "slurmd", "slurmstepd", "slurmctld", "slurmscriptd", "su", "runuser", "sudo")
+_DAEMONS = (
+    *("", "systemd", "slurmd", "slurmstepd", "slurmctld", "slurmscriptd"),
+    *("su", "runuser", "sudo", "sind"),
+)
 
 
 def mentions(jobs: Sequence[Job], *, whole_array: bool) -> re.Pattern[str]:
