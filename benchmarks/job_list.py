@@ -8,7 +8,7 @@ from tests.support.reports import embedded
 from tests.support.sind import Sind, eventually
 
 WORKERS = {"role": "worker", "count": 4, "cpus": 32, "memory": "1g"}
-WITHOUT_HOOKS = "JobCompType=jobcomp/none\nPlugStackConfig=/dev/null"
+WITHOUT_HOOKS = "JobCompType=jobcomp/filetxt\nJobCompLoc=/dev/null\nPlugStackConfig=/dev/null"
 ARRAY = 1000
 
 

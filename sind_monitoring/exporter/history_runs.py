@@ -5,7 +5,6 @@ for a run is the SLUID, which a requeue changes.
 """
 
 from collections.abc import Iterable
-from dataclasses import replace
 from itertools import chain
 
 from sind_monitoring.exporter.history_lines import ENDED, Run
@@ -41,12 +40,9 @@ def _joined(first: Run, second: Run) -> Run:
         return first
     if first.state not in ENDED:
         return second
-    listed = second.array_tasks and isinstance(second.array_tasks, str) and isinstance(first.array_tasks, int)
-    return replace(
-        first,
-        sluid=first.sluid or second.sluid,
-        used=second.used if first.used is None else first.used,
-        reason=first.reason or second.reason,
-        unmet=first.unmet or second.unmet,
-        array_tasks=second.array_tasks if listed else first.array_tasks,
-    )
+    first.sluid = first.sluid or second.sluid
+    first.used = second.used if first.used is None else first.used
+    first.reason, first.unmet = first.reason or second.reason, first.unmet or second.unmet
+    if second.array_tasks and isinstance(second.array_tasks, str) and isinstance(first.array_tasks, int):
+        first.array_tasks = second.array_tasks
+    return first

@@ -31,7 +31,7 @@ COMMANDS = {
     "verify": "--since 1m --wait 1s",
 }
 # Objects whose keys are data.
-MAPS = (".labels", ".metric")
+MAPS = (".labels", ".metric", ".jobs")
 TYPES = {str: "string", bool: "boolean", int: "number", float: "number", list: "list"}
 
 # Series that depend on the host's cgroups or on an event. tests/unit/pinned has their names.
