@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.jobs import epoch
+from tests.support.reports import Figures
 from tests.support.schemas import conforming
 from tests.support.sind import eventually
 
@@ -128,7 +129,7 @@ def test_each_run_is_as_sacct_has_it(cluster, jobs):
     eventually(compare)  # slurmctld sends its records a little later
 
 
-def test_status_and_the_series_agree(cluster, jobs):
+def test_status_the_series_and_the_report_agree(cluster, jobs):
     pending = Counter()
     for job in jobs:
         if job["state"] == "PENDING":
@@ -151,6 +152,15 @@ def test_status_and_the_series_agree(cluster, jobs):
         return True
 
     eventually(compare)  # after the next scrape
+    report = Figures(cluster.json("report", "--no-verdict"))
+    assert [page["job"]["id"] for page in report.report["jobs"]] == [job["id"] for job in jobs]
+    assert report.stat("Failed jobs") == {"in this period": sum(run["state"] == "FAILED" for run in runs)}
+    assert {(row[0], row[1]): row[2] for row in report.rows("Why jobs wait") if row[2]} == pending
+    names = [column["name"] for column in report.panels["Runs"]["data"]["columns"]]
+    rows = {row["SLUID"]: row for row in (dict(zip(names, row, strict=True)) for row in report.rows("Runs"))}
+    assert {sluid: (row["State"], row["Elapsed"]) for sluid, row in rows.items()} == {
+        run["sluid"]: (run["state"], run["elapsed_seconds"]) for run in runs
+    }
 
 
 @pytest.mark.parametrize(
