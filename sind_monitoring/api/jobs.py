@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import textwrap
 from collections.abc import Iterable, Sequence
 
 from sind_monitoring.api.arguments import Duration, command_words, in_seconds
@@ -33,6 +34,7 @@ class JobCommands(Commands):
         """
         words = command_words(command)
         script = command if isinstance(command, str) else shlex.join(words)
+        script = textwrap.dedent(script)  # sbatch reads #SBATCH only at the start of a line
         script = script.lstrip() if script.lstrip().startswith("#!") else f"#!/bin/sh\n{script}"
         sbatch = ["sbatch", "--parsable", *options]
         result = self.exec(sbatch, node=node, user=user, input=f"{script}\n", check=False)
@@ -48,13 +50,13 @@ class JobCommands(Commands):
     def jobs(
         self,
         *ids: JobName,
-        state: str | None = None,
+        state: str | Sequence[str] = (),
         user: str | None = None,
         name: str | None = None,
         partition: str | None = None,
     ) -> list[Job]:
         """As `sind job list`, or with ids as `sind job status`. An array's id gives all its tasks."""
-        matches = selection.matcher([] if state is None else [state], user, name, partition)
+        matches = selection.matcher([state] if isinstance(state, str) else state, user, name, partition)
         history = stored.jobs(self._realm, self.name).history(_parsed(ids), read_files=bool(ids))
         return list(filter(matches, _listed(history)))
 
@@ -83,7 +85,12 @@ class JobCommands(Commands):
 
 
 def _parsed(ids: Iterable[JobName]) -> list[JobId]:
-    return list(dict.fromkeys(JobId.parse(one.id if isinstance(one, Job) else str(one)) for one in ids))
+    return list(dict.fromkeys(JobId.parse(_name(one) if isinstance(one, Job) else str(one)) for one in ids))
+
+
+def _name(job: Job) -> str:
+    """Slurm may have given the job's number to another since. Tasks that share a record lack SLUIDs."""
+    return job.id if job.id.endswith("]") else job.sluid or job.id
 
 
 def _listed(history: History) -> list[Job]:

@@ -14,6 +14,7 @@ from sind_monitoring.text import printable, printable_line, timestamp
 LONGEST_NAME = 24
 LARGE_ARRAY = 20
 TAIL_LINES = 20
+EXPLAINED_JOBS = 3
 
 _HEADERS = (
     *("ID", "NAME", "USER", "STATE", "EXIT", "WAIT", "ELAPSED", "NODES"),
@@ -48,13 +49,28 @@ def table(jobs: Sequence[Job]) -> str:
 
 
 def summary(jobs: Sequence[Job]) -> str:
-    """A table in which a large array has rows only for its first tasks that did not complete, and totals."""
+    """A table, and why the first jobs wait or failed. A large array has rows only for what went wrong."""
     hidden = set()
     for tasks in _large_arrays(jobs):
         shown = [task for task in tasks if task.state != "COMPLETED"][:LARGE_ARRAY]
         hidden |= set(map(id, tasks)) - set(map(id, shown))
     rows = [job for job in jobs if id(job) not in hidden]
-    return "\n".join([*([table(rows)] if rows else []), *totals(jobs)])
+    told = list(filter(None, ("\n".join(_story(job)) for job in rows)))
+    if len(told) > EXPLAINED_JOBS:
+        told[EXPLAINED_JOBS:] = [
+            f"sind job status ID tells of {len(told) - EXPLAINED_JOBS} more in this way."
+        ]
+    return "\n".join([*([table(rows)] if rows else []), *totals(jobs), *told])
+
+
+def _story(job: Job) -> Iterator[str]:
+    if job.explanation:
+        yield printable_line(f"Job {_id(job)}: {job.explanation}")
+    yield from _tails(job)
+
+
+def _id(job: Job) -> str:
+    return job.id if job.het_job_offset is None else f"{job.het_job_id}+{job.het_job_offset}"
 
 
 def totals(jobs: Sequence[Job]) -> Iterator[str]:
@@ -86,7 +102,7 @@ def _large_arrays(jobs: Sequence[Job]) -> list[list[Job]]:
 def _row(job: Job) -> tuple[str, ...]:
     cpu, peak = job.cpu_time, job.peak_memory
     return (
-        job.id,
+        _id(job),
         _cut(job.name),
         _cut(job.user),
         job.state + (f" ({_cut(job.reason)})" if job.reason else ""),
@@ -111,16 +127,16 @@ def details(job: Job) -> str:
 
 def _tails(job: Job) -> Iterator[str]:
     """The lines are indented, so that none can pass for a field."""
-    run = _last_started(job)
+    run = job.last_started
     for path, text in ((run.output_file, run.output_tail), (run.error_file, run.error_tail)):
         if text and text.strip():
-            yield printable_line(f"The end of {path}:")
+            yield printable_line(f"The end of {path or 'its output'}:")
             lines = text.replace("\r\n", "\n").rstrip("\n").split("\n")
             yield from (f"    {printable(line)}" for line in lines[-TAIL_LINES:])
 
 
 def _details(job: Job) -> Iterator[tuple[str, str | None]]:
-    yield "Job", job.id + (f" ({job.tasks} tasks)" if job.tasks > 1 else "")
+    yield "Job", _id(job) + (f" ({job.tasks} tasks)" if job.tasks > 1 else "")
     yield "SLUID", job.sluid
     yield "Name", job.name
     yield "User", job.user + (f", account {job.account}" if job.account else "")
@@ -194,22 +210,20 @@ def line_fields(line: LogLine) -> dict[str, str]:
 
 
 def file_fields(job: Job) -> dict[str, str | None]:
-    run = _last_started(job)
+    run = job.last_started
     return {"id": job.id, "output_file": run.output_file, "error_file": run.error_file}
 
 
 def where_output(job: Job) -> str:
-    run = _last_started(job)
+    run = job.last_started
     if not run.output_file:
+        if run.source == "steps" and run.start_time:
+            return f"The output file of job {job.id} is not known."
         never = "it has not run since it was requeued" if job.restarts else "it has not run"
         return f"Job {job.id} has no output file: {'it had no batch script' if run.start_time else never}."
     which = "" if run is job else f", run {run.restarts + 1} ({run.state})"
     errors = f" (errors: {run.error_file})" if run.error_file != run.output_file else ""
     return printable_line(f"Output of job {job.id}{which}: {run.output_file}{errors}")
-
-
-def _last_started(job: Job) -> Job:
-    return next((run for run in reversed(job.runs) if run.start_time), job)
 
 
 def duration(seconds: float | None) -> str:

@@ -1,7 +1,7 @@
 """Waits for jobs, and cancels them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from sind_monitoring.console import log
 from sind_monitoring.errors import SindError
@@ -66,6 +66,10 @@ def exit_code(job: Job) -> int:
 def cancel(jobs: Jobs, wanted: Sequence[JobId]) -> History:
     """Returns the jobs as they are afterwards. An unknown id is an error, and then nothing is cancelled."""
     found = jobs.history(wanted)
+    # A requeue gives a job a new SLUID.
+    wanted = [
+        replace(one, sluid=one.pick(found.jobs)[0].sluid or one.sluid) if one.sluid else one for one in wanted
+    ]
     active = _active(jobs, wanted)
     if active is None:
         raise SindError(f'slurmctld of cluster "{jobs.cluster}" does not answer', "see sind status")
@@ -73,6 +77,8 @@ def cancel(jobs: Jobs, wanted: Sequence[JobId]) -> History:
     for one in wanted:
         if one not in chosen:
             log.info("Job %s has ended already.", one)
+        elif one.tasks.isdecimal() and any(job.array_task_id is None for job in one.pick(active)):
+            jobs.slurm.run("scontrol", "hold", str(one))  # which gives a pending task a record of its own
     if not chosen:
         return found
     outcome = jobs.slurm.run("scancel", *map(str, chosen))

@@ -82,7 +82,7 @@ class Run:
 class Step:
     """A step on one node. It has a line when it starts, without `end`, and another when it ends.
 
-    Only the first has the job's `name` and the array's figures.
+    Only the first has the job's `name`, `user` and `partition`, and the array's figures.
     """
 
     node: str
@@ -91,6 +91,8 @@ class Step:
     start: float
     end: float | None
     name: str
+    user: str
+    partition: str
     status: int | None
     allocated_mib: int | None
     cpu_us: int | None
@@ -105,6 +107,8 @@ class Step:
     array_min: int | None
     array_max: int | None
     array_step: int | None
+    array_job_id: int | None
+    array_task_id: int | None
 
 
 @dataclass(slots=True)
@@ -117,7 +121,7 @@ class Output:
     stderr: str | None
 
 
-_STEP_FIGURES = Step.__slots__[6:]
+_STEP_FIGURES = Step.__slots__[8:]
 
 
 def runs(content: bytes) -> Iterator[Run | None]:
@@ -135,7 +139,9 @@ def steps(node: str, content: bytes) -> Iterator[Step | None]:
             _required(fields["start_us"]) / 1e6,
             None if end is None else end / 1e6,
             _text(fields.get("name")),
-            *[_number(fields.get(key)) for key in _STEP_FIGURES],
+            _text(fields.get("user")),
+            _text(fields.get("partition")),
+            *map(_number, map(fields.get, _STEP_FIGURES)),
         )
 
     return _parsed(content, step)

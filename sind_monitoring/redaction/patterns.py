@@ -34,6 +34,9 @@ _ANYWHERE = _forms(
     r"(?:authorization|cookie)\\?[\"']?\]?[ \t]*[:=][ \t]*\[?\\?[\"']?"
     r"(?:(?:bearer|basic|token|digest|negotiate|apikey|splunk) +)?"
     r"(?P<secret>[^\s\"'\\](?:[^\r\n\"']|(?<==)\"[^\"\r\n]*\")*)",
+    r"-----BEGIN [A-Z ]{0,32}PRIVATE KEY[A-Z ]{0,8}-----\s*(?P<secret>(?:(?!\s?-----END )[\s\S])+)",
+    # The end of a job's output may begin within a key.
+    r"\A(?P<secret>[a-z0-9+/=\r\n]+?)(?=\r?\n-----END [A-Z ]{0,32}PRIVATE KEY)",
     r"\bbearer +(?P<secret>[-\w.~+/]{16,}=*)",
     r"\bcurl\b[^\n]{0,512}? (?:-u *|--user[ =])[\"']?[^\s:]{0,256}:(?P<secret>[^\s\"']+)",
     rf"{KEY}{_ASSIGNED}(?P<secret>{_QUOTED}|{_WORD})",

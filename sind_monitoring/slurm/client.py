@@ -17,7 +17,8 @@ from sind_monitoring.records.nodes import LIST_NODES, SlurmNode, parse_nodes
 SECONDS = 60
 
 _KILLED_BY_TIMEOUT = 124
-_ENVIRONMENT = {"SLURM_TIME_FORMAT": "%s", "SLURM_BITSTR_LEN": "0"}
+# Without TZ, glibc looks at /etc/localtime for each time that is printed, which can be most of squeue's work.
+_ENVIRONMENT = {"SLURM_TIME_FORMAT": "%s", "TZ": "UTC0", "SLURM_BITSTR_LEN": "0"}
 _NO_ANSWER = re.compile("Unable to contact slurm controller|Socket timed out|in standby mode")
 
 

@@ -7,7 +7,7 @@ set -eu -o pipefail
 # shellcheck source=/dev/null
 . /usr/local/lib/sind/settings.sh
 cd /var/lib/sind/jobs
-export LC_ALL=C SLURM_TIME_FORMAT=%s SLURM_BITSTR_LEN=0
+export LC_ALL=C TZ=UTC0 SLURM_TIME_FORMAT=%s SLURM_BITSTR_LEN=0
 
 # A job's name may hold any fixed separator, and line breaks.
 read -r mark < /proc/sys/kernel/random/uuid

@@ -6,6 +6,7 @@
  */
 #define _GNU_SOURCE
 #include <fcntl.h>
+#include <pwd.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -20,6 +21,7 @@
 SPANK_PLUGIN(sind_jobs, 1)
 
 #define STEPS "/var/lib/sind/jobs/steps.jsonl"
+#define LONGEST_TEXT 256
 #define UNUSED __attribute__((unused))
 
 /* In metrics.c. */
@@ -30,7 +32,7 @@ const char *sind_json_format(char character);
 void sind_begin_output(spank_t spank);
 void sind_end_output(const char *head, int failed);
 
-static char line[4096];
+static char line[8192];
 static size_t length;
 static long long started, host_kills;
 static long long oom_kills;
@@ -84,17 +86,29 @@ static void begin(spank_t spank)
     add("start_us", started);
 }
 
-/* The output file has the name that the job had at its start, whatever it is called later. */
-static void add_name(spank_t spank)
+static void add_text(const char *key, const char *value)
 {
-    char name[256];
-
-    if (spank_getenv(spank, "SLURM_JOB_NAME", name, sizeof name) != ESPANK_SUCCESS)
-        return;
-    length += sprintf(line + length, ",\"name\":\"");
-    for (const char *next = name; *next; next++)
+    length += sprintf(line + length, ",\"%s\":\"", key);
+    for (const char *next = value; *next && next - value < LONGEST_TEXT; next++)
         length += sprintf(line + length, sind_json_format(*next), *next);
     length += sprintf(line + length, "\"");
+}
+
+/* A job may be renamed after its output file got its name, and slurmctld may lose it. */
+static void add_identity(spank_t spank)
+{
+    char value[LONGEST_TEXT];
+    struct passwd entry, *user = NULL;
+    char room[4096];
+    uid_t uid = 0;
+
+    if (spank_getenv(spank, "SLURM_JOB_NAME", value, sizeof value) == ESPANK_SUCCESS)
+        add_text("name", value);
+    if (spank_getenv(spank, "SLURM_JOB_PARTITION", value, sizeof value) == ESPANK_SUCCESS)
+        add_text("partition", value);
+    spank_get_item(spank, S_JOB_UID, &uid);
+    if (!getpwuid_r(uid, &entry, room, sizeof room, &user) && user)
+        add_text("user", user->pw_name);
 }
 
 /* One write, so that the lines of several steps do not mix. */
@@ -139,6 +153,7 @@ static void add_array(spank_t spank)
     static const char *const names[][2] = {
         {"array_count", "SLURM_ARRAY_TASK_COUNT"}, {"array_min", "SLURM_ARRAY_TASK_MIN"},
         {"array_max", "SLURM_ARRAY_TASK_MAX"}, {"array_step", "SLURM_ARRAY_TASK_STEP"},
+        {"array_job_id", "SLURM_ARRAY_JOB_ID"}, {"array_task_id", "SLURM_ARRAY_TASK_ID"},
     };
     char value[16];
 
@@ -154,7 +169,7 @@ int slurm_spank_init(spank_t spank, int count UNUSED, char **arguments UNUSED)
     started = now();
     host_kills = number("/proc", "vmstat", "oom_kill ");
     begin(spank);
-    add_name(spank);
+    add_identity(spank);
     add_array(spank);
     append();
     sind_begin_metrics(spank);

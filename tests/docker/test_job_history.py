@@ -94,6 +94,8 @@ def test_an_unmonitored_cluster_answers_from_slurm_and_says_so(cluster):
     logged = cluster.run("job", "logs", job_id, "--cluster", "plain")
     assert f"Launching batch JobId={job_id} " in logged.stdout
     assert "is not monitored" in logged.stderr
+    cluster.sh("sleep 1; echo a later job > /tmp/out", cluster="plain", node="worker-0", user="alice")
+    assert record(cluster, job_id, "--cluster", "plain")["output_tail"] is None
     cluster.sh("ln -sf /etc/shadow /tmp/out", cluster="plain", node="worker-0", user="alice")
     assert record(cluster, job_id, "--cluster", "plain")["output_tail"] is None
 
@@ -111,4 +113,5 @@ def test_a_site_with_its_own_completion_plugin_has_a_history_in_which_ids_may_re
     history = cluster.json("job", "list", "--cluster", "own")
     assert (history["recorded"], history["notes"]) == (True, [])
     old, new = history["jobs"]
+    assert record(cluster, old["sluid"], "--cluster", "own") == old
     assert (old["name"], old["exit_code"], old["output_tail"], new["state"]) == (name, 7, "one\n", "PENDING")

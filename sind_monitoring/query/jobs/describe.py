@@ -13,6 +13,7 @@ from sind_monitoring.exporter.history_lines import BATCH_STEP, ENDED, Output, Ru
 from sind_monitoring.exporter.history_use import Figure, Measure, Source
 from sind_monitoring.query.jobs import advice, ids
 from sind_monitoring.query.jobs.model import Job, Killer
+from sind_monitoring.query.jobs.outputs import plain
 from sind_monitoring.query.jobs.samples import Sampled
 from sind_monitoring.query.jobs.slurm import AccountedStep
 from sind_monitoring.query.model import SECOND
@@ -82,7 +83,7 @@ def describe(
     kills = [step.cgroup_oom_kills for step in steps if step.cgroup_oom_kills is not None]
     batch = run.batch or any(step.step_id == BATCH_STEP for step in steps)
     default = "" if not batch else "slurm-%A_%a.out" if run.array_job_id else "slurm-%j.out"
-    has_script = start and run.het_job_id in (None, run.job_id)
+    has_script = start and (run.work_dir or run.source != "steps") and run.het_job_id in (None, run.job_id)
     output = output_file(run.stdout or default, launched) if has_script else None
     errors = output and (output_file(run.stderr, launched) or output)
     if launch_error := _launch_error(run, status, output, errors):
@@ -141,8 +142,8 @@ def describe(
         work_dir=run.work_dir,
         output_file=output,
         error_file=errors,
-        output_tail=kept.stdout if kept else None,
-        error_tail=kept.stderr if kept else None,
+        output_tail=plain(kept.stdout) if kept else None,
+        error_tail=plain(kept.stderr) if kept else None,
         restarts=run.restarts,
         source=run.source,
         earlier_runs=earlier,

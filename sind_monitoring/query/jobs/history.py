@@ -103,13 +103,7 @@ class Jobs:
 
         parallel.together(ask_controller, ask_database, ask_prometheus)
         gap = self._gap(kept)
-        runs = distinct(kept.runs, kept.rows, queued or (), accounted.runs)
-        every = [
-            inferred.requeued_runs(one[0], kept.steps.get(one[0].job_id, ())) + one for one in by_job(runs)
-        ]
-        if queued is not None and not gap and not kept.damaged:
-            whole = [run for one in every for run in one if not numbers or run.array_job_id in numbers]
-            every += [[run] for run in inferred.cancelled_tasks(whole, queued, kept.steps)]
+        every = _assemble(kept, queued, accounted, numbers, setting.now, whole=not gap and not kept.damaged)
         chosen = [
             one for one in every if not wanted or any(id_.may_name(run) for id_ in wanted for run in one)
         ]
@@ -124,7 +118,8 @@ class Jobs:
                 unknown = f'no job {one} in cluster "{self.cluster}"'
                 if notes:
                     raise SlurmSilentError(f"{unknown} has been recorded", min(notes))
-                raise InputError(unknown, gap or "see sind job list")
+                hint = "Slurm keeps no record of a task that is cancelled while pending, " * bool(one.tasks)
+                raise InputError(unknown, gap or f"{hint}see sind job list")
         jobs = sorted(ids.pick_all(wanted, jobs), key=_order)
         if kept.damaged:
             notes.append(f"{kept.damaged} lines of the job history cannot be read, and are left out")
@@ -219,6 +214,32 @@ class Jobs:
             "has in its database" if spec.managed_nodes("db") else "still remembers (5 minutes by default)"
         )
         return f'cluster "{self.cluster}" {cause}, so only the jobs that Slurm {memory} are known'
+
+
+def _assemble(
+    kept: Recorded,
+    queued: list[Run] | None,
+    accounted: Accounted,
+    numbers: Sequence[int],
+    asked: float,
+    *,
+    whole: bool,
+) -> list[list[Run]]:
+    """The runs of each job. What is missing proves something only if slurmctld answered and `whole` holds."""
+    runs = distinct(kept.runs, kept.rows, queued or (), accounted.runs)
+    if queued is not None:
+        inferred.end_lost(runs, queued, kept.steps, asked)
+    every = [inferred.requeued_runs(one[0], kept.steps.get(one[0].job_id, ())) + one for one in by_job(runs)]
+    if queued is None or not whole:
+        return every
+    runs = [run for one in every for run in one]
+    arrays = [run for run in runs if not numbers or run.array_job_id in numbers]
+    lost = inferred.lost_runs(runs, kept.steps, asked) if kept.hooked else ()
+    return [
+        *every,
+        *([run] for run in inferred.cancelled_tasks(arrays, queued, kept.steps)),
+        *([run] for run in lost if not numbers or run.job_id in numbers or run.array_job_id in numbers),
+    ]
 
 
 def _silence(error: SlurmSilentError, missing: str) -> str:

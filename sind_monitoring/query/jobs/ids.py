@@ -69,19 +69,21 @@ class JobId:
         named = [job for job in jobs if any(map(self.may_name, job.runs))]
         if self.sluid:
             return named
+        if self.tasks or self.offset is not None:
+            named = [
+                job for job in named if (job.array_job_id if self.tasks else job.het_job_id) == self.number
+            ]
         named = _latest(named, self.number)
         if self.offset is not None:
-            return [
-                job for job in named if (job.het_job_id, job.het_job_offset) == (self.number, self.offset)
-            ]
+            return [job for job in named if job.het_job_offset == self.offset]
         if not self.tasks:
             return named
-        array, wanted = [job for job in named if job.array_job_id == self.number], task_set(self.tasks)
-        unfound = wanted - {job.array_task_id for job in array}
-        unnamed = unfound.difference(*(task_set(job.id.partition("[")[2]) for job in array))
+        wanted = task_set(self.tasks)
+        unfound = wanted - {job.array_task_id for job in named}
+        unnamed = unfound.difference(*(task_set(job.id.partition("[")[2]) for job in named))
         return [
             job
-            for job in array
+            for job in named
             if job.array_task_id in wanted
             or not unfound.isdisjoint(task_set(job.id.partition("[")[2]))
             or (unnamed and job.id.endswith("[*]"))

@@ -4,8 +4,58 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import groupby
 
-from sind_monitoring.exporter.history_lines import BATCH_STEP, Run, Step
+from sind_monitoring.exporter.history_lines import BATCH_STEP, ENDED, Run, Step
 from sind_monitoring.query.jobs import ids
+
+LOST = "lost"
+# A step may start this long after its job was cancelled, if a prolog held it up.
+_LATEST_LAUNCH = 120
+
+
+def end_lost(
+    runs: Iterable[Run], queued: Sequence[Run], steps: Mapping[int, Sequence[Step]], asked: float
+) -> None:
+    """Ends the runs that only the database still has. `queued` is slurmctld's answer at the time `asked`.
+
+    A controller that is cut off forgets its last seconds, and later kills the jobs that it does not know.
+    """
+    known = set(map(id, queued))
+    requeued = {run.job_id: run.restarts for run in queued}
+    for run in runs:
+        stale = run.state not in ENDED and id(run) not in known and run.submit < asked - 1
+        if stale and requeued.get(run.job_id, 0) <= run.restarts:
+            own = (
+                step for step in steps.get(run.job_id, ()) if run.start and 0 <= step.start - run.start < 60
+            )
+            ends = (int(step.end) for step in own if step.end and step.step_id == BATCH_STEP)
+            run.state, run.reason, run.used = "NODE_FAIL", LOST, None
+            run.end = min(ends, default=run.start or run.submit)
+
+
+def lost_runs(runs: Iterable[Run], steps: Mapping[int, Sequence[Step]], asked: float) -> Iterator[Run]:
+    """The batch jobs that started before `asked`, and of which neither slurmctld nor its hook knows."""
+    spans: dict[int, list[tuple[float, float]]] = {}
+    for run in runs:
+        spans.setdefault(run.job_id, []).append((run.submit, (run.end or asked) + _LATEST_LAUNCH))
+    for number, lines in steps.items():
+        for step in lines:
+            if step.end or step.step_id != BATCH_STEP or step.start > asked - 1:
+                continue
+            if not any(first <= step.start <= last for first, last in spans.get(number, ())):
+                end = max(line.end or line.start for line in lines if line.start == step.start)
+                yield Run(
+                    *(number, "NODE_FAIL", int(step.start)),
+                    start=int(step.start),
+                    end=int(end),
+                    name=step.name,
+                    user=step.user,
+                    partition=step.partition,
+                    reason=LOST,
+                    nodes=(step.node,),
+                    array_job_id=step.array_job_id,
+                    array_task_id=step.array_task_id,
+                    source="steps",
+                )
 
 
 def cancelled_tasks(

@@ -16,6 +16,9 @@ from sind_monitoring.realm.realm import Realm
 
 # How long after a job's end a line without its number may be its epilog's.
 EPILOG_SECONDS = 3
+# The same, on a node that has had no later job.
+SLOW_EPILOG_SECONDS = 60
+_SLUID = re.compile(r"\bSLUID=(\w+)")
 # journald finds no unit for a line of logger's, if that has ended by then.
 _SCRIPT_UNITS = ("", "slurmd.service", "slurmctld.service", "slurmstepd.scope")
 _DAEMONS = (
@@ -52,12 +55,15 @@ def concerns(jobs: Sequence[Job], every: Sequence[Job], *, whole_array: bool) ->
     pattern, own = mentions(jobs, whole_array=whole_array), {job.job_id for job in jobs}
     runs = [run for job in jobs for run in job.runs]
     first, last = min(map(_submitted, jobs)), max(map(_submitted, jobs))
-    others = [job for job in every if job.job_id not in own]
+    others = [run for job in every if job.job_id not in own for run in job.runs]
+    sluids = {run.sluid for run in runs}
     reused = (_submitted(job) for job in every if job.job_id in own and _submitted(job) > last + 1)
     until = min(reused, default=math.inf)
 
     def test(line: LogLine) -> bool:
         time = line.time / SECOND
+        if (named := _SLUID.search(line.message)) and (named[1] in sluids or None not in sluids):
+            return named[1] in sluids
         if not first <= time < until:
             return False
         if pattern.search(line.message):
@@ -68,13 +74,12 @@ def concerns(jobs: Sequence[Job], every: Sequence[Job], *, whole_array: bool) ->
         if numbers & own:
             return any(_ran(run, line, math.inf) for run in runs)
         # A worker's line that names no job may be that of any which ran there at the time.
-        return (
-            line.role == "worker"
-            and any(_ran(run, line) for run in runs)
-            and not any(
-                _ran(run, line, math.inf) for job in others if job.job_id in numbers for run in job.runs
-            )
-        )
+        here = [run for run in runs if line.role == "worker" and _ran(run, line, SLOW_EPILOG_SECONDS)]
+        rivals = [run for run in others if here and _ran(run, line, math.inf)]
+        if not here or any(run.job_id in numbers for run in rivals):
+            return False
+        end = max(run.end_time or "~" for run in here)
+        return any(_ran(run, line) for run in here) or all((run.end_time or "~") <= end for run in rivals)
 
     return test
 

@@ -93,6 +93,11 @@ class Job(Struct, frozen=True, kw_only=True):
     def runs(self) -> tuple["Job", ...]:
         return (*self.earlier_runs, self)
 
+    @property
+    def last_started(self) -> "Job":
+        """The run that wrote the job's files last, if any has started."""
+        return next((run for run in reversed(self.runs) if run.start_time), self)
+
 
 class History(Struct, frozen=True, kw_only=True):
     """A cluster's jobs."""

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from functools import cache
 
 from sind_monitoring.exporter.history_lines import ENDED, MIB, Run
+from sind_monitoring.query.jobs.inferred import LOST
 from sind_monitoring.text import counted
 
 Record = dict[str, str]
@@ -25,6 +26,8 @@ class Reasons:
         self._records = cache(lambda *what: [_record(line) for line in show(*what).splitlines()])
 
     def explain(self, run: Run) -> str | None:
+        if run.reason == LOST:
+            return "slurmctld stopped before it had saved the job, and lost it"
         if run.start is not None:
             return None
         if run.source == "steps":
@@ -57,7 +60,8 @@ class Reasons:
         if reason == "JobArrayTaskLimit" and "%" in str(run.array_tasks):
             return f"its array may run {counted(int(str(run.array_tasks).partition('%')[2]), 'task')} at once"
         if reason in ("JobHeldUser", "JobHeldAdmin") or "held" in reason:
-            return f"it is held; scontrol release {run.job_id} lets it run"
+            why = "a prolog or its launch failed, as sind job logs shows, so " * ("failed" in reason)
+            return f"{why}it is held; scontrol release {run.job_id} lets it run"
         if reason != "MaxMemPerLimit" and (limit := _LIMIT.match(reason)):
             asked = _time_limit(run) if limit[3] == "Wall" else _request(run)
             return "; ".join([*self._limits(run, *limit.groups("QOS")), asked])
@@ -66,7 +70,14 @@ class Reasons:
         return None
 
     def _against_partition(self, run: Run) -> str:
-        return "; ".join([_request(run), *self._partitions(run, "TRES", *_PARTITION_LIMITS)])
+        parts = [_request(run), *self._partitions(run, "TRES", *_PARTITION_LIMITS)]
+        if run.gres and (nodes := self._records("nodes")):
+            names = set(run.partition.split(","))
+            offers = {
+                one.get("Gres", "") for one in nodes if names & set(one.get("Partitions", "").split(","))
+            }
+            parts.append(f"its nodes have the GRES {' or '.join(sorted(offers)).replace('(null)', 'none')}")
+        return "; ".join(parts)
 
     def _own_partitions(self, run: Run) -> list[Record]:
         names = run.partition.split(",")

@@ -1,12 +1,15 @@
 """Which records make one job, what an id names, and what is inferred where Slurm keeps no record."""
 
+import json
+
 import pytest
 
 from sind_monitoring.cli import job_text
 from sind_monitoring.config.model import ClusterSpec, Monitoring, SlurmSections
 from sind_monitoring.errors import InputError
 from sind_monitoring.exporter.history_lines import Run
-from sind_monitoring.query.jobs import recorded, selection
+from sind_monitoring.exporter.history_runs import distinct
+from sind_monitoring.query.jobs import inferred, recorded, selection
 from sind_monitoring.query.jobs.ids import JobId
 from tests.doubles.fake_jobs import SILENT, FakeJobs
 from tests.support.job_lines import START, UNSET, kept_row, run_line, step_lines
@@ -194,3 +197,45 @@ def test_a_large_array_has_totals_and_rows_for_what_went_wrong():
         "Array 1, 30 tasks: 29 COMPLETED, 1 FAILED; elapsed 5m00s in all and 10s at most; "
         "CPU time at least 9s; peak memory at least 150MiB"
     )
+
+
+def test_a_job_that_the_controller_lost_has_ended():
+    told = {"name": "old", "user": "bob", "array_job_id": 5, "array_task_id": 1}
+    steps = step_lines(6, end=None, **told) + step_lines(6, status=9).partition(b"}\n")[2]
+    source = cluster(run_line(6, **LATER), steps)
+    assert states(source) == [("5_1", "NODE_FAIL"), ("6", "COMPLETED")]
+    (job,) = source.history([JobId(5)]).jobs
+    assert (job.name, job.user, job.elapsed_seconds, job.output_file) == ("old", "bob", 10, None)
+    assert job.explanation.startswith("slurmctld stopped before it had saved the job")
+    source.queues = [SILENT]
+    assert states(source) == [("6", "COMPLETED")]
+
+
+def test_only_what_a_live_queue_lacks_is_stale_in_the_database():
+    queued = [Run(2, "RUNNING", 1, start=1), Run(3, "PENDING", 5, restarts=1)]
+    stale, requeued, new = Run(1, "RUNNING", 1, start=1), Run(3, "RUNNING", 1, start=1), Run(4, "PENDING", 9)
+    runs = distinct(queued, [stale, Run(2, "RUNNING", 1, start=1), requeued, new])
+    inferred.end_lost(runs, queued, {}, asked=9)
+    assert [run.job_id for run in runs if run.end] == [1]
+
+
+def test_a_task_keeps_its_name_when_its_arrays_number_is_used_again():
+    source = cluster(task(2, 0) + task(1, 1) + run_line(1, "FAILED", **LATER))
+    assert states(source, "1_0", "1_1") == [("1_0", "COMPLETED"), ("1_1", "COMPLETED")]
+
+
+def test_several_jobs_are_shown_with_their_output_without_its_colours():
+    line = {
+        "format": 1,
+        "job_id": 1,
+        "start_us": START * 10**6 + 250_000,
+        "stdout": "\x1b[1mtoken\x1b[0m=x\n",
+    }
+    files = {
+        "controller/jobs/runs.jsonl": run_line(1, "FAILED", het_job_id=1) + run_line(2, het_job_id=1),
+        "worker-0/jobs/steps.jsonl": step_lines(),
+        "worker-0/jobs/outputs.jsonl": f"{json.dumps(line)}\n".encode(),
+    }
+    _, *lines = job_text.summary(FakeJobs(recorded.parse(files)).history([JobId(1)]).jobs).splitlines()
+    assert [line.split()[0] for line in lines[:2]] == ["1+0", "1+1"]
+    assert lines[2:] == ["The end of /data/slurm-1.out:", "    token=x"]

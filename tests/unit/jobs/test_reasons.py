@@ -6,6 +6,7 @@ from sind_monitoring.exporter.history_lines import Run
 from sind_monitoring.query.jobs.reasons import Reasons
 
 SHOWN = {
+    "nodes": "NodeName=a Gres=gpu:4 Partitions=all,other\nNodeName=b Gres=gpu:8 Partitions=other",
     "partitions": "PartitionName=all AllowQos=long QoS=part MaxNodes=1 MaxTime=1-00:00:00 "
     "MinNodes=0 State=DOWN MaxMemPerNode=UNLIMITED TRES=cpu=8,mem=1G,node=2,billing=8\n"
     "PartitionName=other QoS=N/A MaxTime=00:01:00",
@@ -67,7 +68,11 @@ def test_a_limit_is_named_with_its_owner_and_use(reason, limit):
         ),
         ("PartitionTimeLimit", {}, "its time limit is 00:09:00; partition all has MaxTime=1-00:00:00"),
         ("PartitionDown", {}, "partition all has State=DOWN"),
-        ("Resources", {}, f"{ASKED}; partition all has cpu=8,mem=1G,node=2, MaxNodes=1"),
+        (
+            "Resources",
+            {},
+            f"{ASKED}; partition all has cpu=8,mem=1G,node=2, MaxNodes=1; its nodes have the GRES gpu:4",
+        ),
         ("JobArrayTaskLimit", {"array_tasks": "3-9%2"}, "its array may run 2 tasks at once"),
         (
             "DependencyNeverSatisfied",
@@ -76,6 +81,12 @@ def test_a_limit_is_named_with_its_owner_and_use(reason, limit):
         ),
         ("JobHeldUser", {"state": "CANCELLED"}, None),
         ("BeginTime", {}, None),
+        (
+            "launch failed requeued held",
+            {},
+            "a prolog or its launch failed, as sind job logs shows, so it is held; "
+            "scontrol release 9 lets it run",
+        ),
     ],
 )
 def test_other_reasons(reason, more, explanation):

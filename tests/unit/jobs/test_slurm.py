@@ -127,15 +127,19 @@ def test_a_line_is_about_its_own_job_only(line, about):
         (10, "controller", "prolog", "starting 4", True),
         (10, "controller", "backup", "done", False),
         (50, "worker-0", "epilog", "cleaned up after 4", True),
-        (50, "worker-0", "epilog", "cleaned up", False),
+        (50, "worker-0", "epilog", "cleaned up", True),
+        (85, "worker-0", "epilog", "cleaned up", False),
+        (95, "controller", "", "Orphan JobId=4 SLUID=s10", True),
+        (15, "controller", "", "Orphan JobId=4 SLUID=s1", False),
         (0, "controller", "", "JobId=4 done", False),
         (99, "controller", "", "JobId=4 done", False),
     ],
 )
 def test_a_scripts_line_is_about_the_job_that_it_names_or_that_ran_there(at, node, tag, message, own):
     def job(number, submit):
+        times = {"start": submit, "end": submit + 10}
         return describe(
-            Run(number, "FAILED", submit, start=submit, end=submit + 10, nodes=("worker-0",)), Setting(0)
+            Run(number, "FAILED", submit, 0, f"s{submit}", nodes=("worker-0",), **times), Setting(0)
         )
 
     every = [job(4, 10), job(5, 10), job(4, 90)]

@@ -151,3 +151,11 @@ def test_code_and_prose_set_no_secret_but_a_plain_word_may_be_one():
 def test_json_stays_json():
     text = json.dumps({"url": "http://h/x?token=abc", "expr": 'sum(lic{token="abc"})', "password": "abc"})
     assert json.loads(REDACTOR.text(text)) == json.loads(text.replace("abc", "[redacted]"))
+
+
+def test_a_private_key_is_taken_out_of_a_jobs_output_also_if_it_is_cut():
+    begin, end = (f"-----{word} OPENSSH PRIVATE KEY-----" for word in ("BEGIN", "END"))
+    body, text = "b3BlbnNzaC1r\nZXktdjEAAAA=", Redactor([], []).text
+    assert text(f"a\n{begin}\n{body}\n{end}\nb") == f"a\n{begin}\n[redacted]\n{end}\nb"
+    assert text(f"{begin}\n{body}") == f"{begin}\n[redacted]"
+    assert text(f"{body}\n{end}\nb") == f"[redacted]\n{end}\nb"
