@@ -12,6 +12,7 @@ from sind_monitoring.boards.sampling import Sampler
 from sind_monitoring.config.roles import ROLES
 from sind_monitoring.query.model import SECOND, LogLine
 from sind_monitoring.realm.inventory import natural
+from sind_monitoring.slurm.daemon_log import NODE_SET, RECONFIGURE
 from sind_monitoring.text import some
 
 DAEMONS, RECONFIGURES, NODE_STATES = "Daemons", "Reconfigures", "Node states"
@@ -25,8 +26,6 @@ SLACK_SECONDS = 30
 _JOURNALD = "systemd-journald.service"
 _UNITS = tuple(sorted({f"{unit}.service" for role in ROLES.values() for unit in role.units}))
 _ENDED = re.compile(r"\S+: (?:Deactivated successfully|Succeeded|Failed with result '([-\w]+)')\.")
-_RECONFIGURE = re.compile(r"Processing Reconfiguration Request|Reconfigure signal \(SIGHUP\) received")
-_NODE_SET = re.compile(r"(update_node|drain_nodes): node (\S+) (?:state set to (\w+)\S*|reason set to: (.*))")
 _RETURNED = re.compile(r"node (\S+) returned to service")
 _OUT: dict[str, tuple[str, Color]] = {
     "DRAIN": ("drained", "orange"),
@@ -87,7 +86,7 @@ def _orders(lines: Sequence[LogLine]) -> Iterator[NodeEvent]:
     out: set[str] = set()
     for line in lines:
         time = line.time / SECOND
-        if found := _NODE_SET.search(line.message):
+        if found := NODE_SET.search(line.message):
             by, node, state, reason = found.groups("")
             if reason:
                 reasons[node] = reason
@@ -106,7 +105,7 @@ def _orders(lines: Sequence[LogLine]) -> Iterator[NodeEvent]:
         elif found := _RETURNED.search(line.message):
             out.discard(found[1])
             yield NodeEvent(time, NODE_STATES, found[1], "{{node}} returned to service", "green")
-        elif _RECONFIGURE.search(line.message):
+        elif any(words in line.message for words in RECONFIGURE):
             yield NodeEvent(time, RECONFIGURES, line.node, "slurmctld reconfigured on {{node}}", "blue")
 
 

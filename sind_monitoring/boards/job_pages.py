@@ -14,8 +14,8 @@ from sind_monitoring.boards import journal, macros
 from sind_monitoring.boards.model import Ended
 from sind_monitoring.boards.result import JobPage, Line, NodeUse
 from sind_monitoring.boards.sampling import Point, Sampler, Scope
-from sind_monitoring.query.jobs.lines import EPILOG_SECONDS, concerns, script_tag
-from sind_monitoring.query.jobs.model import History, Job, seconds
+from sind_monitoring.query.jobs.lines import EPILOG_SECONDS, concerns, script_tag, tagged_message
+from sind_monitoring.query.jobs.model import History, Job, ended, seconds, submitted
 from sind_monitoring.query.model import SECOND, LogLine
 
 MOST_POINTS = 120
@@ -43,14 +43,6 @@ def redacted(job: Job, clean: Callable[[str], str]) -> Job:
     return structs.replace(job, **texts, earlier_runs=tuple(redacted(run, clean) for run in job.earlier_runs))
 
 
-def _submitted(job: Job) -> float:
-    return seconds(job.runs[0].submit_time)
-
-
-def _ended(run: Job) -> float:
-    return seconds(run.end_time) if run.finished and run.end_time else math.inf
-
-
 class PeriodJobs:
     """The jobs that had not ended when a report's period began."""
 
@@ -58,9 +50,9 @@ class PeriodJobs:
         self.recorded = history.recorded
         self.notes = history.notes
         first = math.floor(scope.start)  # Slurm's times are cut to whole seconds.
-        self.jobs = [job for job in history.jobs if _ended(job) >= first]
+        self.jobs = [job for job in history.jobs if ended(job) >= first]
         runs = (run for job in self.jobs for run in job.runs)
-        self.ended_runs = [run for run in runs if first <= _ended(run) <= scope.end]
+        self.ended_runs = [run for run in runs if first <= ended(run) <= scope.end]
         self._namesakes: defaultdict[str, list[Job]] = defaultdict(list)
         for job in self.jobs:
             self._namesakes[str(job.job_id)].append(job)
@@ -78,8 +70,8 @@ class PeriodJobs:
         """`lines` are oldest first."""
         index, pages = _LineIndex(lines, self.jobs), []
         for job in self.jobs:
-            namesakes, first = self._namesakes[str(job.job_id)], _submitted(job)
-            until = min((at for at in map(_submitted, namesakes) if at > first), default=math.inf)
+            namesakes, first = self._namesakes[str(job.job_id)], submitted(job)
+            until = min((at for at in map(submitted, namesakes) if at > first), default=math.inf)
             nodes, cpu = use.of(job, until)
             own = index.candidates(job)
             if own:
@@ -109,7 +101,7 @@ class _LineIndex:
         names = (str(job.job_id), job.id, *(run.sluid or "" for run in job.runs))
         places = {place for name in names for place in self._by_name[name]}
         for run in job.runs:
-            first, last = seconds(run.start_time or run.submit_time) - 1, _ended(run) + EPILOG_SECONDS
+            first, last = seconds(run.start_time or run.submit_time) - 1, ended(run) + EPILOG_SECONDS
             for unnamed in (self._unnamed[node] for node in run.nodes):
                 during = unnamed[bisect(unnamed, (first, 0)) : bisect(unnamed, (last, math.inf))]
                 places.update(place for _, place in during)
@@ -117,8 +109,7 @@ class _LineIndex:
 
 
 def _tagged(line: LogLine) -> Line:
-    tag = script_tag(line)
-    return journal.shortened(replace(line, message=f"{tag}: {line.message}") if tag else line)
+    return journal.shortened(replace(line, message=tagged_message(line)) if script_tag(line) else line)
 
 
 class Use:
@@ -182,7 +173,7 @@ def _cores(job: Job, start: float, counters: Sequence[Sequence[Point]]) -> list[
     moments = sorted(growth)
     totals = list(zip(moments, accumulate(growth[moment] for moment in moments), strict=True))
     known = [(start, 0.0), *(group[-1] for group in _groups(totals))]
-    end, total = _ended(job), job.cpu_time
+    end, total = ended(job), job.cpu_time
     # The samples count slurmstepd too, so the record's total may be below the last of them.
     if total and total.source != "samples" and known[-1][0] < end < math.inf and total.value >= known[-1][1]:
         known.append((end, total.value))

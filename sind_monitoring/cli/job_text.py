@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from sind_monitoring.cli.output import columns
 from sind_monitoring.exporter.history_use import Figure
-from sind_monitoring.query.jobs.lines import script_tag
+from sind_monitoring.query.jobs.lines import tagged_message
 from sind_monitoring.query.jobs.model import Job
 from sind_monitoring.query.model import LogLine
 from sind_monitoring.text import printable, printable_line, timestamp
@@ -199,8 +199,7 @@ def log_lines(lines: Sequence[LogLine]) -> Iterator[str]:
     """A message's further lines are indented, so that none can pass for an entry of its own."""
     width = max((len(line.node) for line in lines), default=0)
     for line in lines:
-        tag = script_tag(line) and f"{line.tag}: "
-        text = f"{timestamp(line.time, 3)} {line.node:{width}} {line.level:7} {tag}{line.message}"
+        text = f"{timestamp(line.time, 3)} {line.node:{width}} {line.level:7} {tagged_message(line)}"
         yield printable(text).replace("\n", "\n    ")
 
 

@@ -1,4 +1,4 @@
-"""Finds the cause of a daemon's trouble in its last lines."""
+"""Reads the daemons' lines: the cause of a daemon's trouble, and what slurmctld was told."""
 
 import re
 
@@ -6,6 +6,9 @@ from sind_monitoring.text import visible
 
 _ERROR = re.compile(r"(?:\b[eE]rror: |\[ERROR\]).*")
 _FATAL = re.compile(r"\bfatal: .*")
+# What slurmctld says when it changes a node: in which function, the node, and its state or its reason.
+NODE_SET = re.compile(r"(update_node|drain_nodes): node (\S+) (?:state set to (\w+)\S*|reason set to: (.*))")
+RECONFIGURE = ("Processing Reconfiguration Request", "Reconfigure signal (SIGHUP) received")
 
 
 def first_error(lines: str) -> str:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
-from sind_monitoring.query.jobs.model import History, Job, seconds
+from sind_monitoring.query.jobs.model import History, Job, ended, seconds
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,3 @@ class JobRecords:
             for number in {job.job_id, job.het_job_id or job.job_id}:
                 by_id.setdefault(number, []).append(job)
         return by_id
-
-
-def ended(job: Job) -> float:
-    return seconds(job.end_time) if job.finished and job.end_time else math.inf

@@ -8,6 +8,7 @@ from sind_monitoring.config.roles import ROLES
 from sind_monitoring.query.levels import at_least
 from sind_monitoring.query.model import SECOND, LogLine, Logs
 from sind_monitoring.services import RETENTION_SECONDS
+from sind_monitoring.slurm.daemon_log import NODE_SET, RECONFIGURE
 from sind_monitoring.verify import drains, expected_errors
 from sind_monitoring.verify.downtimes import reason
 from sind_monitoring.verify.findings import Findings, cited
@@ -22,8 +23,6 @@ JOURNALD = "systemd-journald.service"
 # What systemd says, after the unit's name, when a service ends. Old releases say "Succeeded".
 _ENDED = re.compile(r"Deactivated successfully\.|Succeeded\.|Failed with result '([-\w]+)'\.")
 _EXITED = re.compile(r"Main process exited, code=\w+, status=(\S+)")
-_NODE_SET = re.compile(r"(update_node|drain_nodes): node (\S+) (?:state set to (\w+)\S*|reason set to: (.*))")
-_RECONFIGURE = ("Processing Reconfiguration Request", "Reconfigure signal (SIGHUP) received")
 # How a service may end while it is being stopped. slurmdbd sends itself SIGUSR1 then, which at times ends it.
 _ORDERLY = (None, "timeout")
 _SWITCHED_OFF = ("9/KILL", "15/TERM")
@@ -104,9 +103,9 @@ def story(subject: Subject, logs: Logs, findings: Findings, seen: Seen) -> None:
         seen.nodes.add(line.node)
         if is_boot(line):
             _boot(subject, line, findings)
-        elif said in _RECONFIGURE:
+        elif said in RECONFIGURE:
             seen.reconfigures.append(time)
-        elif found := _NODE_SET.fullmatch(said):
+        elif found := NODE_SET.fullmatch(said):
             by, worker, state, why = found.groups("")
             if why:
                 reasons[worker] = why

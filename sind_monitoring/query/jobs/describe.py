@@ -66,10 +66,8 @@ def describe(
     """`steps`, `accounted` and `outputs` may hold those of other runs with this job id too."""
     names = {step.start: step.name for step in steps if step.name and step.step_id == BATCH_STEP}
     steps = use.steps_of(run, steps)
-    launched = next(
-        (replace(run, name=name) for step in steps if (name := names.get(step.start, run.name)) != run.name),
-        run,
-    )
+    first_name = next((names[step.start] for step in steps if step.start in names), run.name)
+    launched = run if first_name == run.name else replace(run, name=first_name)
     start, end = use.span(run, steps)
     accounted = [one for one in accounted if run.start and run.start <= one.start <= (run.end or one.start)]
     sampled = sampled if sampled and start else Sampled()

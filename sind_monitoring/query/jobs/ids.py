@@ -8,7 +8,7 @@ from typing import Self
 
 from sind_monitoring.errors import InputError
 from sind_monitoring.exporter.history_lines import Run, indexes
-from sind_monitoring.query.jobs.model import Job, seconds
+from sind_monitoring.query.jobs.model import Job, submitted
 
 MOST_TASKS = 4_000_001  # Slurm's highest MaxArraySize
 _HIGHEST = 0xFFFFFFF0
@@ -92,10 +92,10 @@ class JobId:
 
 def _latest(jobs: Sequence[Job], number: int) -> list[Job]:
     """The parts of one submission may differ by a second. One of them has the number as its own."""
-    submitted = [seconds(job.runs[0].submit_time) for job in jobs]
-    holders = [time for time, job in zip(submitted, jobs, strict=True) if job.job_id == number]
+    times = list(map(submitted, jobs))
+    holders = [time for time, job in zip(times, jobs, strict=True) if job.job_id == number]
     earlier = max((time for time in holders if time < max(holders) - 1), default=None)
-    return [job for time, job in zip(submitted, jobs, strict=True) if earlier is None or time > earlier + 1]
+    return [job for time, job in zip(times, jobs, strict=True) if earlier is None or time > earlier + 1]
 
 
 def pick_all(wanted: Sequence[JobId], jobs: Sequence[Job]) -> list[Job]:

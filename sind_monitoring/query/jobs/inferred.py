@@ -24,10 +24,7 @@ def end_lost(
     for run in runs:
         stale = run.state not in ENDED and id(run) not in known and run.submit < asked - 1
         if stale and requeued.get(run.job_id, 0) <= run.restarts:
-            own = (
-                step for step in steps.get(run.job_id, ()) if run.start and 0 <= step.start - run.start < 60
-            )
-            ends = (int(step.end) for step in own if step.end and step.step_id == BATCH_STEP)
+            ends = (int(step.end) for step in _batch_lines(run, steps) if step.end)
             run.state, run.reason, run.used = "NODE_FAIL", LOST, None
             run.end = min(ends, default=run.start or run.submit)
 
@@ -71,12 +68,7 @@ def cancelled_tasks(
             arrays.setdefault((run.array_job_id, run.submit), []).append(run)
     listed = {(run.array_job_id, run.submit): run.array_tasks for run in queued if run.array_tasks}
     for (number, submit), tasks in arrays.items():
-        told = (
-            step
-            for task in tasks
-            for step in steps.get(task.job_id, ())
-            if step.step_id == BATCH_STEP and task.start and task.start <= step.start < task.start + 60
-        )
+        told = (step for task in tasks for step in _batch_lines(task, steps))
         if not (whole := next((step for step in told if step.array_count), None)):
             continue
         seen = {task.array_task_id for task in tasks if task.array_task_id is not None}
@@ -118,6 +110,13 @@ def requeued_runs(first: Run, steps: Sequence[Step]) -> list[Run]:
         )
         for restarts, step in zip(reversed(range(first.restarts)), reversed(earlier), strict=False)
     ][::-1]
+
+
+def _batch_lines(run: Run, steps: Mapping[int, Sequence[Step]]) -> Iterator[Step]:
+    """The lines of the batch step that started within a minute of the run, whose end need not be known."""
+    for step in steps.get(run.job_id, ()):
+        if step.step_id == BATCH_STEP and run.start and run.start <= step.start < run.start + 60:
+            yield step
 
 
 def _never_started(run: Run) -> Run:

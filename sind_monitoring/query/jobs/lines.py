@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from sind_monitoring import parallel
 from sind_monitoring.engine.client import Engine
-from sind_monitoring.query.jobs.model import Job, seconds
+from sind_monitoring.query.jobs.model import Job, seconds, submitted
 from sind_monitoring.query.levels import classify
 from sind_monitoring.query.logs import open_merged
 from sind_monitoring.query.model import SECOND, LogFilter, LogLine
@@ -50,14 +50,18 @@ def script_tag(line: LogLine) -> str:
     return line.tag if line.unit in _SCRIPT_UNITS and line.tag not in _DAEMONS else ""
 
 
+def tagged_message(line: LogLine) -> str:
+    return f"{line.tag}: {line.message}" if script_tag(line) else line.message
+
+
 def concerns(jobs: Sequence[Job], every: Sequence[Job], *, whole_array: bool) -> Callable[[LogLine], bool]:
     """Tells the lines about `jobs`. `every` job of the cluster is needed to rule out the others' lines."""
     pattern, own = mentions(jobs, whole_array=whole_array), {job.job_id for job in jobs}
     runs = [run for job in jobs for run in job.runs]
-    first, last = min(map(_submitted, jobs)), max(map(_submitted, jobs))
+    first, last = min(map(submitted, jobs)), max(map(submitted, jobs))
     others = [run for job in every if job.job_id not in own for run in job.runs]
     sluids = {run.sluid for run in runs}
-    reused = (_submitted(job) for job in every if job.job_id in own and _submitted(job) > last + 1)
+    reused = (submitted(job) for job in every if job.job_id in own and submitted(job) > last + 1)
     until = min(reused, default=math.inf)
 
     def test(line: LogLine) -> bool:
@@ -84,10 +88,6 @@ def concerns(jobs: Sequence[Job], every: Sequence[Job], *, whole_array: bool) ->
     return test
 
 
-def _submitted(job: Job) -> float:
-    return seconds(job.runs[0].submit_time)
-
-
 def _ran(run: Job, line: LogLine, margin: float = EPILOG_SECONDS) -> bool:
     if not run.start_time or not (line.node in run.nodes or line.role == "controller"):
         return False
@@ -99,7 +99,7 @@ def about(
     realm: Realm, cluster: str, jobs: Sequence[Job], every: Sequence[Job], *, whole_array: bool
 ) -> list[LogLine]:
     """From all nodes, oldest first. Without monitoring, only nodes that run can be asked."""
-    inventory, start = realm.inventory(), int(min(map(_submitted, jobs)))
+    inventory, start = realm.inventory(), int(min(map(submitted, jobs)))
     test = concerns(jobs, every, whole_array=whole_array)
     if realm.run(inventory, cluster) or realm.record(cluster, inventory).spec.monitoring:
         with open_merged(realm, inventory) as source:

@@ -1,5 +1,6 @@
 """A job as `sind job` prints it and an export stores it. docs/jobs.md describes each field."""
 
+import math
 from datetime import datetime
 from typing import Literal
 
@@ -114,3 +115,13 @@ class History(Struct, frozen=True, kw_only=True):
 def seconds(stamp: str) -> float:
     """One of a job's times, since the epoch."""
     return datetime.fromisoformat(stamp).timestamp()
+
+
+def submitted(job: Job) -> float:
+    """When its first run was submitted."""
+    return seconds(job.runs[0].submit_time)
+
+
+def ended(run: Job) -> float:
+    """When it ended, or infinity if that is not known yet."""
+    return seconds(run.end_time) if run.finished and run.end_time else math.inf
