@@ -1,6 +1,6 @@
 title: Fabric health
 description: The five golden signals of the network between the nodes. Step time is what users feel; the other four say why.
-order: 6
+order: 7
 pickers: [node]
 
 # Functions drop a series' name, so series that differ in nothing else get a label first. A host's adapters serve

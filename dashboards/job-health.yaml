@@ -1,6 +1,6 @@
 title: Job health
 description: The steps of jobs that report them, which rank holds the others up, and whether the network is why.
-order: 7
+order: 8
 pickers: [node]
 
 # The series are the jobs' own. Ranks that wait for each other all have the same step time, so the one that holds

@@ -1,6 +1,6 @@
 title: Logs
 description: The journals of the cluster's nodes.
-order: 9
+order: 10
 pickers: [node, unit, level, search]
 
 panels:

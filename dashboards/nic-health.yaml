@@ -1,6 +1,6 @@
 title: NIC health
 description: Loss and errors on each node's interfaces, and on the host's adapters where node_exporter reports them.
-order: 8
+order: 9
 pickers: [node]
 
 # `rdma_errors` is the same as in fabric.yaml.

@@ -122,9 +122,10 @@ LEVEL_COLORS: dict[str, Color] = {
 
 def heading(label: str) -> str:
     """The title of a table's column of label values."""
-    return {"job_id": "Job", "username": "User", "sluid": "SLUID"}.get(
-        label, label.replace("_", " ").capitalize()
-    )
+    if label in ("sluid", "gres", "qos"):
+        return label.upper()
+    own = {"job_id": "Job", "username": "User", "license": "Licence"}
+    return own.get(label, label.replace("_", " ").capitalize())
 
 
 def value_heading(query: Query, index: int) -> str:

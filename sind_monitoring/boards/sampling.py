@@ -13,6 +13,8 @@ from sind_monitoring.query.model import MetricData, Metrics
 LINE_STEPS = 600
 BAR_STEPS = 90
 TOTAL_STEPS = 3600
+# The charts' points are most of a page's figures, and no screen shows a further digit.
+CHART_DIGITS = 5
 
 Point = tuple[float, float]  # a time and a value
 
@@ -101,7 +103,7 @@ class Sampler:
         for each in _floats(data, "values"):
             values: list[float | None] = [None] * axis.count
             for moment, value in each["values"]:
-                values[round((moment - axis.start) / axis.step)] = _number(value)
+                values[round((moment - axis.start) / axis.step)] = _number(value, CHART_DIGITS)
             found.append(Sampled(each["metric"], values))
         return found
 
@@ -140,11 +142,11 @@ def _floats(data: MetricData, key: str) -> list[MetricData]:
     return [each for each in data["result"] if key in each]
 
 
-def _number(text: str) -> float | None:
-    """Whole numbers stay exact. Others keep six digits, and every digit before the point."""
+def _number(text: str, digits: int = 6) -> float | None:
+    """Whole numbers stay exact. Others keep so many digits, and every digit before the point."""
     value = float(text)
     if not math.isfinite(value):
         return None
     if value.is_integer():
         return int(value) if abs(value) < 2**53 else value
-    return round(value, 3) if abs(value) >= 1000 else float(f"{value:.6g}")
+    return round(value, 3) if abs(value) >= 1000 else float(f"{value:.{digits}g}")

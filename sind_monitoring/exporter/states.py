@@ -1,22 +1,20 @@
-"""The series about Slurm's node states and pending jobs, from the text that a controller's socket gives."""
+"""The series about Slurm that slurmctld does not serve, from the text that a controller's socket gives."""
 
-import re
 import socket
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from prometheus_client.core import GaugeMetricFamily
 
+from sind_monitoring.exporter import allocations
+from sind_monitoring.exporter.gauges import gauge, label
 from sind_monitoring.records.jobs import MARK, rows
-from sind_monitoring.records.nodes import parse_nodes
+from sind_monitoring.records.nodes import SlurmNode, parse_nodes
 
 MOST_REASONS = 100
-LONGEST_LABEL = 200
 # Some hundred thousand pending jobs, whose cells fit into the exporter's memory.
 MOST_BYTES = 16 * 2**20
 SECONDS = 10
-
-_CONTROLS = re.compile(r"[\x00-\x1f\x7f]")
 
 
 class NoStatesError(Exception):
@@ -39,45 +37,55 @@ class States:
     def __init__(self, answer: bytes) -> None:
         self._in_control = answer != b"standby"
         self._parts = answer.decode(errors="ignore").split("\0")
-        if self._in_control and self._parts[2:] != [""]:
+        if self._in_control and self._parts[6:] != [""]:
             raise NoStatesError("Slurm does not answer")
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
         yield GaugeMetricFamily(
             "sind_slurm_in_control", "Whether this controller is in control.", value=self._in_control
         )
-        if self._in_control:
-            yield from _nodes(self._parts[0])
-            yield _pending(self._parts[1])
+        if not self._in_control:
+            return
+        listing, pending, running, job_gres, licenses, shares, _ = self._parts
+        nodes = parse_nodes(listing)
+        waiting = Counter(map(tuple, rows(pending, MARK, 3)))
+        jobs = [allocations.RunningJob(*row) for row in rows(running, MARK, 6)]
+        yield from _nodes(nodes)
+        yield gauge(
+            "jobs_pending",
+            "Pending jobs and array tasks by reason.",
+            ("partition", "reason"),
+            _by_reason(waiting, 0),
+        )
+        optional = [
+            *allocations.node_gres(nodes),
+            allocations.job_gres(jobs, job_gres),
+            *allocations.licenses(licenses),
+        ]
+        if shares:  # without accounting there is no QOS
+            optional += [*allocations.qos(jobs, _by_reason(waiting, 2)), *allocations.shares(shares)]
+        yield from (family for family in optional if family.samples)
 
 
-def _nodes(listing: str) -> tuple[GaugeMetricFamily, ...]:
-    states = GaugeMetricFamily(
-        "sind_slurm_node_state",
+def _nodes(nodes: Mapping[str, SlurmNode]) -> Iterator[GaugeMetricFamily]:
+    yield gauge(
+        "node_state",
         "The state of a node in sinfo, and the reason for it.",
-        labels=("node", "role", "state", "reason"),
+        ("node", "role", "state", "reason"),
+        {(name, "worker", node.sinfo_state, node.reason): 1 for name, node in nodes.items()},
     )
-    responding = GaugeMetricFamily(
-        "sind_slurm_node_responding", "Whether slurmctld hears from a node.", labels=("node", "role")
+    yield gauge(
+        "node_responding",
+        "Whether slurmctld hears from a node.",
+        ("node", "role"),
+        {(name, "worker"): node.responding for name, node in nodes.items()},
     )
-    for name, node in parse_nodes(listing).items():
-        states.add_metric((_label(name), "worker", node.sinfo_state, _label(node.reason)), 1)
-        responding.add_metric((_label(name), "worker"), node.responding)
-    return states, responding
 
 
-def _pending(listing: str) -> GaugeMetricFamily:
-    jobs: Counter[tuple[str, str]] = Counter()
-    for (partition, reason), count in Counter(map(tuple, rows(listing, MARK, 2))).items():
-        key = (_label(partition), _label(reason.partition(", UnavailableNodes:")[0]))
+def _by_reason(waiting: Counter[tuple[str, ...]], column: int) -> Counter[tuple[str, ...]]:
+    """Counts rows of partition, reason and QOS by one of these columns and by reason."""
+    jobs: Counter[tuple[str, ...]] = Counter()
+    for row, count in waiting.items():
+        key = (label(row[column]), label(row[1].partition(", UnavailableNodes:")[0]))
         jobs[key if key in jobs or len(jobs) < MOST_REASONS else ("", "other")] += count
-    pending = GaugeMetricFamily(
-        "sind_slurm_jobs_pending", "Pending jobs and array tasks by reason.", labels=("partition", "reason")
-    )
-    for key, count in jobs.items():
-        pending.add_metric(key, count)
-    return pending
-
-
-def _label(text: str) -> str:
-    return _CONTROLS.sub(" ", text).encode()[:LONGEST_LABEL].decode(errors="ignore")
+    return jobs

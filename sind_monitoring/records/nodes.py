@@ -26,7 +26,9 @@ State = Literal[
 ]
 
 _FAULTS = {"INVALID_REG": "inval", "DOWN": "down", "FAIL": "fail"}
-_FIELD = re.compile(r"(?:^| )(NodeName|State|CPUTot|RealMemory|Weight|Partitions|SlurmdStartTime)=(\S+)")
+_FIELD = re.compile(
+    r"(?:^| )(NodeName|State|CPUTot|RealMemory|Weight|Partitions|SlurmdStartTime|Gres|GresUsed)=(\S+)"
+)
 # Who gave the reason and when, and the fields that follow it.
 _SIGNATURE = re.compile(r" \[[^\s@\]]+@[^\]]+\](?: \w+=.*)?\s*$")
 

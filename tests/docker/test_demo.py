@@ -45,7 +45,7 @@ EXCUSED |= {
     for board in load.builtin()
     for panel in board.dashboard.panels
     for query in panel.queries
-    if re.search(r"\bnode_(ethtool|infiniband)_", query.query)
+    if re.search(r"\bnode_(ethtool|infiniband)_|sind_slurm_(\w+_gres|licenses)|QOS\.", query.query)
 }
 
 

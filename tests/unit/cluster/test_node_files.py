@@ -74,7 +74,7 @@ def test_the_program_has_each_module_that_is_run():
     ("source", "words"),
     [
         ("states/probes.sh", [probes.NO_HTTP_FILE, f"KILL {probes.PROBE_SECONDS} "]),
-        ("states/serve.sh", [shlex.join(LIST_NODES), f"Partition:{MARK},Reason:{MARK}", BACKUP_CONTROLLER]),
+        ("states/serve.sh", [shlex.join(LIST_NODES), f":{MARK},}}:{MARK}", BACKUP_CONTROLLER]),
         ("states/sind-states.socket", [f":{STATES_PORT}\n"]),
         ("slurm/without-primary.sh", [f"({BACKUP_CONTROLLER})"]),
         ("realm/journals.sh", [f"cd {JOURNAL_MOUNT}\n"]),

@@ -4,7 +4,7 @@ import pytest
 from prometheus_client.exposition import generate_latest
 from prometheus_client.parser import text_string_to_metric_families
 
-from sind_monitoring.exporter import states
+from sind_monitoring.exporter import gauges, states
 
 
 def node(name, state, reason=b""):
@@ -14,8 +14,9 @@ def node(name, state, reason=b""):
 
 
 def series(nodes=(), jobs=(), answer=None):
-    pending = b"\n".join(b"%s|~|%s|~|" % job for job in jobs)
-    text = generate_latest(states.States(answer or b"\n".join(nodes) + b"\0" + pending + b"\0")).decode()
+    pending = b"\n".join(b"%s|~|%s|~|normal|~|" % job for job in jobs)
+    answer = answer or b"\n".join(nodes) + b"\0" + pending + b"\0" * 5
+    text = generate_latest(states.States(answer)).decode()
     return {
         family.name.removeprefix("sind_slurm_"): [(sample.labels, sample.value) for sample in family.samples]
         for family in text_string_to_metric_families(text)
@@ -44,7 +45,7 @@ def test_a_standby_only_says_that_it_is_one():
     assert series(answer=b"standby") == {"in_control": [({}, 0)]}
 
 
-@pytest.mark.parametrize("answer", [b"", b"NodeName=w State=IDLE\0all|~|No", b"\0\0\0", b"HTTP/1.1 404"])
+@pytest.mark.parametrize("answer", [b"", b"NodeName=w State=IDLE\0all|~|No", b"\0" * 7, b"HTTP/1.1 404"])
 def test_an_answer_that_is_not_whole_gives_no_series(answer):
     with pytest.raises(states.NoStatesError):
         states.States(answer)
@@ -58,7 +59,7 @@ def test_a_reason_stays_text():
 
 def test_a_long_reason_is_cut_between_letters_and_escapes():
     assert reason_of(("x" + "é" * 300).encode()) == "x" + "é" * 99
-    assert reason_of(b"\\" * 999) == "\\" * states.LONGEST_LABEL
+    assert reason_of(b"\\" * 999) == "\\" * gauges.LONGEST_LABEL
 
 
 def test_lists_of_nodes_do_not_make_reasons_of_their_own():
