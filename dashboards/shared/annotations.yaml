@@ -6,6 +6,11 @@
   color: orange
   query: max by (node, action) (sind_node_power_action_timestamp_seconds{$scope})
 
+- name: Applied changes
+  text: "sind apply: {{outcome}}"
+  color: teal
+  query: max by (number, outcome) (sind_cluster_apply_timestamp_seconds{$scope})
+
 # Only the controller in control reports a snapshot time, so the newest one names it.
 - name: Takeovers
   text: "{{node}} took control"

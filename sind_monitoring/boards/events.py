@@ -16,7 +16,8 @@ from sind_monitoring.slurm.daemon_log import NODE_SET, RECONFIGURE
 from sind_monitoring.text import some
 
 DAEMONS, RECONFIGURES, NODE_STATES = "Daemons", "Reconfigures", "Node states"
-POWER, RESETS = "Power actions", "Scheduler resets"  # These and NODE_STATES are names in annotations.yaml.
+# These and NODE_STATES are names in annotations.yaml.
+POWER, RESETS, APPLIES = "Power actions", "Scheduler resets", "Applied changes"
 
 # A stop and a start that are no further apart are a restart.
 RESTART_SECONDS = 15
@@ -26,6 +27,9 @@ SLACK_SECONDS = 30
 _JOURNALD = "systemd-journald.service"
 _UNITS = tuple(sorted({f"{unit}.service" for role in ROLES.values() for unit in role.units}))
 _ENDED = re.compile(r"\S+: (?:Deactivated successfully|Succeeded|Failed with result '([-\w]+)')\.")
+# sind apply runs a unit of this name when it has ended, whose description tells how and when it began.
+APPLY_UNIT = "sind-apply.service"
+_APPLIED = re.compile(r"Started .*?(sind apply: (applied|rolled back).*) \(begun at ([0-9.]+)\)\.")
 _RETURNED = re.compile(r"node (\S+) returned to service")
 _OUT: dict[str, tuple[str, Color]] = {
     "DRAIN": ("drained", "orange"),
@@ -47,9 +51,20 @@ class NodeEvent:
 
 
 def logged(journal: Journal) -> list[NodeEvent]:
-    """Daemons that ended or restarted, reconfigures, and workers that left service or resumed."""
-    lines = journal.read(LogSelection(units=(*_UNITS, _JOURNALD))).lines[::-1]
-    return [*_daemons(lines), *_orders([line for line in lines if line.unit == "slurmctld.service"])]
+    """Daemons that ended or restarted, reconfigures, applies, and workers that left service or resumed."""
+    lines = journal.read(LogSelection(units=(*_UNITS, _JOURNALD, APPLY_UNIT))).lines[::-1]
+    return [
+        *_daemons([line for line in lines if line.unit != APPLY_UNIT]),
+        *_orders([line for line in lines if line.unit == "slurmctld.service"]),
+        *_applies([line for line in lines if line.unit == APPLY_UNIT]),
+    ]
+
+
+def _applies(lines: Sequence[LogLine]) -> Iterator[NodeEvent]:
+    for line in lines:
+        if found := _APPLIED.fullmatch(line.message):
+            color: Color = "teal" if found[2] == "applied" else "red"
+            yield NodeEvent(float(found[3]), APPLIES, line.node, "{{reason}}", color, found[1])
 
 
 def _daemons(lines: Sequence[LogLine]) -> Iterator[NodeEvent]:
@@ -146,6 +161,8 @@ def joined(logged: Sequence[NodeEvent], marked: Sequence[NodeEvent]) -> list[Eve
 
 
 def _explains(cause: NodeEvent, mark: NodeEvent) -> bool:
+    if mark.kind == APPLIES:
+        return cause.kind == APPLIES and abs(cause.time - mark.time) < 0.01
     if cause.node != mark.node:
         return False
     if mark.kind == NODE_STATES:  # The label is cut, and a scrape sees a reason only later.

@@ -1,5 +1,6 @@
 """Records what a user did to nodes, so that dashboards can show it and verdicts can expect it."""
 
+import json
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -22,6 +23,10 @@ KEPT = 10_000
 # The action of a node that was off its network for a moment, to get a fixed address.
 MIGRATE = "migrate"
 RESTART = "restart"
+# The one action on a whole cluster. Its event has no node, and in `unit` all the units that it involved.
+APPLY = "apply"
+ROLLED_BACK = "rolled back"
+MARKED_APPLIES = 20
 # These end a node's processes, and so its count of OOM kills.
 STOPS = ("shutdown", "cut", "reboot", "cycle", "delete")
 # The event of each of these lasts as long as its worker is in maintenance.
@@ -75,6 +80,28 @@ def recorded(session: Session, action: str, nodes: Iterable[Place], unit: str = 
             session.save()
         raise
     finish(lambda _: "")
+
+
+def note_apply(session: Session, cluster: str, event: Event) -> None:
+    """Adds the event of an apply, or replaces the one that began at its time. The caller saves the record."""
+    others = [one for one in session.record(cluster).events if (one.action, one.time) != (APPLY, event.time)]
+    session.amend(cluster, events=trimmed(sorted((*others, event), key=lambda one: one.time)))
+
+
+def applied_units(event: Event) -> list[str]:
+    return event.unit.split(",")
+
+
+def mark_applies(session: Session) -> None:
+    """Tells the exporter of each monitored cluster's latest applies that have ended."""
+    marks = {}
+    for cluster, record in session.state.clusters.items():
+        applies = enumerate((event for event in record.events if event.action == APPLY), 1)
+        ended = [(number, one.time, one.left or "applied") for number, one in applies if one.finished]
+        if ended and record.spec.monitoring:
+            marks[cluster] = ended[-MARKED_APPLIES:]
+    if marks:
+        session.publish({"applies/latest.json": json.dumps(marks)}, ("applies",))
 
 
 def _state(inventory: Inventory, place: Place) -> str:

@@ -5,6 +5,7 @@ import signal
 import sys
 import threading
 
+from sind_monitoring.exporter.applies import Applies
 from sind_monitoring.exporter.fleet import Fleet
 from sind_monitoring.exporter.history import Histories
 from sind_monitoring.exporter.job_metrics import JobMetrics
@@ -22,6 +23,9 @@ def main() -> None:
     parser.add_argument("--cgroups", default="/sys/fs/cgroup", help="where the host's cgroups are mounted")
     parser.add_argument("--proc", default="/proc")
     parser.add_argument("--records", default="/sind/state/nodes", help="where the nodes leave records")
+    parser.add_argument(
+        "--applies", default="/sind/state/live/applies/latest.json", help="the applies to mark"
+    )
     options = parser.parse_args()
 
     # As the first process of a PID namespace it would ignore the signal, and a stop would take ten seconds.
@@ -35,6 +39,7 @@ def main() -> None:
         Fleet(options.records),
         JobMetrics(options.records),
         stalls,
+        Applies(options.applies),
     )
     with Server((options.address, options.port), exporter) as server:
         print(f"listening on port {server.server_address[1]}", file=sys.stderr, flush=True)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from prometheus_client.metrics_core import Metric
 from prometheus_client.registry import Collector
 
-from sind_monitoring.exporter import fleet, history, job_metrics, network, stalls
+from sind_monitoring.exporter import applies, fleet, history, job_metrics, network, stalls
 from sind_monitoring.exporter.figures import Network, NodeFigures, Usage
 from sind_monitoring.exporter.listing import Cluster, Node
 
@@ -26,6 +26,7 @@ USAGE = {
     "start_time_seconds": "When the oldest process of the {} started, in seconds since the epoch.",
 }
 FAMILIES = {
+    **applies.FAMILIES,
     **history.FAMILIES,
     **fleet.FAMILIES,
     **job_metrics.FAMILIES,

@@ -9,6 +9,7 @@ from urllib.parse import parse_qs, urlsplit
 
 from prometheus_client.exposition import generate_latest
 
+from sind_monitoring.exporter.applies import Applies
 from sind_monitoring.exporter.fleet import Fleet
 from sind_monitoring.exporter.history import Histories
 from sind_monitoring.exporter.job_metrics import JobMetrics
@@ -32,7 +33,9 @@ class Exporter:
         fleet: Fleet,
         jobs: JobMetrics,
         stalls: Stalls,
+        applies: Applies,
     ) -> None:
+        self._applies = applies
         self._stalls = stalls
         self._jobs = jobs
         self._fleet = fleet
@@ -63,6 +66,7 @@ class Exporter:
                     scrape.add_samples(cluster, self._histories.samples(cluster))
                     scrape.add_samples(cluster, self._fleet.samples(cluster))
                     scrape.add_samples(cluster, self._stalls.samples(cluster))
+                    scrape.add_samples(cluster, self._applies.samples(cluster))
                     scrape.add_samples(cluster, self._jobs.samples(cluster, jobs_own))
             return generate_latest(scrape) + jobs_own.encode()
 

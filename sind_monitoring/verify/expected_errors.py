@@ -10,6 +10,7 @@ from sind_monitoring.config.roles import ROLES, Role
 from sind_monitoring.errors import InputError
 from sind_monitoring.query.model import SECOND, LogLine
 from sind_monitoring.query.search import log_filter
+from sind_monitoring.verify import applies
 from sind_monitoring.verify.downtimes import PlannedDowntime, command, reason
 from sind_monitoring.verify.samples import Span
 from sind_monitoring.verify.slurm_lines import SlurmError
@@ -255,4 +256,6 @@ def for_probe(subject: Subject, node: str, reconfigures: Sequence[float]) -> Ite
         for event in subject.record.events:
             if event.action in ("create", "delete"):
                 yield command(event), (event.time, lagged(event.finished or event.time + LAG))
+        for _, (start, end) in applies.spans(subject, f"{ROLES[subject.nodes[node].role].daemon}.service"):
+            yield applies.APPLIED, (start, lagged(end))
         yield from ((RECONFIGURE, (time, lagged(time))) for time in reconfigures)

@@ -9,7 +9,7 @@ from sind_monitoring.query.levels import at_least
 from sind_monitoring.query.model import SECOND, LogLine, Logs
 from sind_monitoring.services import RETENTION_SECONDS
 from sind_monitoring.slurm.daemon_log import NODE_SET, RECONFIGURE
-from sind_monitoring.verify import drains, expected_errors
+from sind_monitoring.verify import applies, drains, expected_errors
 from sind_monitoring.verify.downtimes import reason
 from sind_monitoring.verify.findings import Findings, cited
 from sind_monitoring.verify.job_errors import JobErrors
@@ -26,6 +26,8 @@ _EXITED = re.compile(r"Main process exited, code=\w+, status=(\S+)")
 # How a service may end while it is being stopped. slurmdbd sends itself SIGUSR1 then, which at times ends it.
 _ORDERLY = (None, "timeout")
 _SWITCHED_OFF = ("9/KILL", "15/TERM")
+# How a daemon ends that does not take its settings.
+_REFUSAL = "1/FAILURE"
 _OWN_SIGNAL = ("slurmdbd.service", "10/USR1")
 # For each daemon, the setting that decides which of its lines reach the journal.
 _LOG_LEVELS: dict[str, Setting] = {
@@ -55,6 +57,8 @@ def errors(subject: Subject, logs: Logs, findings: Findings, *, strict: bool) ->
             )
         elif not strict:
             expected = reason(expected_errors.for_unmount(subject, line))
+        if not (strict or expected):
+            expected = applies.for_line(subject, line)
         if error and not expected and jobs.lacks_record(error):
             summary = f"no record says what befell the job: {subject.jobs.lack}"
             findings.add(
@@ -76,7 +80,8 @@ def daemons(subject: Subject, logs: Logs, findings: Findings) -> None:
             continue
         orderly = result in _ORDERLY or status in _SWITCHED_OFF or (unit, status) == _OWN_SIGNAL
         downtime = subject.absence(line.node, line.time / SECOND, unit=unit) if orderly else None
-        findings.line(DAEMONS, line, summary, reason(downtime))
+        refused = applies.for_refusal(subject, unit, line.time / SECOND) if status == _REFUSAL else ""
+        findings.line(DAEMONS, line, summary, refused or reason(downtime))
 
 
 def _endings(subject: Subject, logs: Logs) -> Iterator[tuple[LogLine, str | None, str]]:
