@@ -47,15 +47,22 @@ def weighed(text: str, chosen: Collection[str], *, no_hash: bool = False) -> str
     return "".join(f"{line}\n" for line in lines)
 
 
-def carried_over(old: str, new: str) -> str:
-    """A new text with the lemons of the old one, and the weights that the user wrote into that."""
-    own = {worker: weight for worker, weight in workers(old).items() if weight != DEFAULT}
+def carried_over(old: str, new: str, made: str | None = None) -> str:
+    """A new text with the lemons of the old one, and the workers' lines as the user has edited them there.
+
+    `made` is the old text as sind wrote it. A worker whose line has changed since gets the new one.
+    """
+    edited, before = _lines(old), _lines(new if made is None else made)
     lines = [
-        f"{line} Weight={own[node[1]]}" if (node := _NODE.match(line)) and node[1] in own else line
+        edited.get(node[1], line) if (node := _NODE.match(line)) and before.get(node[1]) == line else line
         for line in new.splitlines()
     ]
     kept = lemons(old) & set(workers(new))
     return weighed("\n".join(lines), kept, no_hash=bool(kept) and NO_HASH in old)
+
+
+def _lines(text: str) -> dict[str, str]:
+    return {node[1]: line for line in map(_unweighed, text.splitlines()) if (node := _NODE.match(line))}
 
 
 def _unweighed(line: str) -> str:

@@ -136,14 +136,35 @@ class Cluster(JobCommands):
         cap_drop: Iterable[str] = (),
         devices: Iterable[str] = (),
         security_opt: Iterable[str] = (),
+        gres: str | Iterable[str] = (),
+        features: str | Iterable[str] = (),
+        sockets: int | None = None,
+        cores_per_socket: int | None = None,
+        threads_per_core: int | None = None,
+        weight: int | None = None,
+        parameters: Mapping[str, object] | None = None,
         managed: bool = True,
     ) -> list[str]:
         """As `sind create worker`. Returns the new workers' names once they are ready."""
         if count < 1:
             raise InputError(f"cannot add {count} workers", "give a count of 1 or more")
-        sized = partial(hardware, image=image, cpus=cpus, memory=memory, tmp_size=tmp_size)
         adjust = partial(
-            sized, cap_add=cap_add, cap_drop=cap_drop, devices=devices, security_opt=security_opt
+            hardware,
+            image=image,
+            cpus=cpus,
+            memory=memory,
+            tmp_size=tmp_size,
+            cap_add=cap_add,
+            cap_drop=cap_drop,
+            devices=devices,
+            security_opt=security_opt,
+            gres=gres,
+            features=features,
+            sockets=sockets,
+            cores_per_socket=cores_per_socket,
+            threads_per_core=threads_per_core,
+            weight=weight,
+            parameters=parameters,
         )
         realm, images, wait = self._realm, self._images(), self._options.wait
         with _noted():

@@ -67,6 +67,15 @@ def cluster(
 @click.option("--cap-drop", multiple=True, metavar="NAME", help="Drop a capability.")
 @click.option("--device", "devices", multiple=True, metavar="PATH", help="Pass a device of the host.")
 @click.option("--security-opt", multiple=True, metavar="OPTION", help="Add a Docker security option.")
+@click.option("--gres", multiple=True, metavar="GRES", help="Give each a GRES, such as gpu:a100:2.")
+@click.option("--features", "--feature", multiple=True, metavar="NAMES", help="Add features.")
+@click.option("--sockets", type=int, help="Sockets of each.")
+@click.option("--cores-per-socket", type=int, help="Cores of each socket.")
+@click.option("--threads-per-core", type=int, help="Threads of each core.")
+@click.option("--weight", type=int, help="Their weight; Slurm fills the lightest workers first.")
+@click.option(
+    "--parameter", "parameters", multiple=True, metavar="KEY=VALUE", help="Set a further node parameter."
+)
 @wait_option
 @pull_option
 @keep_option
@@ -87,6 +96,7 @@ def worker(
 
     for listed in ("cap_add", "cap_drop", "devices"):
         flags[listed] = [item for given in flags[listed] for item in given.split(",")]
+    flags["parameters"] = dict(given.partition("=")[::2] for given in flags["parameters"])
     create_workers(
         app.realm(),
         app.images(pull=pull),

@@ -3,7 +3,7 @@
 import time
 from dataclasses import dataclass
 
-from sind_monitoring.cluster import addresses, migration, preflight, provision, startup
+from sind_monitoring.cluster import addresses, migration, mounts, preflight, provision, startup
 from sind_monitoring.cluster.change import Change, changing
 from sind_monitoring.cluster.context import ClusterContext
 from sind_monitoring.cluster.provision import NodeImages
@@ -39,6 +39,7 @@ def create_cluster(realm: Realm, images: Images, spec: ClusterSpec, options: Opt
     secrets = preflight.credentials(spec)
     preflight.check_stack(spec, "lite" if options.stack == "lite" else None)
     spec = preflight.with_storage(spec, options.data, realm.engine.host)
+    mounts.of_host(realm.engine, spec)
     inventory = realm.inventory()
     _refuse_existing(inventory, spec.name)
     preflight.refuse_archive(realm, inventory.stack)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from sind_monitoring import bundled
+from sind_monitoring.cluster import identity
 from sind_monitoring.cluster.context import ClusterContext
 from sind_monitoring.config.model import NodeSpec
 from sind_monitoring.engine.types import EngineError, Outcome
@@ -46,7 +47,7 @@ class Daemons:
         spec = self.context.spec
         flags = ["--monitored"] if spec.monitoring else []
         if first_boot:
-            flags += ["--first-boot", *(f"--user={user.name}:{user.uid}" for user in spec.users)]
+            flags += ["--first-boot", *identity.boot_flags(spec, node)]
 
         def attempt() -> None:
             outcome = self.run(

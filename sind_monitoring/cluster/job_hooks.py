@@ -26,7 +26,7 @@ PLUGSTACK = "/etc/sind-plugstack.conf"
 
 def settings(spec: ClusterSpec, images: Iterable[NodeImage]) -> dict[str, object]:
     """For slurm.conf. Slurm takes one completion plugin, so the user's own wins."""
-    wanted = spec.monitoring and not slurmconf.has_completion_plugin(spec.slurm.main)
+    wanted = spec.monitoring and not slurmconf.has_completion_plugin(spec.slurm)
     others = {node.hardware.image for node in spec.nodes} - {
         node.hardware.image for node in spec.managed_nodes("controller")
     }

@@ -5,7 +5,7 @@ from functools import cache
 from sind_monitoring import bundled
 from sind_monitoring.cluster.node_files import SCRIPT_FOLDER, NodeFiles, drop_in, script, unit
 from sind_monitoring.config.model import NodeSpec
-from sind_monitoring.config.roles import Role
+from sind_monitoring.config.roles import ROLES, Role
 from sind_monitoring.engine.types import File
 from sind_monitoring.realm.session import Session
 
@@ -28,6 +28,14 @@ def files(node: NodeSpec) -> NodeFiles:
         for folder in ("/etc/mysql/mariadb.conf.d", "/etc/my.cnf.d"):
             result[f"{folder}/60-slurmdbd.cnf"] = bundled.text("machine/slurmdbd.cnf")
     return result
+
+
+def path_files(node: NodeSpec, listing: str) -> NodeFiles:
+    """Has the node's daemon make the paths in `listing` before each of its starts."""
+    if not (listing and (daemon := ROLES[node.role].daemon)):
+        return {}
+    hook = drop_in("sind-paths", bundled.text("machine/paths.conf"), daemon)
+    return {f"{SCRIPT_FOLDER}/paths": listing} | script("machine/paths.sh") | hook
 
 
 class Libraries:

@@ -3,11 +3,11 @@
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 
-from sind_monitoring.agent import weights
 from sind_monitoring.cluster import incident_hooks, slurm_files
 from sind_monitoring.cluster.daemons import Daemons
 from sind_monitoring.config.model import ClusterSpec, NodeSpec
 from sind_monitoring.console import log
+from sind_monitoring.engine.wire import contents
 from sind_monitoring.errors import SindError
 from sind_monitoring.realm.names import CONFIG_FOLDER
 from sind_monitoring.realm.state import Event
@@ -81,10 +81,9 @@ def _reload(daemons: Daemons, controllers: Sequence[NodeSpec]) -> None:
 
 
 def _write_nodes(daemons: Daemons, spec: ClusterSpec) -> None:
-    """Writes through any controller's container, also one that is off. The workers keep their weights."""
-    engine, name = daemons.engine, slurm_files.NODES_FILE
+    """Writes through any controller's container, also one that is off."""
     members = daemons.slurm.realm.inventory().cluster(spec.name)
     if controller := next((node.container.id for node in members if node.role == "controller"), None):
-        old = engine.get_files(controller, f"{CONFIG_FOLDER}/{name}").get(name, b"")
-        text = weights.carried_over(old.decode(errors="replace"), slurm_files.nodes_file(spec))
-        engine.put_files(controller, {name: text}, CONFIG_FOLDER)
+        tree = daemons.engine.get_tree(controller, CONFIG_FOLDER)
+        old = {path.partition("/")[2]: text.decode(errors="replace") for path, text in contents(tree).items()}
+        daemons.engine.put_files(controller, slurm_files.for_workers(spec, old), CONFIG_FOLDER)

@@ -9,10 +9,11 @@ from sind_monitoring.cluster import (
     machine,
     node_files,
     probes,
-    slurm_files,
+    site_paths,
+    slurm_settings,
     validation,
 )
-from sind_monitoring.cluster.context import STATE_FOLDER, ClusterContext
+from sind_monitoring.cluster.context import ClusterContext
 from sind_monitoring.cluster.node_files import NodeFiles
 from sind_monitoring.config import slurmconf
 from sind_monitoring.config.model import ClusterSpec, NodeSpec
@@ -82,16 +83,16 @@ def machine_files(context: ClusterContext, node: NodeSpec) -> NodeFiles:
     """What makes the node behave like a machine, with the settings that sind's scripts read."""
     if not node.managed:
         return machine.files(node)
-    state_folder = slurmconf.effective(context.spec.slurm.main).get("statesavelocation")
     settings = node_files.settings(
         NODE=node.name,
         CONTROLLERS=len(context.spec.managed_nodes("controller")),
-        STATE_FOLDER=state_folder.value if state_folder else STATE_FOLDER,
+        STATE_FOLDER=context.state_folder,
         SLURMCTLD_PORT=context.ports.slurmctld,
         **job_hooks.script_settings(context.spec, node),
         **probes.watchdog_settings(context.spec.watchdog, ROLES[node.role].units, context.ports),
     )
-    return settings | machine.files(node)  # in this order, so that no script is there before its settings
+    # In this order, so that no script is there before its settings.
+    return settings | machine.files(node) | machine.path_files(node, site_paths.listing(context.spec, node))
 
 
 def programs(context: ClusterContext, node: NodeSpec, image: NodeImage | None = None) -> NodeFiles:
@@ -118,7 +119,7 @@ def files(context: ClusterContext, node: NodeSpec, image: NodeImage | None) -> N
         return result
     result |= job_hooks.node_files(context.spec, node, image)
     if node.role == "worker":
-        result[slurm_files.SPOOL_FOLDER] = File(None, 0o755)
+        result[slurm_settings.SPOOL_FOLDER] = File(None, 0o755)
     elif node.role == "api":
         result["/etc/systemd/system/slurmrestd.service.d/sind.conf"] = render(
             "systemd/slurmrestd.conf",
@@ -127,7 +128,7 @@ def files(context: ClusterContext, node: NodeSpec, image: NodeImage | None) -> N
             accounting=bool(context.spec.managed_nodes("db")),
         )
     elif node.role == "controller" and image:
-        result[STATE_FOLDER] = File(None, 0o755, *image.users["slurm"])
+        result[context.state_folder] = File(None, 0o755, *image.users["slurm"])
     return result
 
 
@@ -137,7 +138,7 @@ def _slurm_capabilities(spec: ClusterSpec, node: NodeSpec) -> Iterator[str]:
         return
     if spec.managed_nodes("db"):
         yield "SYS_PTRACE"  # accounting skips a process whose /proc/PID/io it cannot read
-    plugins = slurmconf.effective(spec.slurm.main).get("taskplugin")
+    plugins = slurmconf.effective(spec.slurm).get("taskplugin")
     if plugins and "affinity" in plugins.value:
         yield "SYS_NICE"
 

@@ -154,7 +154,7 @@ def _bring_up(change: Change, cluster: str, names: set[str]) -> None:
         addresses.connect(change.session, members[node.name])
         mesh.revive(change.realm.engine, members[node.name].container)
 
-    policy = slurmconf.effective(spec.slurm.main).get("returntoservice")
+    policy = slurmconf.effective(spec.slurm).get("returntoservice")
     if policy and policy.value != "2" and names - kept_running:  # with 2, Slurm does not look for a reboot
         time.sleep(NOTICED_OUTAGE_SECONDS)
     # The daemons start by themselves, and slurmctld needs slurmdbd.

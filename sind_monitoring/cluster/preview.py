@@ -18,6 +18,9 @@ def files(realm: str, spec: ClusterSpec, kind: StackKind) -> dict[str, str]:
     preflight.check_stack(spec, kind)
     context = ClusterContext(names, host, spec, ports)
     result = {f"slurm/{path}": text for path, text in slurm_files.files(spec, ports, host, {}).items()}
+    for path, file in spec.slurm.files.items():
+        if file.mode != 0o600 and b"\0" not in file.content:
+            result.setdefault(f"slurm/{path}", file.text)
     for node in spec.nodes:
         result |= texts(f"nodes/{node.name}", node_spec.files(context, node, None))
     if spec.monitoring:

@@ -41,7 +41,7 @@ def files(spec: ClusterSpec, node: NodeSpec, image: NodeImage | None) -> NodeFil
 
 def _serves_http(spec: ClusterSpec, image: NodeImage | None) -> bool:
     """No image stands for our own."""
-    parameters = slurmconf.effective(spec.slurm.main).get("communicationparameters")
+    parameters = slurmconf.effective(spec.slurm).get("communicationparameters")
     if parameters and "disable_http" in parameters.value.lower():
         return False
     if image is None:

@@ -4,9 +4,16 @@ import secrets
 import struct
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from pathlib import PurePosixPath
 
-from sind_monitoring.cluster import addresses, machine, node_spec, slurm_files
+from sind_monitoring.cluster import (
+    addresses,
+    identity,
+    machine,
+    mounts,
+    node_spec,
+    slurm_files,
+    slurm_settings,
+)
 from sind_monitoring.cluster.context import ClusterContext
 from sind_monitoring.config.model import ClusterSpec, NodeSpec
 from sind_monitoring.config.roles import ROLES
@@ -73,6 +80,7 @@ def make_nodes(
     cluster = context.spec.name
     assigned = session.record(cluster).addresses
     hosts = addresses.hosts_file(context.names, cluster, assigned)
+    shared = mounts.of_host(session.engine, context.spec)
     libraries, managed = machine.Libraries(session), [node.name for node in nodes if node.managed]
     together(
         libraries.fetch,
@@ -82,8 +90,8 @@ def make_nodes(
 
     def make(node: NodeSpec) -> None:
         image = images[node.hardware.image]
-        mounts = list(_own_mounts(session, context.spec, node))
-        spec = node_spec.container(context, node, image, assigned[node.name], mounts)
+        own = [*_own_mounts(session, context.spec, node), *shared]
+        spec = node_spec.container(context, node, image, assigned[node.name], own)
         session.engine.create(spec)
         files = {**node_spec.files(context, node, image), **libraries.files(node), **hosts}
         session.engine.put_files(spec.name, files)
@@ -131,14 +139,8 @@ def _volume_files(context: ClusterContext, images: NodeImages) -> dict[str, File
     if "spool" in context.volumes and spec.managed:
         # The primary waits for its backup, which answers only once it has seen a heartbeat of server 0.
         files["spool/heartbeat"] = File(struct.pack(">QQ", int(time.time()), 0), 0o600, *slurm)
-    if spec.managed:
-        files["config/plugstack.conf.d"] = File(None, 0o755)
-    texts: dict[str, str | bytes] = {**slurm_files.files(spec, context.ports, context.host, images)}
-    if spec.managed_nodes("api"):
-        texts[slurm_files.JWT_KEY] = secrets.token_bytes(32)
-    for path, content in texts.items():
-        if "/" in path:
-            files[f"config/{PurePosixPath(path).parent}"] = File(None, 0o755)
-        private = path.startswith(slurm_files.PRIVATE)
-        files[f"config/{path}"] = File(content, 0o600, *slurm) if private else File(content)
-    return files
+    keys = {slurm_settings.JWT_KEY: 32} if slurm_settings.uses_jwt(spec) else {}
+    keys |= {identity.SLURM_KEY: 1024} if spec.identity.mode == "clientIds" else {}
+    config = {name: File(secrets.token_bytes(size), 0o600, *slurm) for name, size in keys.items()}
+    config |= slurm_files.tree(spec, context.ports, context.host, images)
+    return files | {f"config/{path}": file for path, file in config.items()}

@@ -1,188 +1,177 @@
 """The files of a cluster's /etc/slurm. Nothing here needs Docker."""
 
-import re
 from collections.abc import Mapping
+from pathlib import PurePosixPath
 
-from sind_monitoring.cluster import job_hooks
-from sind_monitoring.cluster.context import STATE_FOLDER
-from sind_monitoring.config import slurmconf
-from sind_monitoring.config.model import MIB, ClusterSpec, Section, SlurmPorts
+from sind_monitoring.agent import weights
+from sind_monitoring.cluster import gres, job_hooks, slurm_settings
+from sind_monitoring.cluster.slurm_settings import Settings
+from sind_monitoring.config import node_parameters, slurmconf
+from sind_monitoring.config.keys.site_files import NODES_FILE as NODES_FILE
+from sind_monitoring.config.model import MIB, SECTIONS, ClusterSpec, NodeSpec, SlurmPorts
 from sind_monitoring.engine.images.facts import NodeImage
-from sind_monitoring.engine.types import Host
+from sind_monitoring.engine.types import File, Host
 from sind_monitoring.realm.names import CONFIG_FOLDER
 from sind_monitoring.render.environment import render
 
-NODES_FILE = "sind-nodes.conf"
-JWT_KEY = "jwt_hs256.key"
-SPOOL_FOLDER = "/var/spool/slurmd"
-DATABASE = "slurm_acct_db"
-# The files that only Slurm's own user may read.
-PRIVATE = ("slurmdbd.conf", JWT_KEY)
+PLUGSTACK_FOLDER = "plugstack.conf.d"
+# Settings of ours that stand in for the site's, which have been checked to mean the same or are carried on.
+_REPLACED = (
+    *("slurmctldhost", "controlmachine", "controladdr", "backupcontroller", "backupaddr"),
+    *("plugstackconfig", "cryptotype", "slurmctldpidfile", "slurmdpidfile", "pidfile"),
+)
 
-Settings = dict[str, object]
+
+def tree(
+    spec: ClusterSpec, ports: SlurmPorts, host: Host, images: Mapping[str, NodeImage]
+) -> dict[str, File]:
+    """All of the folder but the keys that sind makes, with modes and owners. A folder precedes its files."""
+    if not spec.managed:
+        return {}
+    owner = images[spec.controller.hardware.image].users["slurm"] if images else (0, 0)
+    # slurmdbd reads no file that others may read.
+    private = {SECTIONS["slurmdbd"], *_own_texts(spec, "slurmdbd")}
+    contents: dict[str, str | bytes] = {path: file.content for path, file in spec.slurm.files.items()}
+    result = {PLUGSTACK_FOLDER: File(None, 0o755)}
+    for path, content in (contents | files(spec, ports, host, images)).items():
+        result |= {str(folder): File(None, 0o755) for folder in PurePosixPath(path).parents[-2::-1]}
+        mode = 0o600 if path in private else own.mode if (own := spec.slurm.files.get(path)) else 0o644
+        result[path] = File(content, mode, *(owner if mode == 0o600 else (0, 0)))
+    return result
 
 
 def files(
     spec: ClusterSpec, ports: SlurmPorts, host: Host, images: Mapping[str, NodeImage]
 ) -> dict[str, str]:
-    """By path within the folder. `images` may be empty, which stands for our own image."""
+    """Slurm's own configs, and those that they include. `images` may be empty, which stands for our image."""
     if not spec.managed:
         return {}
     used = [images[node.hardware.image] for node in spec.nodes if node.managed and images]
-    sections = spec.slurm
-    controllers = (
-        [] if "slurmctldhost" in slurmconf.effective(sections.main) else spec.managed_nodes("controller")
-    )
-    hooked = job_hooks.settings(spec, used)
-    main = slurmconf.without(sections.main, "jobcomptype") if hooked else sections.main
+    controllers = [node.name for node in spec.managed_nodes("controller")]
+    forced = job_hooks.settings(spec, used) | slurm_settings.lists(spec)
     result = {
-        **_file("slurm", main, _main(spec, ports, host, used), [node.name for node in controllers]),
+        **_file(spec, "main", slurm_settings.main(spec, ports, host, used), forced, controllers),
         NODES_FILE: nodes_file(spec),
-        **_file("cgroup", sections.cgroup, _cgroup(host, used)),
-        **_plugstack(sections.plugstack, job_hooks.plugstack(spec)),
+        **_file(spec, "cgroup", slurm_settings.cgroup(host, used)),
+        **_plugstack(spec),
         **job_hooks.slurm_files(spec, used),
     }
-    for name, section in (("gres", sections.gres), ("topology", sections.topology)):
-        if section:
-            result |= _file(name, section, {})
+    if spec.slurm.gres or gres.lines(spec):
+        result |= _file(spec, "gres", {})
+        result[gres.FILE] = gres.with_lines(result[gres.FILE], spec)
+    if spec.slurm.topology:
+        result |= _file(spec, "topology", {})
     if spec.managed_nodes("db"):
-        result |= _file("slurmdbd", sections.slurmdbd, _slurmdbd(spec, ports))
+        lists = slurm_settings.lists(spec, "slurmdbd")
+        result |= _file(spec, "slurmdbd", slurm_settings.slurmdbd(spec, ports), lists)
     return result
 
 
 def nodes_file(spec: ClusterSpec) -> str:
-    main, workers = spec.slurm.main, spec.managed_nodes("worker")
-    shares = [max(1, worker.hardware.memory // MIB // worker.hardware.cpus) for worker in workers]
-    has_own = not {"defmempercpu", "defmempernode"}.isdisjoint(slurmconf.effective(main))
+    workers = spec.managed_nodes("worker")
     return render(
         f"slurm/{NODES_FILE}",
-        workers=workers,
-        memory_per_cpu=0 if has_own else min(shares, default=0),
-        partition=not slurmconf.defines_partition(main, "all"),
-        is_default=not slurmconf.has_default_partition(main),
+        workers={worker.name: _node_line(spec, worker) for worker in workers},
+        memory_per_cpu=_memory_per_cpu(spec, workers),
+        partition=not slurmconf.defines_partition(spec.slurm, "all"),
+        is_default=not slurmconf.has_default_partition(spec.slurm),
     )
 
 
-def database_script(spec: ClusterSpec) -> str:
-    """The SQL that makes the database and the account that slurmdbd.conf names."""
-    own = {key: setting.value for key, setting in slurmconf.effective(spec.slurm.slurmdbd).items()}
-    return render(
-        "mariadb/set-up.sql",
-        database=own.get("storageloc", DATABASE),
-        user=own.get("storageuser", "slurm"),
-        password=own.get("storagepass", ""),
-    )
+def for_workers(spec: ClusterSpec, present: Mapping[str, str]) -> dict[str, str]:
+    """Those of a running cluster's files that must change for the workers of `spec`. Edits by hand stay."""
+    new = {NODES_FILE: weights.carried_over(present.get(NODES_FILE, ""), nodes_file(spec))}
+    new[gres.FILE] = gres.with_lines(present.get(gres.FILE, ""), spec)
+    main = {path: present.get(path, "") for path in (SECTIONS["main"], *_own_texts(spec, "main"))}
+    if lists := slurm_settings.extended(slurmconf.effective(main), slurm_settings.of_gres(spec)):
+        new |= {path: str(slurmconf.without(text, *map(str.lower, lists))) for path, text in main.items()}
+        new[SECTIONS["main"]] += "".join(f"\n{key}={value}" for key, value in lists.items()) + "\n"
+    return {path: text for path, text in new.items() if text != present.get(path, "")}
 
 
-def _main(spec: ClusterSpec, ports: SlurmPorts, host: Host, images: list[NodeImage]) -> Settings:
-    own = slurmconf.effective(spec.slurm.main)
-    settings: Settings = {
-        "ClusterName": spec.name,
-        "SlurmUser": "slurm",
-        "StateSaveLocation": STATE_FOLDER,
-        "SlurmdSpoolDir": SPOOL_FOLDER,
-        "SlurmctldPidFile": "/run/slurmctld/slurmctld.pid",
-        "PlugStackConfig": f"{CONFIG_FOLDER}/plugstack.conf",
-        "ReturnToService": 2,
-        "MailProg": "/bin/true",
-        # A worker has the CPUs and memory that the cluster file gives it, whatever the host has.
-        "SlurmdParameters": "config_overrides",
-        # Test jobs are short, and by default each waits up to 3 s for the scheduler.
-        "SchedulerParameters": "batch_sched_delay=0",
-        "SlurmdSyslogDebug": own["slurmddebug"].value if "slurmddebug" in own else "info",
+def _node_line(spec: ClusterSpec, worker: NodeSpec) -> str:
+    """Leaves out what NodeName=DEFAULT says, but for a layout that needs a number of cores."""
+    hardware, site = worker.hardware, node_parameters.site_defaults(spec.slurm)
+    parameters = {
+        "CPUs": str(hardware.cpus),
+        "RealMemory": str(hardware.memory // MIB),
+        **{
+            name: value
+            for name, value in node_parameters.of_worker(hardware, spec.slurm).items()
+            # The review of lemons reads a worker's usual weight from its line.
+            if name in hardware.parameters or name not in site or name == "Weight"
+        },
+        "Gres": ",".join(hardware.gres),
+        "Features": ",".join(hardware.features),
     }
-    if host.cgroup_version == 2:
-        settings |= {"ProctrackType": "proctrack/cgroup", "TaskPlugin": "task/cgroup"}
-    else:
-        settings |= {"ProctrackType": "proctrack/linuxproc"}
-    if images and all("mpi_pmix" in image.plugins for image in images):
-        settings["MpiDefault"] = "pmix"
-    if spec.monitoring:
-        settings["MetricsType"] = "metrics/openmetrics"
-    if len(spec.managed_nodes("controller")) > 1:
-        settings["SlurmctldTimeout"] = 20
-    if spec.managed_nodes("db"):
-        settings |= {
-            "AccountingStorageType": "accounting_storage/slurmdbd",
-            "AccountingStorageHost": "db",
-            "AccountingStoragePort": ports.slurmdbd,
-            "JobAcctGatherType": "jobacct_gather/cgroup"
-            if host.cgroup_version == 2
-            else "jobacct_gather/linux",
-            # At the default of 30 s, a short job has no memory figure, and at 1 s Slurm refuses a job that
-            # asks for a longer period. At -2 it samples each second and refuses none; -1 means unset.
-            "JobAcctGatherFrequency": "task=-2",
-        }
-    return settings | job_hooks.settings(spec, images) | _jwt(spec)
+    pairs = ((name, f'"{value}"' if " " in value else value) for name, value in parameters.items() if value)
+    return " ".join(f"{name}={value}" for name, value in pairs)
 
 
-def _jwt(spec: ClusterSpec) -> Settings:
-    if not spec.managed_nodes("api"):
-        return {}
-    return {"AuthAltTypes": "auth/jwt", "AuthAltParameters": f"jwt_key={CONFIG_FOLDER}/{JWT_KEY}"}
-
-
-def _cgroup(host: Host, images: list[NodeImage]) -> Settings:
-    if host.cgroup_version != 2:
-        # The cgroup v2 tree of a hybrid host has no controllers, which is fatal to Slurm's plugin.
-        return {"CgroupPlugin": "disabled"}
-    settings: Settings = {
-        "CgroupPlugin": "autodetect",
-        "ConstrainRAMSpace": "yes",
-        "ConstrainSwapSpace": "yes",
-    }
-    # A key that any one node's Slurm does not know is fatal to it.
-    versions = [tuple(map(int, re.findall(r"\d+", image.slurm_version)[:3])) for image in images]
-    if all(version >= (26, 5) for version in versions):
-        settings["EnableExtraControllers"] = "io,pids"
-    if all(version >= (26, 5, 2) for version in versions):
-        settings["CgroupJobIdPaths"] = "yes"
-    return settings
-
-
-def _slurmdbd(spec: ClusterSpec, ports: SlurmPorts) -> Settings:
-    return {
-        "AuthType": "auth/munge",
-        "DbdHost": "db",
-        "DbdPort": ports.slurmdbd,
-        "SlurmUser": "slurm",
-        "PidFile": "/run/slurmdbd/slurmdbd.pid",
-        "StorageType": "accounting_storage/mysql",
-        "StorageHost": "localhost",
-        "StorageLoc": DATABASE,
-        "StorageUser": "slurm",
-        **_jwt(spec),
-    }
+def _memory_per_cpu(spec: ClusterSpec, workers: list[NodeSpec]) -> int:
+    """The most with which any worker can be filled within the site's limits; 0 if the site has its own."""
+    own = slurmconf.effective(spec.slurm)
+    if "defmempercpu" in own or "defmempernode" in own:
+        return 0
+    shares = []
+    for worker in workers:
+        kept = int(node_parameters.of_worker(worker.hardware, spec.slurm).get("MemSpecLimit", 0))
+        shares.append((worker.hardware.memory // MIB - kept) // worker.hardware.cpus)
+        for line in slurmconf.lines(spec.slurm):
+            for key, cpus in (("maxmempercpu", 1), ("maxmempernode", worker.hardware.cpus)):
+                if (most := line.by_key.get(key)) and most.value.isdecimal() and int(most.value):
+                    shares.append(int(most.value) // cpus)
+    return max(1, min(shares)) if shares else 0
 
 
 def _file(
-    name: str, section: Section, defaults: Settings, controllers: list[str] | None = None
+    spec: ClusterSpec,
+    name: str,
+    defaults: Settings,
+    forced: Settings | None = None,
+    controllers: list[str] | None = None,
 ) -> dict[str, str]:
-    """Our defaults, then the user's text or an include of each fragment. Slurm objects to a key set twice."""
-    own = slurmconf.effective(section)
-    fragments = _fragments(name, section)
+    """Our defaults, then the user's text or an include of each fragment.
+
+    Slurm objects to a key that is set twice. So the user's lines displace our `defaults`, and the `forced`
+    settings turn the user's into comments.
+    """
+    section, forced = getattr(spec.slurm, name), forced or {}
+    gone = [*(key.lower() for key in forced), *_REPLACED]
+    own = slurmconf.effective(spec.slurm, f"slurm.{name}").keys() - gone
+    includes = "\n".join(f"include {CONFIG_FOLDER}/{path}" for path in _fragments(spec, name))
     text = render(
         "slurm/section.conf" if controllers is None else "slurm/slurm.conf",
         controllers=controllers,
-        defaults={key: value for key, value in defaults.items() if key.lower() not in own},
-        extra=section
-        if isinstance(section, str)
-        else "\n".join(f"include {CONFIG_FOLDER}/{path}" for path in fragments),
+        defaults={key: value for key, value in defaults.items() if key.lower() not in own} | forced,
+        extra=slurmconf.without(section, *gone) if isinstance(section, str) else includes,
     )
-    return {f"{name}.conf": text, **fragments}
+    others = {path: str(slurmconf.without(one, *gone)) for path, one in _own_texts(spec, name).items()}
+    return {SECTIONS[name]: text, **others}
 
 
-def _plugstack(section: Section, ours: str) -> dict[str, str]:
-    """The glob also takes up a file that a test drops in later."""
-    own = section if isinstance(section, str) else ""
-    extra = f"{ours}include {CONFIG_FOLDER}/plugstack.conf.d/*.conf\n{own}"
+def _plugstack(spec: ClusterSpec) -> dict[str, str]:
+    """The glob also takes up a file that a test drops in later. A site's own PlugStackConfig is included."""
+    extra = f"{job_hooks.plugstack(spec)}include {CONFIG_FOLDER}/{PLUGSTACK_FOLDER}/*.conf\n"
+    if site := slurmconf.effective(spec.slurm).get("plugstackconfig"):
+        path = PurePosixPath(CONFIG_FOLDER, site.value)
+        if not (path.match(f"{CONFIG_FOLDER}/plugstack.conf") or path.match(f"{PLUGSTACK_FOLDER}/*.conf")):
+            extra += f"include {path}\n"
+    extra += spec.slurm.plugstack if isinstance(spec.slurm.plugstack, str) else ""
     return {
         "plugstack.conf": render("slurm/section.conf", defaults={}, extra=extra),
-        **_fragments("plugstack", section),
+        **_fragments(spec, "plugstack"),
     }
 
 
-def _fragments(name: str, section: Section) -> dict[str, str]:
+def _own_texts(spec: ClusterSpec, name: str) -> dict[str, str]:
+    """The user's files that a section is read from."""
+    included = slurmconf.included(spec.slurm, f"slurm.{name}")
+    return _fragments(spec, name) | {path: spec.slurm.files[path].text for path in included}
+
+
+def _fragments(spec: ClusterSpec, name: str) -> dict[str, str]:
+    section = getattr(spec.slurm, name)
     if isinstance(section, str):
         return {}
-    return {f"{name}.conf.d/{key}.conf": section[key].rstrip("\n") + "\n" for key in sorted(section)}
+    return {f"{SECTIONS[name]}.d/{key}.conf": section[key].rstrip("\n") + "\n" for key in sorted(section)}

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from itertools import count, groupby
 
-from sind_monitoring.cluster import job_hooks, slurm_files
+from sind_monitoring.cluster import accounting, identity, job_hooks
 from sind_monitoring.cluster.daemons import Daemons
-from sind_monitoring.config.model import BACKUP_CONTROLLER, ClusterSpec, NodeSpec
+from sind_monitoring.config.model import BACKUP_CONTROLLER, NodeSpec
 from sind_monitoring.config.roles import ROLES, Role
 from sind_monitoring.console import log
 from sind_monitoring.errors import NotReadyError, SindError
@@ -14,7 +14,6 @@ from sind_monitoring.parallel import each, together
 from sind_monitoring.realm.names import CONFIG_FOLDER
 from sind_monitoring.records.nodes import SlurmNode
 
-DEFAULT_ACCOUNT = "users"
 # How many polls pass between two looks at the daemons of nodes that have not registered.
 LOOK_EVERY = 8
 
@@ -37,7 +36,7 @@ def bring_up(daemons: Daemons, nodes: Sequence[NodeSpec], *, first_boot: bool) -
             deadline=deadline,
         )
         start(late)
-    if first_boot and (spec.users or spec.monitoring):
+    if first_boot and (spec.users or spec.groups or spec.monitoring):
         unmanaged = [node for node in nodes if not node.managed]
         each(lambda node: daemons.start(node, (), first_boot=True), unmanaged, deadline=deadline)
 
@@ -89,19 +88,25 @@ def wait_for_port(daemons: Daemons, node: NodeSpec) -> None:
 
 
 def _start_node(daemons: Daemons, node: NodeSpec, first_boot: bool) -> None:
-    role, spec = ROLES[node.role], daemons.context.spec
+    spec = daemons.context.spec
+    units = identity.units(spec, node)
     new_database = first_boot and node.role == "db"
     if new_database:
-        daemons.start(node, role.units[:-1], first_boot=True)
-        script = slurm_files.database_script(spec).encode()
+        daemons.start(node, units[:-1], first_boot=True)
+        script = accounting.database_script(spec).encode()
         daemons.must(node, "make Slurm's database", ["mariadb", "--binary-mode"], script)
-    daemons.start(node, role.units, first_boot=first_boot and not new_database)
+    daemons.start(node, units, first_boot=first_boot and not new_database)
     # Slurm tells when the primary controller and the workers are up. For the others, the port must.
     if node.name != spec.controller.name and node.role != "worker":
         wait_for_port(daemons, node)
-    if new_database and spec.users:
-        commands = _accounts(spec).encode()
-        daemons.must(node, "add the users to Slurm's accounts", ["sacctmgr", "--immediate"], commands)
+    if new_database and (commands := accounting.commands(spec)):
+        outcome = daemons.run(node, ["sacctmgr", "--immediate"], "".join(f"{c}\n" for c in commands).encode())
+        if outcome.code:
+            raise SindError(
+                f"sacctmgr refuses the cluster's QOS, accounts or users: {outcome.complaint.strip()}",
+                "correct their limits in the cluster file",
+                details=outcome.stderr.decode(errors="replace"),
+            )
 
 
 @contextmanager
@@ -117,20 +122,6 @@ def _backup_added_last(daemons: Daemons, primary: NodeSpec, backup: NodeSpec) ->
     daemons.must(primary, "edit slurm.conf", ["sed", "-i", f"s/^#sind {line}$/{line}/", conf])
     _start_node(daemons, backup, first_boot=True)
     daemons.reconfigure()
-
-
-def _accounts(spec: ClusterSpec) -> str:
-    """The cluster file's names are plain words, which need no quoting."""
-    memberships = {user.name: user.accounts or (DEFAULT_ACCOUNT,) for user in spec.users}
-    accounts = sorted({account for own in memberships.values() for account in own} - {"root"})
-    commands = [f"add cluster {spec.name}"]
-    if accounts:
-        commands.append(f"add account {','.join(accounts)}")
-    commands += [
-        f"add user {name} account={','.join(own)} defaultaccount={own[0]}"
-        for name, own in memberships.items()
-    ]
-    return "".join(f"{command}\n" for command in commands)
 
 
 def _listening(port: int) -> list[str]:

@@ -3,7 +3,7 @@
 import json
 
 from sind_monitoring.agent.checks import model
-from sind_monitoring.cluster import node_files, slurm_files
+from sind_monitoring.cluster import node_files, slurm_settings
 from sind_monitoring.cluster.node_files import NodeFiles, unit
 from sind_monitoring.config.model import ClusterSpec, DataStorage, NodeSpec, Periodic
 from sind_monitoring.config.roles import ROLES
@@ -30,7 +30,7 @@ def _worker_files(spec: ClusterSpec, node: NodeSpec, host: Host) -> NodeFiles:
         "real_cpus": min(hardware.cpus, host.cpus or hardware.cpus),
         "memory": hardware.memory,
         "own_folders": ["/tmp"],
-        "shared_folders": [slurm_files.SPOOL_FOLDER, (spec.storage or DataStorage()).mount_path],
+        "shared_folders": [slurm_settings.SPOOL_FOLDER, (spec.storage or DataStorage()).mount_path],
         "scripts": {script.name: script.timeout for script in scripts},
     }
     return {

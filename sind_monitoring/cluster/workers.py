@@ -109,7 +109,7 @@ def delete_workers(realm: Realm, images: Images, expression: str) -> None:
 
 def _check_unnamed(spec: ClusterSpec, doomed: list[Node]) -> None:
     """Refuses to delete a worker that slurm.main names, as slurmctld would reject the configuration."""
-    for line in slurmconf.lines(spec.slurm.main):
+    for line in slurmconf.lines(spec.slurm):
         for setting in line.settings:
             if setting.key.lower() in ("nodes", "downnodes") and setting.value:
                 named = nodesets.expand(setting.value)

@@ -169,6 +169,10 @@ class Field:
             self.fail(f"the list has {len(data)} entries", f"use at most {most}")
         return [Field(item, self.origin, f"{self.path}[{index}]") for index, item in enumerate(data)]
 
+    def one_or_more(self, wanted: str, most: int = MAX_VALUES) -> list["Field"]:
+        """As `entries`, and a single text counts as a list of one."""
+        return [self] if self.given and isinstance(self.item.data, str) else self.entries(wanted, most)
+
     def pairs(self, wanted: str) -> dict[str, "Field"]:
         """The entries of a map with any keys, which may be absent."""
         data = self.item.data if self.given else {}
@@ -185,6 +189,12 @@ class Field:
                 advice = f"it belongs {home}" if home else _key_remedy(key, keys)
                 Field(field.item, self.origin, self.path).fail(f"unknown key {quoted(key)}", advice)
         return {key: found.get(key) or self._child(key, Item(None, self.item.line)) for key in keys}
+
+    def name_or_fields(self, *keys: str) -> dict[str, "Field"]:
+        """As `fields` for "name" and `keys`, of an entry that may be just the name."""
+        if self.is_map:
+            return self.fields("name", *keys)
+        return {key: self._child(key, Item(None, self.item.line)) for key in keys} | {"name": self}
 
     def _child(self, key: str, item: Item) -> "Field":
         step = key if re.fullmatch(r"[\w.-]{1,60}", key, re.ASCII) else quoted(key)

@@ -16,19 +16,29 @@ REMOTE_WRITE, LOKI_PUSH, ALERTMANAGER = "remoteWrite", "lokiPush", "alertmanager
 
 # A Slurm file's extra lines: one text, or named fragments that are included in key order.
 Section = str | dict[str, str]
+# sacctmgr's keys, as its manual spells them, and their values.
+Limits = dict[str, str]
+IdentityMode = Literal["local", "nssSlurm", "clientIds"]
 
 
 class Hardware(Struct, frozen=True):
-    """What a node's container is made of. Sizes are bytes."""
+    """What a node's container is made of, and what Slurm is told of a worker. Sizes are bytes.
+
+    `tmp_size` may be a share of the host's memory, such as "10%". `gres` is in slurm.conf's syntax.
+    `parameters` has the rest of the worker's NodeName line, such as Sockets and Weight.
+    """
 
     image: str = DEFAULT_IMAGE
     cpus: int = 1
     memory: int = 512 * MIB
-    tmp_size: int = 256 * MIB
+    tmp_size: int | str = 256 * MIB
     cap_add: tuple[str, ...] = ()
     cap_drop: tuple[str, ...] = ()
     devices: tuple[str, ...] = ()
     security_opt: tuple[str, ...] = ()
+    gres: tuple[str, ...] = ()
+    features: tuple[str, ...] = ()
+    parameters: dict[str, str] = field(default_factory=dict)
 
 
 class NodeSpec(Struct, frozen=True):
@@ -54,13 +64,42 @@ class DataStorage(Struct, frozen=True):
     mount_path: str = "/data"
 
 
+class HostMount(Struct, frozen=True):
+    """A further folder or file of the host that all nodes have."""
+
+    host_path: str
+    mount_path: str
+    read_only: bool = False
+
+
+class SiteFile(Struct, frozen=True):
+    """A file of the user's for /etc/slurm. With mode 0o600 it belongs to Slurm's own user."""
+
+    content: bytes
+    mode: int = 0o644
+
+    @property
+    def text(self) -> str:
+        return self.content.decode(errors="replace")
+
+
 class SlurmSections(Struct, frozen=True):
+    """The lines of each file in `SECTIONS`, and further `files` by their paths within /etc/slurm."""
+
     main: Section = ""
     cgroup: Section = ""
     gres: Section = ""
     topology: Section = ""
     plugstack: Section = ""
     slurmdbd: Section = ""
+    files: dict[str, SiteFile] = field(default_factory=dict)
+
+
+# The file that each section adds to.
+SECTIONS = {
+    "main": "slurm.conf",
+    **{name: f"{name}.conf" for name in ("cgroup", "gres", "topology", "plugstack", "slurmdbd")},
+}
 
 
 class SlurmPorts(Struct, frozen=True):
@@ -75,11 +114,42 @@ class SlurmPorts(Struct, frozen=True):
 
 
 class User(Struct, frozen=True):
-    """A Linux user of every node. The first of `accounts` is the default Slurm account."""
+    """A Linux user. Without `group` it has one of its own name and number.
+
+    The first of `accounts` is the default Slurm account, and `limits` hold in each of them.
+    """
 
     name: str
     uid: int
     accounts: tuple[str, ...] = ()
+    group: str = ""
+    groups: tuple[str, ...] = ()
+    coordinator: tuple[str, ...] = ()
+    admin_level: Literal["", "operator", "admin"] = ""
+    limits: Limits = field(default_factory=dict)
+
+
+class Group(Struct, frozen=True):
+    name: str
+    gid: int
+
+
+class Account(Struct, frozen=True):
+    name: str
+    parent: str = "root"
+    limits: Limits = field(default_factory=dict)
+
+
+class Qos(Struct, frozen=True):
+    name: str
+    limits: Limits = field(default_factory=dict)
+
+
+class Identity(Struct, frozen=True):
+    """Which nodes know the users, and how Slurm tells the others."""
+
+    mode: IdentityMode = "local"
+    controller_users: bool = False
 
 
 class ExtraTarget(Struct, frozen=True):
@@ -167,7 +237,7 @@ class ValidationSpec(Struct, frozen=True):
 
 
 class ClusterSpec(Struct, frozen=True):
-    """A whole cluster. `nodes` is in role order, and `defaults` is the hardware of the `defaults` key."""
+    """A whole cluster. `nodes` is in role order, and `defaults` is the hardware of a new worker."""
 
     name: str = "default"
     realm: str | None = None
@@ -179,6 +249,12 @@ class ClusterSpec(Struct, frozen=True):
     monitoring: Monitoring | None = None
     watchdog: Watchdog | None = None
     validation: ValidationSpec = ValidationSpec()
+    groups: tuple[Group, ...] = ()
+    accounts: tuple[Account, ...] = ()
+    qos: tuple[Qos, ...] = ()
+    identity: Identity = Identity()
+    mounts: tuple[HostMount, ...] = ()
+    cvmfs: bool = False
 
     @property
     def controller(self) -> NodeSpec:

@@ -2,12 +2,11 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from typing import NoReturn
 
 from sind_monitoring.config import slurmconf
 from sind_monitoring.config.model import ClusterSpec, NodeSpec, SlurmPorts, User
 from sind_monitoring.config.roles import ROLES, Role
-from sind_monitoring.config.slurmconf import Setting
+from sind_monitoring.config.slurmconf import Setting, refuse
 from sind_monitoring.console import log
 from sind_monitoring.engine.images.facts import NodeImage
 from sind_monitoring.errors import InputError
@@ -33,11 +32,11 @@ _DECISIVE_KEY = re.compile(
 
 def ports(spec: ClusterSpec) -> SlurmPorts:
     """The ports that the daemons listen on. Either of DbdPort and AccountingStoragePort moves slurmdbd."""
-    main = slurmconf.effective(spec.slurm.main)
-    listens = slurmconf.effective(spec.slurm.slurmdbd, "slurm.slurmdbd").get("dbdport")
+    main = slurmconf.effective(spec.slurm)
+    listens = slurmconf.effective(spec.slurm, "slurm.slurmdbd").get("dbdport")
     connects = main.get("accountingstorageport")
     if listens and connects and _port(listens) != _port(connects):
-        _refuse(connects, f"differs from DbdPort in {listens.where}", "use one port for both")
+        refuse(connects, f"differs from DbdPort in {listens.where}", "use one port for both")
     slurmctld, slurmd, slurmdbd = main.get("slurmctldport"), main.get("slurmdport"), listens or connects
     usual = SlurmPorts()
     return SlurmPorts(
@@ -57,19 +56,15 @@ def _port(setting: Setting) -> int:
         port = int(match[1] or match[2] or match[3], 16 if match[1] else 8 if match[2] else 10)
         port *= 1024 if match[4] else 1
     if not 1 <= port <= 65535:
-        _refuse(setting, "is not a port", "use a number from 1 to 65535")
+        refuse(setting, "is not a port", "use a number from 1 to 65535")
     return port
 
 
 def _first_port(setting: Setting) -> int:
     match = re.fullmatch(r"\+?([0-9]{1,8})(?:-([0-9]{1,8}))?", setting.value)
     if not (match and 1 <= int(match[1]) < int(match[2] or 65536) and int(match[2] or 0) <= 65535):
-        _refuse(setting, "is not a port", "use a number from 1 to 65535, or a rising range such as 6820-6825")
+        refuse(setting, "is not a port", "use a number from 1 to 65535, or a rising range such as 6820-6825")
     return int(match[1])
-
-
-def _refuse(setting: Setting, complaint: str, remedy: str) -> NoReturn:
-    raise InputError(f"{setting.where}: {quoted(f'{setting.key}={setting.value}')} {complaint}", remedy)
 
 
 def check_monitoring(spec: ClusterSpec) -> None:
@@ -79,16 +74,16 @@ def check_monitoring(spec: ClusterSpec) -> None:
             "an unmanaged cluster cannot be monitored, as sind writes no slurm.conf for it",
             'remove "managed: false" from the controller, or turn monitoring off',
         )
-    lines = list(slurmconf.lines(spec.slurm.main))
+    lines = list(slurmconf.lines(spec.slurm))
     for line in lines:
         if line.rest and _DECISIVE_KEY.search(line.text):
             raise InputError(
                 f"{line.where}: Slurm cannot parse {quoted(line.text)}", "write one Key=Value on each line"
             )
-    _check_settings(slurmconf.effective(spec.slurm.main))
+    _check_settings(slurmconf.effective(spec.slurm))
     ports(spec)
     for line in lines:
-        if line.include is not None:
+        if line.include is not None and slurmconf.within_folder(line.include) not in spec.slurm.files:
             log.warning(
                 "%s: the included file %s is not checked beforehand; "
                 "keep ports and settings that bear on metrics in slurm.main itself",
@@ -99,11 +94,11 @@ def check_monitoring(spec: ClusterSpec) -> None:
 
 def forgetful(spec: ClusterSpec) -> str | None:
     """Why the job history of a monitored cluster without the completion hook may lack jobs."""
-    setting = slurmconf.effective(spec.slurm.main).get("minjobage")
+    setting = slurmconf.effective(spec.slurm).get("minjobage")
     least = max(LEAST_JOB_AGE, 2 * ((spec.monitoring and spec.monitoring.interval) or 0))
     if not (setting and setting.value.isdecimal() and 0 < int(setting.value) < least):
         return None
-    own = slurmconf.has_completion_plugin(spec.slurm.main)
+    own = slurmconf.has_completion_plugin(spec.slurm)
     cause = "sets its own JobCompType" if own else "has a controller without Slurm's jobcomp/lua plugin"
     return (
         f'cluster "{spec.name}" {cause}, and with MinJobAge={setting.value} Slurm may forget a job before '
@@ -113,24 +108,24 @@ def forgetful(spec: ClusterSpec) -> str | None:
 
 def _check_settings(settings: Mapping[str, Setting]) -> None:
     if (setting := settings.get("metricstype")) and setting.value != METRICS_TYPE:
-        _refuse(setting, "is not the plugin that monitoring reads", f"remove it, as sind sets {METRICS_TYPE}")
+        refuse(setting, "is not the plugin that monitoring reads", f"remove it, as sind sets {METRICS_TYPE}")
     if (setting := settings.get("communicationparameters")) and "disable_http" in setting.value.lower():
-        _refuse(setting, "turns off the HTTP endpoints that monitoring reads", "remove disable_http")
+        refuse(setting, "turns off the HTTP endpoints that monitoring reads", "remove disable_http")
     for key, parsers in (("httpparsertype", _HTTP_PARSERS), ("urlparsertype", _URL_PARSERS)):
         if (setting := settings.get(key)) and setting.value not in parsers:
-            _refuse(
+            refuse(
                 setting,
                 "leaves Slurm without HTTP, which monitoring needs",
                 f"remove it, or use {parsers[0]}",
             )
     if setting := settings.get("metricsauthusers"):
-        _refuse(setting, "makes the metrics ask for a token, which monitoring does not have", "remove it")
+        refuse(setting, "makes the metrics ask for a token, which monitoring does not have", "remove it")
     if (setting := settings.get("privatedata")) and _PRIVATE.search(setting.value):
         parameters = settings.get("metricsparameters")
         if not parameters:
-            _refuse(setting, "makes the metrics ask for a token", "add MetricsParameters=ignore_private_data")
+            refuse(setting, "makes the metrics ask for a token", "add MetricsParameters=ignore_private_data")
         if "ignore_private_data" not in parameters.value.lower().split(","):
-            _refuse(
+            refuse(
                 setting,
                 "makes the metrics ask for a token",
                 f"add ignore_private_data to the MetricsParameters of {parameters.where}",

@@ -1,25 +1,27 @@
 """Sizes, durations, names and hardware, checked alike in the cluster file and on the command line."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 import msgspec
 from msgspec.structs import replace
 
+from sind_monitoring.config import node_parameters
 from sind_monitoring.config.files import decode, read_file
 from sind_monitoring.config.model import MIB, Hardware
+from sind_monitoring.engine.types import UNMASKED_PATHS
 from sind_monitoring.errors import InputError
 from sind_monitoring.text import nearest, quoted, remedy
 
 MAX_NODES = 500
-MAX_NAME_LENGTH = 40
+MAX_NAME_LENGTH = 63
 MAX_CPUS = 1024
-MIN_MEMORY = 32 * MIB
+MIN_MEMORY = 6 * MIB  # Docker's least
 
 _NUMBER = r"(?:[0-9]{1,20}(?:\.[0-9]{1,20})?|\.[0-9]{1,20})"
-_SIZE = re.compile(rf"({_NUMBER}) ?(?:([kmgt])i?)?b?", re.IGNORECASE | re.ASCII)
-_MAX_SIZE = 1024**5
+_SIZE = re.compile(rf"({_NUMBER}) ?(?:([kmgtpe])i?)?b?", re.IGNORECASE | re.ASCII)
+_MAX_SIZE = 7 * 1024**6
 
 _SECONDS = {
     **dict.fromkeys(("ms", "msec"), 0.001),
@@ -41,7 +43,7 @@ _IMAGE = re.compile(
     re.ASCII,
 )
 _DEVICE = re.compile(r"/[^:]+(?::/[^:]+)?(?::[rwm]{1,3})?")
-_SECURITY_OPTIONS = ("apparmor", "label", "no-new-privileges", "seccomp", "writable-cgroups")
+_SECURITY_OPTIONS = ("apparmor", "label", "no-new-privileges", "seccomp", "systempaths", "writable-cgroups")
 _CAPABILITIES = re.findall(
     r"\w+",
     """ALL AUDIT_CONTROL AUDIT_READ AUDIT_WRITE BLOCK_SUSPEND BPF CHECKPOINT_RESTORE CHOWN DAC_OVERRIDE
@@ -57,9 +59,9 @@ def parse_size(text: str) -> int:
     match = _SIZE.fullmatch(text.strip())
     if not match:
         raise InputError(f"{quoted(text)} is not a size", "write a number and a unit, such as 512m or 1.5g")
-    size = float(match[1]) * 1024 ** " kmgt".index((match[2] or " ").lower())
+    size = float(match[1]) * 1024 ** " kmgtpe".index((match[2] or " ").lower())
     if size > _MAX_SIZE:
-        raise InputError(f"the size {quoted(text)} is too large", "use at most 1024t")
+        raise InputError(f"the size {quoted(text)} is too large", "use at most 7e")
     return int(size)
 
 
@@ -103,11 +105,30 @@ def hardware(
     cap_drop: Iterable[str] = (),
     devices: Iterable[str] = (),
     security_opt: Iterable[str] = (),
+    gres: str | Iterable[str] = (),
+    features: str | Iterable[str] = (),
+    sockets: int | None = None,
+    cores_per_socket: int | None = None,
+    threads_per_core: int | None = None,
+    weight: int | None = None,
+    parameters: Mapping[str, object] | None = None,
 ) -> Hardware:
     """`base` with the given values in place of its own, and the given lists added to its lists.
 
-    Adding a capability that `base` drops takes back the drop, and the other way round.
+    Adding a capability that `base` drops takes back the drop, and the other way round. A GRES replaces
+    those of its name. Without `cpus`, they follow from the sockets, cores and threads.
     """
+    short = {"Sockets": sockets, "CoresPerSocket": cores_per_socket, "ThreadsPerCore": threads_per_core}
+    given = {
+        **(parameters or {}),
+        **{key: one for key, one in (short | {"Weight": weight}).items() if one is not None},
+    }
+    own = dict(node_parameters.checked(key, str(value)) for key, value in given.items())
+    merged = node_parameters.merged(base.parameters, own)
+    if not cpus and not node_parameters.LAYOUT.isdisjoint(own):
+        cpus = node_parameters.cpus_of(merged, base.cpus)
+    cpus = _cpus(cpus) if cpus else base.cpus
+    node_parameters.with_cores(merged, cpus)
     added = [_capability(name) for name in cap_add]
     dropped = [_capability(name) for name in cap_drop]
     if both := sorted(set(added) & set(dropped)):
@@ -115,13 +136,16 @@ def hardware(
     return replace(
         base,
         image=_image(image) if image else base.image,
-        cpus=base.cpus if cpus is None else _cpus(cpus),
+        cpus=cpus,
         memory=_at_least(MIN_MEMORY, "a node's memory", memory) if memory else base.memory,
-        tmp_size=_at_least(MIB, "/tmp", tmp_size) if tmp_size else base.tmp_size,
+        tmp_size=_tmp_size(tmp_size) if tmp_size else base.tmp_size,
         cap_add=_union((name for name in base.cap_add if name not in dropped), added),
         cap_drop=_union((name for name in base.cap_drop if name not in added), dropped),
         devices=_union(base.devices, map(_device, devices)),
         security_opt=_union(base.security_opt, map(_security_option, security_opt)),
+        gres=node_parameters.with_gres(base.gres, gres),
+        features=_union(base.features, node_parameters.features(features)),
+        parameters=merged,
     )
 
 
@@ -141,6 +165,14 @@ def _cpus(count: int) -> int:
     if not 1 <= count <= MAX_CPUS:
         raise InputError(f"a node cannot have {count} CPUs", f"use a whole number from 1 to {MAX_CPUS}")
     return count
+
+
+def _tmp_size(text: str) -> int | str:
+    if not (share := re.fullmatch(r"\s*([0-9]{1,3}) ?%\s*", text)):
+        return _at_least(MIB, "/tmp", text)
+    if not 1 <= int(share[1]) <= 100:
+        raise InputError(f"{quoted(text)} is no share of the host's memory", "use from 1% to 100%")
+    return f"{int(share[1])}%"
 
 
 def _at_least(least: int, purpose: str, text: str) -> int:
@@ -176,6 +208,8 @@ def _security_option(option: str) -> str:
         raise InputError(f"unsupported security option {quoted(name)}", f"{remedy(name, _SECURITY_OPTIONS)}")
     if not any(value) and option not in ("no-new-privileges", "writable-cgroups"):
         raise InputError(f"security option {name} has no value", f"write {name}=VALUE")
+    if name == "systempaths" and option != UNMASKED_PATHS:
+        raise InputError(f"Docker does not know {quoted(option)}", f"write {UNMASKED_PATHS}")
     if name == "seccomp" and value[0] not in ("unconfined", "builtin") and not value[0].startswith("{"):
         return f"seccomp={_seccomp_profile(value[0])}"
     return option

@@ -6,6 +6,9 @@ from typing import Literal
 
 from sind_monitoring.errors import SindError
 
+# The security option that leaves all of /proc and /sys as they are.
+UNMASKED_PATHS = "systempaths=unconfined"
+
 
 class EngineError(SindError):
     """Docker refused a request or did not answer it. A refusal has its HTTP `status` and Docker's `reply`."""
@@ -63,7 +66,10 @@ Files = Mapping[str, File | str]
 
 @dataclass(frozen=True)
 class Mount:
-    """A volume or a path of the engine's host. A volume that is missing is made with `labels`."""
+    """A volume or a path of the engine's host. A volume that is missing is made with `labels`.
+
+    A `driver` is a volume's plugin. With `follows_host`, a bind shows what the host mounts below it later.
+    """
 
     source: str
     target: str
@@ -72,6 +78,8 @@ class Mount:
     subpath: str = ""
     fill_from_image: bool = False
     labels: Mapping[str, str] = field(default_factory=dict)
+    driver: str = ""
+    follows_host: bool = False
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,16 @@ import time
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from sind_monitoring.engine.types import Container, ContainerSpec, File, Files, Mount, Network, Volume
+from sind_monitoring.engine.types import (
+    UNMASKED_PATHS,
+    Container,
+    ContainerSpec,
+    File,
+    Files,
+    Mount,
+    Network,
+    Volume,
+)
 
 Json = dict[str, Any]
 
@@ -35,12 +44,14 @@ def container_body(spec: ContainerSpec) -> Json:
             "CapAdd": spec.cap_add,
             "CapDrop": spec.cap_drop,
             "Devices": [_device(device) for device in spec.devices],
-            "SecurityOpt": spec.security_opt,
+            "SecurityOpt": tuple(option for option in spec.security_opt if option != UNMASKED_PATHS),
             "CgroupnsMode": spec.cgroupns,
             "PidMode": "host" if spec.host_pids else "",
             "ReadonlyRootfs": spec.read_only,
         },
     }
+    if UNMASKED_PATHS in spec.security_opt:  # only Docker's command line knows it as an option
+        body["HostConfig"] |= {"MaskedPaths": [], "ReadonlyPaths": []}
     if spec.capped_log:
         body["HostConfig"]["LogConfig"] = {
             "Type": "json-file",
@@ -62,6 +73,10 @@ def _mount(mount: Mount) -> Json:
         body["VolumeOptions"] = {"NoCopy": not mount.fill_from_image, "Labels": dict(mount.labels)}
         if mount.subpath:
             body["VolumeOptions"]["Subpath"] = mount.subpath
+        if mount.driver:
+            body["VolumeOptions"]["DriverConfig"] = {"Name": mount.driver}
+    elif mount.follows_host:
+        body["BindOptions"] = {"Propagation": "rslave"}
     return body
 
 

@@ -1,18 +1,27 @@
 #!/bin/sh
-# boot.sh [--first-boot] [--monitored] [--user=NAME:UID]... [UNIT]...
+# boot.sh [--first-boot] [--monitored] [--nss-slurm] [--group=NAME:GID]... [--user=NAME:UID:GROUP:GROUPS]... [UNIT]...
 # Prepares a node and starts its units. It can be run again, and exits with 75 to ask for that.
 set -e
 again() { echo "$1"; exit 75; }
 
+# add_group NAME GID. A group that the image has under that name gets the number.
+add_group() {
+    if getent group "$1" > /dev/null; then change=groupmod; else change=groupadd; fi
+    $change --non-unique --gid "$2" "$1"
+}
+
+# add_user NAME UID [GROUP [GROUPS]]
 add_user() {
     ! id "$1" > /dev/null 2>&1 || return 0
-    getent group "$1" > /dev/null || groupadd --non-unique --gid "$2" "$1"
+    group=${3:-$1}
+    getent group "$group" > /dev/null || add_group "$1" "$2"
     # The nodes share /home, and only one of them gets to make the folder.
     if mkdir -m 700 "/home/$1" 2> /dev/null; then
         [ ! -d /etc/skel ] || cp -R /etc/skel/. "/home/$1"
-        chown -R "$2:$1" "/home/$1"
+        chown -R "$2:$group" "/home/$1"
     fi
-    useradd --no-log-init --no-create-home --home-dir "/home/$1" --shell /bin/bash --uid "$2" --gid "$1" "$1"
+    useradd --no-log-init --no-create-home --home-dir "/home/$1" --shell /bin/bash --uid "$2" --gid "$group" \
+        --groups "$4" "$1"
 }
 
 tries=0
@@ -23,10 +32,15 @@ done
 
 first_boot=false monitored=false
 for option; do
+    IFS=: read -r name number primary others << END
+${option#*=}
+END
     case $option in
         --first-boot) first_boot=true ;;
         --monitored) monitored=true ;;
-        --user=*) user=${option#*=} && add_user "${user%:*}" "${user##*:}" ;;
+        --nss-slurm) sed -Ei 's/^(passwd|group):\s*(slurm )?/\1: slurm /' /etc/nsswitch.conf ;;
+        --group=*) add_group "$name" "$number" ;;
+        --user=*) add_user "$name" "$number" "$primary" "$others" ;;
         *) break ;;
     esac
     shift

@@ -3,11 +3,15 @@
 from dataclasses import dataclass
 from typing import Any
 
+from msgspec.structs import replace
+
+from sind_monitoring.config import node_parameters, slurmconf
 from sind_monitoring.config.document import Field, Item
-from sind_monitoring.config.model import BACKUP_CONTROLLER, Hardware, NodeSpec
+from sind_monitoring.config.model import BACKUP_CONTROLLER, Hardware, NodeSpec, SlurmSections
 from sind_monitoring.config.roles import ROLES, Role, position
 from sind_monitoring.config.values import MAX_CPUS, MAX_NODES, hardware
 from sind_monitoring.console import log
+from sind_monitoring.errors import InputError
 from sind_monitoring.text import listed
 
 # Each key's argument of `hardware`, and an example of its value.
@@ -23,9 +27,15 @@ _LISTS = {
     "securityOpt": ("security_opt", "apparmor=unconfined"),
 }
 _MAX_LIST = 64
+# What only Slurm is told, and only of a worker.
+_WORKER_LISTS = {"gres": "gpu:a100:2", "features": "fast"}
+_PARAMETERS = ("sockets", "coresPerSocket", "threadsPerCore", "weight")
+_WORKER_KEYS = (*_WORKER_LISTS, *_PARAMETERS, "parameters")
 
-HARDWARE_KEYS = ("cpus", *_TEXTS, *_LISTS)
+HARDWARE_KEYS = ("cpus", *_TEXTS, *_LISTS, *_WORKER_KEYS)
 NODE_KEYS = ("role", "count", "managed", "backupController", *HARDWARE_KEYS)
+
+Defaults = dict[Role, Hardware]
 
 
 @dataclass(frozen=True)
@@ -40,15 +50,35 @@ class _Group:
     backup: bool = False
 
 
-def read_defaults(field: Field) -> Hardware:
-    elsewhere = dict.fromkeys(NODE_KEYS, 'in an entry of "nodes"')
-    return _hardware(field, field.fields(*HARDWARE_KEYS, elsewhere=elsewhere), Hardware())
+def read_defaults(field: Field, slurm: SlurmSections) -> Defaults:
+    """A worker's CPUs and memory are those of NodeName=DEFAULT, where the cluster file gives it none."""
+    keys = field.fields(*HARDWARE_KEYS, elsewhere=dict.fromkeys(NODE_KEYS, 'in an entry of "nodes"'))
+    common = replace(_hardware(field, keys, Hardware()), gres=(), features=(), parameters={})
+    return dict.fromkeys(ROLES, common) | {"worker": _hardware(field, keys, _site_hardware(slurm))}
 
 
-def read_nodes(field: Field, defaults: Hardware) -> tuple[NodeSpec, ...]:
+def _site_hardware(slurm: SlurmSections) -> Hardware:
+    site, size = node_parameters.site_defaults(slurm), Hardware()
+    layout = {}
+    for name, setting in site.items():
+        try:
+            if name in node_parameters.LAYOUT:
+                layout[name] = node_parameters.checked(name, setting.value)[1]
+            elif name == "RealMemory":
+                size = hardware(size, memory=f"{setting.value}m")
+            elif name == "CPUs":
+                size = replace(size, cpus=node_parameters.number(name, setting.value, 1, MAX_CPUS))
+        except InputError as error:
+            slurmconf.refuse(setting, f"cannot be used: {error.cause}", error.remedy)
+    cpus = size.cpus if "CPUs" in site else min(node_parameters.cpus_of(layout, 1), MAX_CPUS)
+    return Hardware(cpus=cpus, memory=size.memory)
+
+
+def read_nodes(field: Field, defaults: Defaults) -> tuple[NodeSpec, ...]:
     entries = field.entries("a list such as [controller, worker: 2]", MAX_NODES)
     groups = [_group(entry, defaults) for entry in entries]
-    groups = groups or [_Group(field, "controller", defaults), _Group(field, "worker", defaults)]
+    usual: tuple[Role, ...] = ("controller", "worker")
+    groups = groups or [_Group(field, role, defaults[role]) for role in usual]
     groups.sort(key=lambda group: position(group.role))
     _check_roles(field, groups)
 
@@ -90,12 +120,13 @@ def _only_one(field: Field, role: Role) -> None:
     field.fail(f"a cluster has only one {role}", advice)
 
 
-def _group(entry: Field, defaults: Hardware) -> _Group:
+def _group(entry: Field, defaults: Defaults) -> _Group:
     if not entry.is_map:
-        role, colon, count = entry.word('a role, "worker: 2" or a map with "role"').partition(":")
-        if colon and role in ROLES and count.isdecimal():
-            entry.fail("a space is missing after the colon", f'write "{role}: {count}"')
-        return _Group(entry, entry.choice("role", tuple(ROLES)), defaults)
+        first, colon, count = entry.word('a role, "worker: 2" or a map with "role"').partition(":")
+        if colon and first in ROLES and count.isdecimal():
+            entry.fail("a space is missing after the colon", f'write "{first}: {count}"')
+        role = entry.choice("role", tuple(ROLES))
+        return _Group(entry, role, defaults[role])
 
     pairs = entry.pairs("a map")
     short: list[str] = [key for key in pairs if key in ROLES]
@@ -113,7 +144,7 @@ def _group(entry: Field, defaults: Hardware) -> _Group:
             entry.fail(
                 "the short form takes only a count", f'write "role: {role}" with the other keys beside it'
             )
-        return _Group(entry, role, defaults, _count(pairs[role], role))
+        return _Group(entry, role, defaults[role], _count(pairs[role], role))
 
     keys = entry.fields(*NODE_KEYS)
     role = keys["role"].choice("role", tuple(ROLES))
@@ -121,7 +152,11 @@ def _group(entry: Field, defaults: Hardware) -> _Group:
     backup = keys["backupController"].given and keys["backupController"].flag()
     if backup and role != "controller":
         keys["backupController"].fail(f"the role {role} has no backup", "move this key to the controller")
-    return _Group(entry, role, _hardware(entry, keys, defaults), _count(keys["count"], role), managed, backup)
+    for key in _WORKER_KEYS:
+        if keys[key].given and (role != "worker" or managed is False):
+            keys[key].fail("sind describes only managed workers to Slurm", "move this key to one")
+    own = _hardware(entry, keys, defaults[role])
+    return _Group(entry, role, own, _count(keys["count"], role), managed, backup)
 
 
 def _count(field: Field, role: Role) -> int:
@@ -142,7 +177,7 @@ def _hardware(parent: Field, keys: dict[str, Field], base: Hardware) -> Hardware
             hardware(Hardware(), **argument)
 
     if keys["cpus"].given:
-        arguments["cpus"] = keys["cpus"].integer(1, MAX_CPUS)
+        arguments["cpus"] = keys["cpus"].integer(0, MAX_CPUS)
     for key, (name, expected) in _TEXTS.items():
         if keys[key].given:
             arguments[name] = keys[key].word(expected)
@@ -152,5 +187,23 @@ def _hardware(parent: Field, keys: dict[str, Field], base: Hardware) -> Hardware
         for entry in keys[key].entries(f"a list such as [{example}]", _MAX_LIST):
             arguments[name].append(entry.word(f"a text such as {example}"))
             checked(entry, **{name: arguments[name][-1:]})
+    for key, example in _WORKER_LISTS.items():
+        arguments[key] = []
+        for entry in keys[key].one_or_more(f"{example}, or a list of such", _MAX_LIST):
+            arguments[key].append(entry.word(f"a text such as {example}"))
+            checked(entry, **{key: arguments[key]})
     with parent.blamed():
-        return hardware(base, **arguments)
+        return hardware(base, **arguments, parameters=_parameters(keys))
+
+
+def _parameters(keys: dict[str, Field]) -> dict[str, str]:
+    further = keys["parameters"].pairs("a map such as {TmpDisk: 1000}")
+    found: dict[str, str] = {}
+    for key, field in (*((key, keys[key]) for key in _PARAMETERS if keys[key].given), *further.items()):
+        text = field.word("a value as in slurm.conf")
+        with field.blamed():
+            name, value = node_parameters.checked(key, text)
+        if name in found:
+            field.fail(f"{name} is given twice", "keep one")
+        found[name] = value
+    return found

@@ -27,10 +27,10 @@ def settings(text):
 def test_a_default_that_the_user_sets_is_left_out_as_slurm_would_object():
     made = files(slurm={"main": {"b": "returntoservice=1", "a": "MaxJobCount=7"}})
     assert "ReturnToService" not in made["slurm.conf"]
-    assert made["slurm.conf"].splitlines()[-3:] == [
-        "include /etc/slurm/sind-nodes.conf",
+    assert [line.text for line in slurmconf.lines(made["slurm.conf"])][-3:] == [
         "include /etc/slurm/slurm.conf.d/a.conf",
         "include /etc/slurm/slurm.conf.d/b.conf",
+        "include /etc/slurm/sind-nodes.conf",
     ]
     assert made["slurm.conf.d/b.conf"] == "returntoservice=1\n"
 
@@ -50,9 +50,9 @@ def test_workers_and_the_default_memory_of_a_job():
     lines = [line for line in files(nodes=nodes)["sind-nodes.conf"].splitlines() if not line.startswith("#")]
     assert lines == [
         "DefMemPerCPU=384",
-        "NodeName=worker-0 CPUs=4 RealMemory=1536 State=UNKNOWN",
-        "NodeName=worker-1 CPUs=1 RealMemory=512 State=UNKNOWN",
-        "PartitionName=all Nodes=worker-0,worker-1 Default=YES MaxTime=INFINITE State=UP",
+        "NodeName=worker-0 CPUs=4 RealMemory=1536",
+        "NodeName=worker-1 CPUs=1 RealMemory=512",
+        "PartitionName=all Nodes=worker-0,worker-1 Default=YES",
     ]
 
 

@@ -279,7 +279,6 @@ TARGET = "monitoring: {{targets: [{{{}}}]}}".format
             'storage.dataStorage.type: unknown type "hostpath"; did',
         ),
         ("storage: {dataStorage: {type: hostPath}}", "storage.dataStorage.hostPath: no value is given"),
-        ("storage: {dataStorage: {type: volume, hostPath: a}}", "storage.dataStorage.hostPath: a volume has"),
         ("storage: {dataStorage: {mountPath: data}}", 'storage.dataStorage.mountPath: "data" does not fit'),
         (
             "storage: {dataStorage: {mountPath: /a/../etc}}",

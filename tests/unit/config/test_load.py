@@ -193,13 +193,14 @@ def test_examples_load_and_survive_storage(path):
 
 @pytest.mark.parametrize("block", re.findall(r"```yaml\n(.*?)```", MANUAL, re.DOTALL), ids=lambda _: "block")
 def test_the_manuals_examples_load(block, tmp_path):
-    (tmp_path / "queue.yaml").touch()
+    for name in ("queue.yaml", "job_submit.lua", "prolog.sh"):
+        (tmp_path / name).touch()
     assert read(block.removeprefix("kind: Cluster\n"), tmp_path) != ClusterSpec()
 
 
 def test_the_manual_names_every_key():
     keys = {
-        *(*cluster.KEYS, *nodes.NODE_KEYS, *storage.KEYS, *slurm.SECTIONS),
+        *(*cluster.KEYS, *nodes.NODE_KEYS, *storage.KEYS, *slurm.KEYS),
         *(*users.KEYS, *monitoring.KEYS, *monitoring.TARGET_KEYS),
     }
     assert {key for key in keys if f"`{key}`" not in MANUAL} == set()

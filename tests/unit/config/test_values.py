@@ -31,7 +31,7 @@ def test_bad_size(text):
 
 
 def test_huge_size():
-    assert "too large" in refusal(parse_size, "1025t")
+    assert "too large" in refusal(parse_size, "8e")
 
 
 @pytest.mark.parametrize(
@@ -80,7 +80,7 @@ def test_bad_name_is_mended_in_the_message(name, offer):
 
 
 def test_long_name():
-    assert "has 41 characters; use at most 40" in refusal(check_name, "cluster", "a" * 41)
+    assert "has 64 characters; use at most 63" in refusal(check_name, "cluster", "a" * 64)
 
 
 def test_hardware_replaces_values_and_adds_to_lists():
@@ -119,10 +119,10 @@ def test_image_names(image):
         ({"image": "Node"}, "not an image name"),
         ({"image": "https://registry.example/node"}, "not an image name"),
         ({"image": "node:"}, "not an image name"),
-        ({"cpus": 0}, "cannot have 0 CPUs"),
+        ({"cpus": -1}, "cannot have -1 CPUs"),
         ({"cpus": 1025}, "cannot have 1025 CPUs"),
         ({"memory": "512"}, "a number without a unit is bytes"),
-        ({"memory": "31m"}, "use at least 32m"),
+        ({"memory": "5m"}, "use at least 6m"),
         ({"tmp_size": "0"}, "too small for /tmp"),
         ({"cap_add": ["SYSADMIN"]}, 'did you mean "SYS_ADMIN"?'),
         ({"cap_drop": ["x"]}, "capabilities(7)"),

@@ -48,7 +48,7 @@ def test_no_completion_plugin_gives_way_to_the_hook():
     written = slurm_files.files(spec, SlurmPorts(), host, {DEFAULT_IMAGE: OURS})["slurm.conf"]
     settings = [line.text for line in slurmconf.lines(written)]
     assert [text for text in settings if "jobcomp" in text.lower()] == ["JobCompType=jobcomp/lua"]
-    assert settings[-2:] == ["KillWait=5", "MinJobAge=9"]
+    assert settings[-3:-1] == ["KillWait=5", "MinJobAge=9"]
 
 
 def test_only_the_controllers_image_needs_lua():

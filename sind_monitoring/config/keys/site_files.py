@@ -1,0 +1,100 @@
+"""`slurm.files`."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path, PurePosixPath
+
+from sind_monitoring.config.document import Field
+from sind_monitoring.config.files import MAX_FILE_SIZE, decode, read_file
+from sind_monitoring.config.model import MIB, SECTIONS, SiteFile
+from sind_monitoring.config.slurmconf import within_folder
+from sind_monitoring.errors import InputError
+from sind_monitoring.text import quoted, visible
+
+MAX_FILES = 200
+MAX_TOTAL_SIZE = 4 * MIB
+NODES_FILE = "sind-nodes.conf"
+
+_NAME = re.compile(r"[\w.+@=-]{1,200}(/[\w.+@=-]{1,200}){0,7}", re.ASCII)
+_KEY = re.compile(r"\.(key|jwks|p12|keytab)\Z|jwks\.json\Z", re.IGNORECASE)
+# Slurm's commands read these as the user who runs them.
+_READ_BY_ALL = (".conf", ".lua", ".yaml")
+
+
+def read_files(field: Field, base: Path) -> dict[str, SiteFile]:
+    """A list of paths stands for the files under their own names, and a folder for all the files in it."""
+    wanted = "a map such as {job_submit.lua: lua/job_submit.lua}"
+    if field.is_map:
+        entries = list(field.pairs(wanted).items())
+    else:
+        entries = [(Path(entry.word("a path")).name, entry) for entry in field.one_or_more(wanted)]
+    files: dict[str, SiteFile] = {}
+    for key, entry in entries:
+        source = base / os.path.expanduser(entry.word("a file's path from the cluster file's folder"))
+        with entry.blamed():
+            for name, path in _walk(_checked_name(key), source):
+                _check_free(name, files)
+                files[name] = _read(name, path)
+                if len(files) > MAX_FILES or sum(len(one.content) for one in files.values()) > MAX_TOTAL_SIZE:
+                    raise InputError(
+                        f"there are over {MAX_FILES} files or {MAX_TOTAL_SIZE // MIB} MiB",
+                        'share more with "mounts"',
+                    )
+    return dict(sorted(files.items()))
+
+
+def _checked_name(key: str) -> str:
+    if not _NAME.fullmatch(name := within_folder(key.strip())):
+        raise InputError(
+            f"{quoted(key)} cannot name a file in /etc/slurm",
+            'use letters, digits and "_-.", with "/" between folders',
+        )
+    return name
+
+
+def _walk(name: str, source: Path) -> Iterator[tuple[str, Path]]:
+    if os.path.isfile(source):
+        yield name, source
+    elif os.path.isdir(source):
+        try:
+            inside = sorted(path for path in source.iterdir() if not path.name.startswith("."))
+        except OSError as error:
+            raise InputError(
+                f"cannot read {visible(str(source))}: {error.strerror}", "make it readable"
+            ) from None
+        for path in inside:
+            yield from _walk(_checked_name(f"{name}/{path.name}"), path)
+    else:
+        raise InputError(
+            f"there is no file {visible(str(source.absolute()))}",
+            "give its path from the cluster file's folder",
+        )
+
+
+def _check_free(name: str, files: dict[str, SiteFile]) -> None:
+    path, ours = PurePosixPath(name), (NODES_FILE, *(f"{file}.d" for file in SECTIONS.values()))
+    if name in ours or (len(path.parts) > 1 and path.parts[0] in (NODES_FILE, *SECTIONS.values())):
+        raise InputError(f"sind makes {path.parts[0]} itself", "choose another name")
+    for other in files:
+        if path.is_relative_to(other) or PurePosixPath(other).is_relative_to(path):
+            raise InputError(f"{quoted(name)} collides with {quoted(other)}", "give each its own name")
+
+
+def _read(name: str, path: Path) -> SiteFile:
+    """A text loses its byte order mark and its CRLF, which would break a script's first line."""
+    content, mode = read_file(path), path.stat().st_mode
+    if len(content) > MAX_FILE_SIZE:
+        raise InputError(
+            f"{visible(str(path))} is larger than {MAX_FILE_SIZE // MIB} MiB", 'share it with "mounts"'
+        )
+    if _KEY.search(name):
+        return SiteFile(content, 0o600)
+    with suppress(InputError):
+        if "\0" not in (text := decode(content, str(path))):
+            content = text.encode()
+    if mode & 0o100:
+        return SiteFile(content, 0o755)
+    is_secret = b"PRIVATE KEY-----" in content or not (mode & 0o044 or name.endswith(_READ_BY_ALL))
+    return SiteFile(content, 0o600 if is_secret else 0o644)
