@@ -3,10 +3,11 @@
 import time
 from dataclasses import dataclass
 
-from sind_monitoring.cluster import addresses, migration, mounts, preflight, provision, startup
+from sind_monitoring.cluster import addresses, migration, preflight, provision, startup
 from sind_monitoring.cluster.change import Change, changing
 from sind_monitoring.cluster.context import ClusterContext
 from sind_monitoring.cluster.provision import NodeImages
+from sind_monitoring.config import references
 from sind_monitoring.config.model import ClusterSpec
 from sind_monitoring.console import log
 from sind_monitoring.engine.images.store import Images
@@ -39,13 +40,15 @@ def create_cluster(realm: Realm, images: Images, spec: ClusterSpec, options: Opt
     secrets = preflight.credentials(spec)
     preflight.check_stack(spec, "lite" if options.stack == "lite" else None)
     spec = preflight.with_storage(spec, options.data, realm.engine.host)
-    mounts.of_host(realm.engine, spec)
+    if spec.monitoring:
+        preflight.check_realm_name(realm.name)
     inventory = realm.inventory()
     _refuse_existing(inventory, spec.name)
     preflight.refuse_archive(realm, inventory.stack)
     node_images = preflight.node_images(images, spec, spec.nodes)
     kind = _choose_stack(realm, images, inventory, options.stack) if spec.monitoring else None
     preflight.warn_of_lost_jobs(spec, node_images.values())
+    references.warn_of_unenforced_limits(spec)
     preflight.warn_of_limits(realm, len(spec.nodes), kind)
 
     with changing(realm, images, options.wait, keep_on_failure=options.keep_on_failure) as change:

@@ -13,6 +13,7 @@ from sind_monitoring.config.model import ClusterSpec, NodeSpec
 from sind_monitoring.console import log
 from sind_monitoring.engine.images.facts import NodeImage
 from sind_monitoring.engine.types import File
+from sind_monitoring.errors import InputError
 from sind_monitoring.exporter import history_lines, history_rows, job_metrics
 from sind_monitoring.parallel import each
 from sind_monitoring.realm.node_dirs import NODE_DIR
@@ -33,6 +34,14 @@ def settings(spec: ClusterSpec, images: Iterable[NodeImage]) -> dict[str, object
     if wanted and all("jobcomp_lua" in image.plugins or image.requested in others for image in images):
         return {"JobCompType": "jobcomp/lua"}
     return {}
+
+
+def check(spec: ClusterSpec) -> None:
+    if settings(spec, ()) and "jobcomp.lua" in spec.slurm.files:
+        raise InputError(
+            "slurm.files has a jobcomp.lua, which Slurm would run in place of the one that records jobs",
+            "set JobCompType=jobcomp/lua in slurm.main to use it, or remove it",
+        )
 
 
 def script_settings(spec: ClusterSpec, node: NodeSpec) -> dict[str, object]:

@@ -86,4 +86,5 @@ def _write_nodes(daemons: Daemons, spec: ClusterSpec) -> None:
     if controller := next((node.container.id for node in members if node.role == "controller"), None):
         tree = daemons.engine.get_tree(controller, CONFIG_FOLDER)
         old = {path.partition("/")[2]: text.decode(errors="replace") for path, text in contents(tree).items()}
-        daemons.engine.put_files(controller, slurm_files.for_workers(spec, old), CONFIG_FOLDER)
+        changed = slurm_files.for_workers(spec, daemons.context.host, old)
+        daemons.engine.put_files(controller, changed, CONFIG_FOLDER)

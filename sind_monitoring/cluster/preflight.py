@@ -5,9 +5,10 @@ from collections.abc import Iterable, Sequence
 
 import msgspec
 
-from sind_monitoring.cluster import job_hooks, planning
-from sind_monitoring.config import prerequisites
+from sind_monitoring.cluster import job_hooks, mounts, planning, site_checks
+from sind_monitoring.config import conflicts, needs, prerequisites, references
 from sind_monitoring.config.model import ClusterSpec, DataStorage, NodeSpec, SlurmPorts
+from sind_monitoring.config.values import MAX_NAME_LENGTH
 from sind_monitoring.console import log
 from sind_monitoring.engine.images.facts import NodeImage
 from sind_monitoring.engine.images.store import Images
@@ -15,7 +16,7 @@ from sind_monitoring.engine.types import Host
 from sind_monitoring.errors import InputError
 from sind_monitoring.realm import labels, limits
 from sind_monitoring.realm.realm import Realm
-from sind_monitoring.services import STACKS, StackChoice, StackKind
+from sind_monitoring.services import SERVICES, STACKS, StackChoice, StackKind
 
 
 def check_spec(spec: ClusterSpec) -> SlurmPorts:
@@ -23,6 +24,10 @@ def check_spec(spec: ClusterSpec) -> SlurmPorts:
     if spec.monitoring:
         prerequisites.check_monitoring(spec)
         planning.user_dashboards(spec)
+    conflicts.check(spec, conflicts.circumstances(spec, None))
+    references.check(spec)
+    needs.check_own_files(spec)
+    job_hooks.check(spec)
     return prerequisites.ports(spec)
 
 
@@ -57,16 +62,25 @@ def with_storage(spec: ClusterSpec, data: str | None, host: Host) -> ClusterSpec
 
 
 def node_images(images: Images, spec: ClusterSpec, nodes: Sequence[NodeSpec]) -> dict[str, NodeImage]:
-    """Fetches the images of `nodes`, and refuses one that cannot run them."""
+    """Fetches the images of `nodes`, and refuses what they or the host cannot run."""
+    site_checks.check_host(spec, images.engine.host)
+    mounts.of_host(images.engine, spec)
     by_name = {name: images.node(name) for name in dict.fromkeys(node.hardware.image for node in nodes)}
     prerequisites.check_images(nodes, by_name, monitoring=spec.monitoring is not None)
     prerequisites.check_users(spec.users, by_name)
+    site_checks.check_images(images.engine, spec, nodes, by_name)
     return by_name
 
 
 def warn_of_lost_jobs(spec: ClusterSpec, images: Iterable[NodeImage]) -> None:
     if spec.monitoring and not job_hooks.settings(spec, images) and (gap := prerequisites.forgetful(spec)):
         log.warning("%s", gap)
+
+
+def check_realm_name(realm: str) -> None:
+    """The services reach each other by their containers' names, which must be DNS labels."""
+    if len(realm) > (most := MAX_NAME_LENGTH - max(len(f"-{name}") for name in SERVICES)):
+        raise InputError(f'realm name "{realm}" is too long for monitoring', f"use at most {most} characters")
 
 
 def refuse_archive(realm: Realm, stack: StackKind | None) -> None:

@@ -6,7 +6,7 @@ from pathlib import PurePosixPath
 from sind_monitoring.agent import weights
 from sind_monitoring.cluster import gres, job_hooks, slurm_settings
 from sind_monitoring.cluster.slurm_settings import Settings
-from sind_monitoring.config import node_parameters, slurmconf
+from sind_monitoring.config import conflicts, node_parameters, slurmconf
 from sind_monitoring.config.keys.site_files import NODES_FILE as NODES_FILE
 from sind_monitoring.config.model import MIB, SECTIONS, ClusterSpec, NodeSpec, SlurmPorts
 from sind_monitoring.engine.images.facts import NodeImage
@@ -15,11 +15,6 @@ from sind_monitoring.realm.names import CONFIG_FOLDER
 from sind_monitoring.render.environment import render
 
 PLUGSTACK_FOLDER = "plugstack.conf.d"
-# Settings of ours that stand in for the site's, which have been checked to mean the same or are carried on.
-_REPLACED = (
-    *("slurmctldhost", "controlmachine", "controladdr", "backupcontroller", "backupaddr"),
-    *("plugstackconfig", "cryptotype", "slurmctldpidfile", "slurmdpidfile", "pidfile"),
-)
 
 
 def tree(
@@ -51,7 +46,7 @@ def files(
     forced = job_hooks.settings(spec, used) | slurm_settings.lists(spec)
     result = {
         **_file(spec, "main", slurm_settings.main(spec, ports, host, used), forced, controllers),
-        NODES_FILE: nodes_file(spec),
+        NODES_FILE: nodes_file(spec, host),
         **_file(spec, "cgroup", slurm_settings.cgroup(host, used)),
         **_plugstack(spec),
         **job_hooks.slurm_files(spec, used),
@@ -67,20 +62,20 @@ def files(
     return result
 
 
-def nodes_file(spec: ClusterSpec) -> str:
+def nodes_file(spec: ClusterSpec, host: Host) -> str:
     workers = spec.managed_nodes("worker")
     return render(
         f"slurm/{NODES_FILE}",
-        workers={worker.name: _node_line(spec, worker) for worker in workers},
+        workers={worker.name: _node_line(spec, worker, host) for worker in workers},
         memory_per_cpu=_memory_per_cpu(spec, workers),
         partition=not slurmconf.defines_partition(spec.slurm, "all"),
         is_default=not slurmconf.has_default_partition(spec.slurm),
     )
 
 
-def for_workers(spec: ClusterSpec, present: Mapping[str, str]) -> dict[str, str]:
+def for_workers(spec: ClusterSpec, host: Host, present: Mapping[str, str]) -> dict[str, str]:
     """Those of a running cluster's files that must change for the workers of `spec`. Edits by hand stay."""
-    new = {NODES_FILE: weights.carried_over(present.get(NODES_FILE, ""), nodes_file(spec))}
+    new = {NODES_FILE: weights.carried_over(present.get(NODES_FILE, ""), nodes_file(spec, host))}
     new[gres.FILE] = gres.with_lines(present.get(gres.FILE, ""), spec)
     main = {path: present.get(path, "") for path in (SECTIONS["main"], *_own_texts(spec, "main"))}
     if lists := slurm_settings.extended(slurmconf.effective(main), slurm_settings.of_gres(spec)):
@@ -89,7 +84,13 @@ def for_workers(spec: ClusterSpec, present: Mapping[str, str]) -> dict[str, str]
     return {path: text for path, text in new.items() if text != present.get(path, "")}
 
 
-def _node_line(spec: ClusterSpec, worker: NodeSpec) -> str:
+def real_memory(spec: ClusterSpec, worker: NodeSpec, host: Host) -> int:
+    """In MiB. Without cgroups slurmd cannot keep to a MemSpecLimit, so that is taken off instead."""
+    kept = int(node_parameters.of_worker(worker.hardware, spec.slurm).get("MemSpecLimit", 0))
+    return worker.hardware.memory // MIB - (0 if host.cgroup_version == 2 else kept)
+
+
+def _node_line(spec: ClusterSpec, worker: NodeSpec, host: Host) -> str:
     """Leaves out what NodeName=DEFAULT says, but for a layout that needs a number of cores."""
     hardware, site = worker.hardware, node_parameters.site_defaults(spec.slurm)
     parameters = {
@@ -104,6 +105,8 @@ def _node_line(spec: ClusterSpec, worker: NodeSpec) -> str:
         "Gres": ",".join(hardware.gres),
         "Features": ",".join(hardware.features),
     }
+    if (memory := real_memory(spec, worker, host)) < hardware.memory // MIB:
+        parameters |= {"RealMemory": str(memory), "MemSpecLimit": "0" if "MemSpecLimit" in site else ""}
     pairs = ((name, f'"{value}"' if " " in value else value) for name, value in parameters.items() if value)
     return " ".join(f"{name}={value}" for name, value in pairs)
 
@@ -137,7 +140,7 @@ def _file(
     settings turn the user's into comments.
     """
     section, forced = getattr(spec.slurm, name), forced or {}
-    gone = [*(key.lower() for key in forced), *_REPLACED]
+    gone = [*(key.lower() for key in forced), *conflicts.REPLACED]
     own = slurmconf.effective(spec.slurm, f"slurm.{name}").keys() - gone
     includes = "\n".join(f"include {CONFIG_FOLDER}/{path}" for path in _fragments(spec, name))
     text = render(

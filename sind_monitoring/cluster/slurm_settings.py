@@ -7,11 +7,11 @@ from sind_monitoring.cluster import accounting, gres, identity
 from sind_monitoring.cluster.context import STATE_FOLDER
 from sind_monitoring.config import slurmconf
 from sind_monitoring.config.model import ClusterSpec, SlurmPorts
+from sind_monitoring.config.needs import JWT_KEY as JWT_KEY
 from sind_monitoring.engine.images.facts import NodeImage
 from sind_monitoring.engine.types import Host
 from sind_monitoring.realm.names import CONFIG_FOLDER
 
-JWT_KEY = "jwt_hs256.key"
 SPOOL_FOLDER = "/var/spool/slurmd"
 
 Settings = dict[str, object]

@@ -3,9 +3,9 @@
 import json
 
 from sind_monitoring.agent.checks import model
-from sind_monitoring.cluster import node_files, slurm_settings
+from sind_monitoring.cluster import node_files, slurm_files, slurm_settings
 from sind_monitoring.cluster.node_files import NodeFiles, unit
-from sind_monitoring.config.model import ClusterSpec, DataStorage, NodeSpec, Periodic
+from sind_monitoring.config.model import MIB, ClusterSpec, DataStorage, NodeSpec, Periodic
 from sind_monitoring.config.roles import ROLES
 from sind_monitoring.engine.types import File, Host
 
@@ -28,7 +28,7 @@ def _worker_files(spec: ClusterSpec, node: NodeSpec, host: Host) -> NodeFiles:
         "node": node.name,
         "cpus": hardware.cpus,
         "real_cpus": min(hardware.cpus, host.cpus or hardware.cpus),
-        "memory": hardware.memory,
+        "memory": slurm_files.real_memory(spec, node, host) * MIB,
         "own_folders": ["/tmp"],
         "shared_folders": [slurm_settings.SPOOL_FOLDER, (spec.storage or DataStorage()).mount_path],
         "scripts": {script.name: script.timeout for script in scripts},

@@ -13,10 +13,11 @@ from sind_monitoring.cluster import (
     preflight,
     provision,
     selection,
+    site_checks,
     startup,
 )
 from sind_monitoring.cluster.change import Change, changing, shrinking
-from sind_monitoring.config import prerequisites, slurmconf
+from sind_monitoring.config import prerequisites, references, slurmconf
 from sind_monitoring.config.model import ClusterSpec, Hardware, NodeSpec
 from sind_monitoring.config.values import MAX_NODES
 from sind_monitoring.console import log
@@ -47,6 +48,10 @@ def create_workers(
     inventory = realm.inventory()
     spec = realm.record(cluster, inventory).spec
     model = NodeSpec("worker", "worker", adjust(_default_hardware(spec)), managed and spec.managed)
+    if not model.managed and model.hardware != _without_description(model.hardware, spec.defaults):
+        raise InputError(
+            "sind describes only managed workers to Slurm", "leave out GRES, features and the like"
+        )
     _check_room(spec, count)
     node_images = _images(images, spec, model, inventory.cluster(cluster))
     kind = realm.require_stack(inventory) if spec.monitoring else None
@@ -65,6 +70,7 @@ def create_workers(
             msgspec.structs.replace(model, name=f"worker-{number}") for number in range(first, first + count)
         ]
         names = [node.name for node in new]
+        references.check_workers(before, [node for node in new if node.managed])
         provision.check_names(session, change.context(cluster), new)
         migration.fix_addresses(session, cluster)
 
@@ -165,6 +171,12 @@ def _undo(change: Change, before: ClusterSpec, names: Sequence[str], managed: bo
             membership.brief_standby(change.daemons(cluster))
 
 
+def _without_description(hardware: Hardware, usual: Hardware) -> Hardware:
+    return msgspec.structs.replace(
+        hardware, gres=usual.gres, features=usual.features, parameters=usual.parameters
+    )
+
+
 def _default_hardware(spec: ClusterSpec) -> Hardware:
     """Where the default is our node image, under any of its tags, a worker gets the controller's."""
     ours = parse_short_tag(spec.defaults.image)
@@ -186,6 +198,7 @@ def _images(images: Images, spec: ClusterSpec, worker: NodeSpec, members: list[N
         by_name[name] = images.node(name)
     prerequisites.check_images([first, worker], by_name, monitoring=spec.monitoring is not None)
     prerequisites.check_users(spec.users, by_name)
+    site_checks.check_images(images.engine, spec, [worker], by_name)
     return by_name
 
 

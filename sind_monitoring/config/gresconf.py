@@ -4,7 +4,9 @@ from dataclasses import dataclass
 
 from sind_monitoring.config import slurmconf
 from sind_monitoring.config.model import SlurmSections
+from sind_monitoring.config.node_parameters import parse_gres
 from sind_monitoring.config.slurmconf import Line
+from sind_monitoring.errors import InputError
 
 NAME = "slurm.gres"
 
@@ -17,6 +19,16 @@ class Record:
     name: str
     type: str
     files: tuple[str, ...]
+
+    @property
+    def count(self) -> int:
+        own = self.line.by_key
+        if "count" not in own:
+            return 1 if "multiplefiles" in own else len(self.files) or 1
+        try:
+            return parse_gres(f"any:{own['count'].value}").count
+        except InputError:
+            slurmconf.refuse(own["count"], "is not a count", "write a number such as 4 or 4G")
 
 
 def records(slurm: SlurmSections, node: str) -> list[Record]:

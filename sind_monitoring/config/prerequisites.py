@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping
 
-from sind_monitoring.config import slurmconf
+from sind_monitoring.config import conflicts, slurmconf
 from sind_monitoring.config.model import ClusterSpec, NodeSpec, SlurmPorts, User
 from sind_monitoring.config.roles import ROLES, Role
 from sind_monitoring.config.slurmconf import Setting, refuse
@@ -12,16 +12,10 @@ from sind_monitoring.engine.images.facts import NodeImage
 from sind_monitoring.errors import InputError
 from sind_monitoring.text import listed, quoted
 
-METRICS_TYPE = "metrics/openmetrics"
 OLDEST_SLURM = (26, 5)
 # Two of the default intervals at which a controller asks squeue for the jobs that have ended.
 LEAST_JOB_AGE = 30
 
-_HTTP_PARSERS = ("http_parser/libhttp_parser", "http_parser/llhttp_parser")
-_URL_PARSERS = (
-    *("url_parser/internal", "url_parser/libhttp_parser"),
-    *("http_parser/libhttp_parser", "libhttp_parser"),
-)
 # Slurm looks for these anywhere in PrivateData's value. Other values hide nothing.
 _PRIVATE = re.compile("account|event|job|node|partition|reservation|usage|user|all", re.IGNORECASE)
 _DECISIVE_KEY = re.compile(
@@ -80,7 +74,8 @@ def check_monitoring(spec: ClusterSpec) -> None:
             raise InputError(
                 f"{line.where}: Slurm cannot parse {quoted(line.text)}", "write one Key=Value on each line"
             )
-    _check_settings(slurmconf.effective(spec.slurm))
+    conflicts.check(spec, ["monitored"])
+    _check_private_data(slurmconf.effective(spec.slurm))
     ports(spec)
     for line in lines:
         if line.include is not None and slurmconf.within_folder(line.include) not in spec.slurm.files:
@@ -106,20 +101,7 @@ def forgetful(spec: ClusterSpec) -> str | None:
     )
 
 
-def _check_settings(settings: Mapping[str, Setting]) -> None:
-    if (setting := settings.get("metricstype")) and setting.value != METRICS_TYPE:
-        refuse(setting, "is not the plugin that monitoring reads", f"remove it, as sind sets {METRICS_TYPE}")
-    if (setting := settings.get("communicationparameters")) and "disable_http" in setting.value.lower():
-        refuse(setting, "turns off the HTTP endpoints that monitoring reads", "remove disable_http")
-    for key, parsers in (("httpparsertype", _HTTP_PARSERS), ("urlparsertype", _URL_PARSERS)):
-        if (setting := settings.get(key)) and setting.value not in parsers:
-            refuse(
-                setting,
-                "leaves Slurm without HTTP, which monitoring needs",
-                f"remove it, or use {parsers[0]}",
-            )
-    if setting := settings.get("metricsauthusers"):
-        refuse(setting, "makes the metrics ask for a token, which monitoring does not have", "remove it")
+def _check_private_data(settings: Mapping[str, Setting]) -> None:
     if (setting := settings.get("privatedata")) and _PRIVATE.search(setting.value):
         parameters = settings.get("metricsparameters")
         if not parameters:
@@ -163,7 +145,7 @@ def _check_serves_http(image: NodeImage, role: Role) -> None:
             f"{refusal}: its Slurm has no OpenMetrics plugin, which monitoring needs",
             "install metrics_openmetrics.so in it",
         )
-    parsers = [parser.replace("/", "_") for parser in _HTTP_PARSERS]
+    parsers = [parser.replace("/", "_") for parser in conflicts.HTTP_PARSERS]
     if set(ROLES[role].probes) - {"tcp"} and image.plugins.isdisjoint(parsers):
         raise InputError(
             f"{refusal}: its Slurm has no HTTP parser plugin, which monitoring needs",

@@ -58,11 +58,13 @@ def test_workers_and_the_default_memory_of_a_job():
 
 def test_the_users_partitions_and_memory_default_win():
     text = slurm_files.nodes_file(
-        spec(slurm={"main": "DefMemPerNode=9\nPartitionName=p Nodes=ALL Default=YES"})
+        spec(slurm={"main": "DefMemPerNode=9\nPartitionName=p Nodes=ALL Default=YES"}), Host()
     )
     assert "DefMemPerCPU" not in text
     assert "Default=NO" in text
-    assert "PartitionName" not in slurm_files.nodes_file(spec(slurm={"main": "PartitionName=all Nodes=ALL"}))
+    assert "PartitionName" not in slurm_files.nodes_file(
+        spec(slurm={"main": "PartitionName=all Nodes=ALL"}), Host()
+    )
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,66 @@
+"""Refuses a site's setting that cannot work on this host, or with the nodes' images."""
+
+import shlex
+from collections.abc import Mapping, Sequence
+
+from sind_monitoring.config import conflicts, needs, slurmconf
+from sind_monitoring.config.model import ClusterSpec, NodeSpec
+from sind_monitoring.console import log
+from sind_monitoring.engine.client import Engine
+from sind_monitoring.engine.images import probe
+from sind_monitoring.engine.images.facts import NodeImage
+from sind_monitoring.engine.types import Host
+from sind_monitoring.errors import InputError
+from sind_monitoring.text import some, visible
+
+_NSS_SLURM = "ls /lib*/libnss_slurm.so.2 /usr/lib*/libnss_slurm.so.2 /usr/lib/*/libnss_slurm.so.2 | grep -q ."
+_SACKD = "PATH=$PATH:/usr/local/sbin:/usr/sbin:/opt/slurm/sbin command -v sackd"
+
+
+def check_host(spec: ClusterSpec, host: Host) -> None:
+    conflicts.check(spec, conflicts.circumstances(spec, host))
+    cgroup = slurmconf.effective(spec.slurm, "slurm.cgroup").values()
+    idle = [
+        one.key for one in cgroup if one.key.lower().startswith("constrain") and slurmconf.is_true(one.value)
+    ]
+    if idle and host.cgroup_version != 2:
+        log.warning("slurm.cgroup: Slurm cannot enforce %s, as this host has hybrid cgroups", some(idle))
+
+
+def check_images(
+    engine: Engine, spec: ClusterSpec, nodes: Sequence[NodeSpec], images: Mapping[str, NodeImage]
+) -> None:
+    """Looks into an image only if the settings need something of it."""
+    wanted = list(needs.left_to_images(spec, remote=engine.host.remote))
+    for name, image in images.items():
+        roles = {node.role for node in nodes if node.managed and node.hardware.image == name}
+        _check_plugins(spec, image, [need for need in needs.plugins(spec) if need.role in roles])
+        # Shell commands that must succeed in the image.
+        tests = {
+            f"test {'-x' if need.is_program else '-e'} {shlex.quote(need.name)}": need.refusal(
+                f"needs {visible(need.name)}, which image {name} lacks",
+                'bring it along with "slurm.files" or "mounts", or remove the line',
+            )
+            for need in wanted
+            if need.role in roles
+        }
+        lacks = f"image {name} cannot serve identity {spec.identity.mode}: it has no"
+        if spec.identity.mode != "local" and "worker" in roles:
+            tests[_NSS_SLURM] = InputError(f"{lacks} libnss_slurm.so.2", "install Slurm's nss_slurm in it")
+        if spec.identity.mode == "clientIds" and "submitter" in roles:
+            tests[_SACKD] = InputError(f"{lacks} sackd", "install it in the image")
+        script = "".join(f"{{ {test}; }} > /dev/null 2>&1 || echo {at}\n" for at, test in enumerate(tests))
+        if script and (failed := probe.run(engine, image.reference, script).split()):
+            raise list(tests.values())[int(failed[0])]
+
+
+def _check_plugins(spec: ClusterSpec, image: NodeImage, wanted: Sequence[needs.Need]) -> None:
+    """An image whose folder of plugins was not found lists none of Slurm's own."""
+    if "plugindir" in slurmconf.effective(spec.slurm) or "auth_munge" not in image.plugins:
+        return
+    for need in wanted:
+        if need.name not in image.plugins:
+            raise need.refusal(
+                f"needs the plugin {visible(need.name)}.so, which image {image.requested} lacks",
+                "remove it, or use an image that has it",
+            )

@@ -1,0 +1,189 @@
+"""Checks that the nodes, GRES and QOS which a site's lines name are the cluster's."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+
+from sind_monitoring.config import gresconf, node_parameters, slurmconf
+from sind_monitoring.config.model import MIB, ClusterSpec, NodeSpec
+from sind_monitoring.config.node_parameters import GPU_SHARES, Gres
+from sind_monitoring.config.slurmconf import Line, refuse
+from sind_monitoring.console import log
+from sind_monitoring.errors import InputError
+from sind_monitoring.text import quoted, some
+
+LONGEST_CLUSTER_NAME = 40
+
+# In these states Slurm does not look for a node.
+_ABSENT = re.compile("future|cloud|external", re.IGNORECASE)
+
+
+def check(spec: ClusterSpec) -> None:
+    if not spec.managed:
+        return
+    check_workers(spec, spec.managed_nodes("worker"))
+    _check_node_lists(spec)
+    _check_cluster_name(spec)
+    if spec.managed_nodes("db") or not any(node.role == "db" for node in spec.nodes):
+        _check_qos(spec)
+
+
+def check_workers(spec: ClusterSpec, workers: Iterable[NodeSpec]) -> None:
+    """Refuses a worker that the site's lines describe a second time, or in a way that does not fit it."""
+    _check_defaults(spec)
+    declared = _declared_nodes(spec)
+    for worker in workers:
+        if line := declared.get(worker.name):
+            refuse(
+                line.settings[0],
+                f"describes {worker.name}, as sind does",
+                'give the worker keys such as "gres" and "parameters" in its place, or use NodeName=DEFAULT',
+            )
+        _check_parameters(spec, worker)
+        _check_gres(spec, worker)
+
+
+def warn_of_unenforced_limits(spec: ClusterSpec) -> None:
+    limits = [owner.limits for owners in (spec.qos, spec.accounts, spec.users) for owner in owners]
+    keys = [key for own in limits for key in own if key.startswith(("Max", "Grp"))]
+    enforced = slurmconf.listed(slurmconf.effective(spec.slurm), "accountingstorageenforce")
+    if keys and {"limits", "safe", "all", "2"}.isdisjoint(enforced):
+        log.warning(
+            "Slurm will not enforce %s; add AccountingStorageEnforce=limits to slurm.main", some(keys)
+        )
+
+
+def _check_defaults(spec: ClusterSpec) -> None:
+    for name, setting in node_parameters.site_defaults(spec.slurm).items():
+        try:
+            if name == "Gres":
+                node_parameters.with_gres((), setting.value)
+            elif name not in ("CPUs", "RealMemory", "Features"):
+                node_parameters.checked(name, setting.value)
+        except InputError as error:
+            refuse(setting, f"reaches the workers: {error.cause}", error.remedy)
+
+
+def _declared_nodes(spec: ClusterSpec) -> dict[str, Line]:
+    """The nodes of the site's own NodeName lines."""
+    lines = (line for line in slurmconf.lines(spec.slurm) if line.key == "nodename")
+    own = (line for line in lines if line.settings[0].value.upper() != "DEFAULT")
+    return {name: line for line in own for name in slurmconf.hostlist(line.settings[0])}
+
+
+def _check_parameters(spec: ClusterSpec, worker: NodeSpec) -> None:
+    site, hardware = node_parameters.site_defaults(spec.slurm), worker.hardware
+    try:
+        own = node_parameters.of_worker(hardware, spec.slurm)
+    except InputError as error:
+        setting = next(setting for name, setting in site.items() if name in node_parameters.LAYOUT)
+        refuse(setting, f"reaches {worker.name}: {error.cause}", error.remedy)
+    cores = max(1, hardware.cpus // int(own.get("ThreadsPerCore", 1)))
+    for name, whole in (("MemSpecLimit", hardware.memory // MIB), ("CoreSpecCount", cores)):
+        if int(own.get(name, 0)) >= whole:
+            where = worker.name if name in hardware.parameters else site[name].where
+            raise InputError(f"{where}: {name}={own[name]} leaves nothing for jobs", f"keep it below {whole}")
+
+
+def _check_gres(spec: ClusterSpec, worker: NodeSpec) -> None:
+    own = [gres for gres in node_parameters.gres_of(worker.hardware, spec.slurm) if gres.count]
+    names = {gres.name for gres in own}
+    if (shares := sorted(names.intersection(GPU_SHARES))) and "gpu" not in names:
+        raise InputError(f"{worker.name} has {shares[0]} but no GPU to share", 'add "gpu:1" to its gres')
+    if len(shares) > 1:
+        raise InputError(f"{worker.name} has both mps and shard, which Slurm cannot mix on a GPU", "keep one")
+    records = gresconf.records(spec.slurm, worker.name)
+    for record in records:
+        if record.name == "gpu" and "gpu" in names and not record.files:
+            refuse(
+                record.line.by_key["name"],
+                "has no File, so Slurm ignores it",
+                "remove the line, as sind writes one",
+            )
+    for gres in own:
+        described = [record for record in records if record.name == gres.name]
+        if described and gres.name not in GPU_SHARES:
+            _check_count(worker, gres, described)
+
+
+def _check_count(worker: NodeSpec, gres: Gres, described: list[gresconf.Record]) -> None:
+    counts: Counter[str] = Counter()
+    for record in described:
+        counts[record.type.lower() if gres.type else ""] += record.count
+    if (count := counts[gres.type.lower()]) < gres.count and (count or any(one.files for one in described)):
+        title = f"{gres.name}:{gres.type}".removesuffix(":")
+        refuse(
+            described[0].line.by_key["name"],
+            f"gives {worker.name} {count} of {title}, and its gres says {gres.count}",
+            "make them agree, or remove the line, as sind writes one",
+        )
+
+
+def _check_node_lists(spec: ClusterSpec) -> None:
+    declared, lines = _declared_nodes(spec), list(slurmconf.lines(spec.slurm))
+    ours = {node.name for node in spec.nodes}
+    for name, line in declared.items():
+        own = line.by_key
+        hosts = {
+            host
+            for key in ("nodeaddr", "nodehostname")
+            if key in own
+            for host in slurmconf.hostlist(own[key])
+        }
+        # Such a worker may be added later, unmanaged.
+        foreign = [
+            host for host in hosts or [name] if host not in ours and not re.fullmatch(r"worker-\d+", host)
+        ]
+        if foreign and not ("state" in own and _ABSENT.search(own["state"].value)):
+            refuse(
+                line.settings[0],
+                f"names the host {quoted(min(foreign))}, which is not the cluster's",
+                'describe workers under "nodes", or let sind import do that',
+            )
+    known = {*declared, *(worker.name for worker in spec.managed_nodes("worker"))}
+    known |= {line.settings[0].value for line in lines if line.key == "nodeset"}
+    for line in lines:
+        setting = line.by_key.get("nodes") or line.by_key.get("downnodes")
+        if not setting or setting.value.upper() == "ALL" or "{" in setting.value or _includes_unread(spec):
+            continue
+        if unknown := [name for name in slurmconf.hostlist(setting) if name not in known]:
+            workers = some(worker.name for worker in spec.managed_nodes("worker"))
+            refuse(
+                setting, f"names {quoted(unknown[0])}, which is no worker", f"use ALL, a NodeSet or {workers}"
+            )
+
+
+def _includes_unread(spec: ClusterSpec) -> bool:
+    included = (slurmconf.within_folder(line.include) for line in slurmconf.lines(spec.slurm) if line.include)
+    return any(path not in spec.slurm.files for path in included)
+
+
+def _check_cluster_name(spec: ClusterSpec) -> None:
+    """It becomes a part of the database's table names."""
+    own = slurmconf.effective(spec.slurm).get("clustername")
+    if not spec.managed_nodes("db"):
+        return
+    if own and not re.fullmatch(rf"[\w-]{{1,{LONGEST_CLUSTER_NAME}}}", own.value, re.ASCII):
+        refuse(
+            own,
+            "does not suit Slurm's database",
+            f'use up to {LONGEST_CLUSTER_NAME} letters, digits, "_" and "-"',
+        )
+    if not own and len(spec.name) > LONGEST_CLUSTER_NAME:
+        raise InputError(
+            f"cluster name {quoted(spec.name)} is too long for Slurm's database",
+            f"use at most {LONGEST_CLUSTER_NAME} characters, or set ClusterName in slurm.main",
+        )
+
+
+def _check_qos(spec: ClusterSpec) -> None:
+    has_db = bool(spec.managed_nodes("db"))
+    known = {"normal", *(qos.name for qos in spec.qos)} if has_db else set()
+    partitions = (line.by_key for line in slurmconf.lines(spec.slurm) if line.key == "partitionname")
+    named = [own[key] for own in partitions for key in ("qos", "allowqos", "denyqos") if key in own]
+    named += filter(None, [slurmconf.effective(spec.slurm, "slurm.slurmdbd").get("defaultqos")])
+    for setting in named:
+        for name in filter(None, setting.value.lower().split(",")):
+            if name not in known and (setting.key.lower(), name) != ("allowqos", "all"):
+                advice = 'add it to "qos"' if has_db else 'add "db" to the nodes, and the QOS to "qos"'
+                refuse(setting, f"names the QOS {quoted(name)}, which the cluster lacks", advice)
