@@ -10,10 +10,12 @@ if TYPE_CHECKING:
     from sind_monitoring.agent.checks.model import Validation
     from sind_monitoring.api.cluster import Cluster
     from sind_monitoring.api.results import CommandError, Result, Sample
+    from sind_monitoring.api.sites import import_site
     from sind_monitoring.errors import InputError, SindError
     from sind_monitoring.operations.health.model import Health, Incident, WorkerHealth
     from sind_monitoring.query.jobs.model import Job
     from sind_monitoring.query.model import LogLine
+    from sind_monitoring.site_import.result import ImportedSite
     from sind_monitoring.stack.alert_history import Alert
     from sind_monitoring.status.model import Status
     from sind_monitoring.verify.model import Finding, Verdict
@@ -24,6 +26,7 @@ __all__ = [
     "CommandError",
     "Finding",
     "Health",
+    "ImportedSite",
     "Incident",
     "InputError",
     "Job",
@@ -35,11 +38,14 @@ __all__ = [
     "Validation",
     "Verdict",
     "WorkerHealth",
+    "import_site",
 ]
 
 _HOMES = {
     "api.cluster": ("Cluster",),
     "api.results": ("CommandError", "Result", "Sample"),
+    "api.sites": ("import_site",),
+    "site_import.result": ("ImportedSite",),
     "errors": ("InputError", "SindError"),
     "agent.checks.model": ("Validation",),
     "verify.model": ("Finding", "Verdict"),

@@ -27,6 +27,7 @@ COMMANDS = {
     "get": ("get:get", "Show clusters, nodes, logs, the stack and more."),
     "health": ("health:health", "Count the workers by state, and name the lemons."),
     "images": ("images:images", "Build, list, save and load the images."),
+    "import": ("import_site:import_site", "Make a cluster file from a site's slurm.conf."),
     "job": ("job:job", "List, inspect, await and cancel jobs."),
     "logs": ("execute:logs", "Show one node's journal."),
     "maintenance": ("drain:maintenance", "Keep workers away from jobs, checks and alerts, or end that."),

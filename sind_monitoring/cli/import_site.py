@@ -1,0 +1,44 @@
+"""`sind import`."""
+
+from pathlib import Path
+
+import click
+
+from sind_monitoring.cli.common import App, pass_app
+from sind_monitoring.console import log
+
+
+@click.command("import")
+@click.argument("path", type=click.Path(path_type=Path))
+@click.option("--out", metavar="FILE", help="Where to write the cluster file [default: standard output].")
+@click.option(
+    "--workers",
+    type=int,
+    metavar="N",
+    help="The most workers [default: 8, or up to 32 if the partitions, GRES and features need them].",
+)
+@click.option(
+    "--dump",
+    type=click.Path(path_type=Path),
+    metavar="FILE",
+    help="What sacctmgr dump wrote [default: a dump beside slurm.conf].",
+)
+@click.option("--force", is_flag=True, help="Replace the files of an earlier import.")
+@pass_app
+def import_site(
+    app: App, path: Path, out: str | None, workers: int | None, dump: Path | None, force: bool
+) -> None:
+    """Make a cluster file from a site's slurm.conf, or from the folder that has it.
+
+    Scheduling stays as it is, on a few workers of each kind. The site's hosts, paths, programs and secrets
+    are left out, and a summary lists each change. It needs no Docker.
+    """
+    from sind_monitoring.site_import.convert import convert
+
+    site = convert(path, workers, dump)
+    if out in (None, "-"):
+        click.echo(site.standalone_text().encode(), nl=False)
+        log.info("%s", site.summary().rstrip())
+    else:
+        site.save(str(out), force=force)
+        log.info("%s\nStart it with: sind create cluster --config %s --monitoring", site.summary(), out)

@@ -1,0 +1,111 @@
+-- Runs a site's Lua plugin, site-<name>.lua, without a way out of the node. Written by sind import.
+--
+-- Lua reaches the network only through a program or a module in C, and the script gets neither. A program
+-- fails with no output, a foreign module does nothing, and a file that is not here is empty. If the script
+-- then stumbles over what is missing, the job is let through and its owner is told. Any other error counts.
+-- luacheck: read globals slurm, globals os io package require dofile loadfile debug
+
+local FOLDER = "/etc/slurm/"
+local READABLE = { ["/etc/passwd"] = true, ["/etc/group"] = true }
+local HOOKS = {
+    job_submit = { "slurm_job_submit", "slurm_job_modify" },
+    cli_filter = { "slurm_cli_setup_defaults", "slurm_cli_pre_submit", "slurm_cli_post_submit" },
+}
+
+local open, lines, load_file, loaded = io.open, io.lines, loadfile, package.loaded
+-- What the script has last asked for in vain.
+local missed
+
+local function empty(what, mode)
+    if not (mode or "r"):match("^[aw]") then
+        missed = what
+    end
+    return open("/dev/null", mode)
+end
+
+local function stand_in(name)
+    return setmetatable({}, {
+        __index = function() return stand_in(name) end,
+        __call = function() missed = "the module " .. name end,
+    })
+end
+
+local function site_file(name)
+    local path = FOLDER .. "site-" .. name:gsub("/", ".") .. ".lua"
+    local file = open(path)
+    if file then
+        file:close()
+        return assert(load_file(path))
+    end
+end
+
+local function is_readable(path)
+    return READABLE[path] or (path:sub(1, #FOLDER) == FOLDER and path:match("^[%w/_-]+%.?%w*$") and open(path))
+end
+
+local function refuse()
+    missed = "a program or a file of the site"
+    return nil, "not in a rehearsal", 127
+end
+
+os.execute = function()
+    missed = "a program"
+    if _VERSION == "Lua 5.1" then
+        return 127 * 256
+    end
+    return nil, "exit", 127
+end
+os.remove, os.rename, package.loadlib = refuse, refuse, refuse
+io.popen = function(_, mode) return empty("a program", mode) end
+io.open = function(path, mode)
+    if (mode or "r"):match("^rb?$") and is_readable(path) then
+        return open(path, mode)
+    end
+    return empty("a file of the site", mode)
+end
+io.lines = function(path) return is_readable(path) and lines(path) or empty("a file of the site"):lines() end
+io.input, io.output = refuse, refuse
+package.loaders, package.searchers, package.cpath = {}, {}, ""
+debug = { getinfo = debug.getinfo, traceback = debug.traceback }
+loaded.debug = debug
+
+loadfile = function(path)
+    return site_file(path:match("([^/]*)%.lua$") or "") or function() missed = "a file of the site" end
+end
+dofile = function(path) return loadfile(path)() end
+require = function(name)
+    if not loaded[name] then
+        local chunk = site_file(name)
+        loaded[name] = chunk and (chunk(name) or loaded[name] or true) or stand_in(name)
+    end
+    return loaded[name]
+end
+
+local function skipped(plugin, what, failure)
+    local message = plugin .. ".lua stopped early, as it needs " .. what .. ", which a rehearsal lacks"
+    local tell = plugin == "job_submit" and slurm.log_user or slurm.log_info
+    tell("%s (%s)", message, tostring(failure))
+    return slurm.SUCCESS
+end
+
+return function(plugin)
+    local started, result = pcall(assert(site_file(plugin)))
+    local missed_at_start = missed
+    if not (started or missed) then
+        error(result, 0)
+    end
+    for _, name in ipairs(HOOKS[plugin]) do
+        local hook = _G[name]
+        if hook or not started then
+            _G[name] = function(...)
+                missed = missed_at_start
+                local ended, code = pcall(hook or error, ...)
+                if ended then
+                    return code
+                end
+                return missed and skipped(plugin, missed, started and code or result) or error(code, 0)
+            end
+        end
+    end
+    return started and result or slurm.SUCCESS
+end
