@@ -13,6 +13,8 @@ from sind_monitoring.config.files import place
 from sind_monitoring.errors import InputError
 from sind_monitoring.text import visible
 
+MAX_CHANGES = 5000
+
 Action = Literal["changed", "added", "left out"]
 ACTIONS: tuple[Action, ...] = ("changed", "added", "left out")
 
@@ -61,6 +63,8 @@ class Changes:
 
     def _note(self, action: Action, where: Place, subject: str, reason: str) -> None:
         self._lines.setdefault((action, visible(where.name), subject, reason), set()).add(where.line)
+        if len(self._lines) > MAX_CHANGES:
+            where.refuse(f"there are more than {MAX_CHANGES:,} different changes to list", "import a part")
 
     def all(self) -> tuple[Change, ...]:
         changes = [

@@ -63,7 +63,10 @@ def convert(path: Path, budget: int | None = None, dump_file: Path | None = None
     site_nodes = nodes.read(lines["nodename"], hostlists, changes) or nodes.dynamic(lines, folder, changes)
     reader = partitions.Reader(site_nodes, hostlists, changes)
     queues = reader.read(lines["nodeset"], lines["partitionname"])
-    demands = {queue.name: workers.Demand(queue.place, queue.nodes, queue.least_nodes) for queue in queues}
+    demands = {
+        queue.name: workers.Demand(queue.place, queue.nodes, queue.least_nodes, queue.is_up)
+        for queue in queues
+    }
     chosen = workers.choose(site_nodes, demands, budget, changes)
 
     tres = resources.Resources(main, (node.shape for node in chosen.names))
@@ -96,9 +99,9 @@ def convert(path: Path, budget: int | None = None, dump_file: Path | None = None
     document = {
         "kind": "Cluster",
         "nodes": ["controller", *["db"] * has_db, *_workers(chosen.names, main, queues, changes)],
-        "qos": [_entry(name=name, limits=own) for name, own in held.qos.items() if own or name != "normal"],
+        "qos": [_named(name, limits=own) for name, own in held.qos.items() if own or name != "normal"],
         "accounts": [
-            _entry(name=name, parent=parent != "root" and parent, limits=own)
+            _named(name, parent=parent != "root" and parent, limits=own)
             for name, (parent, own) in held.accounts.items()
             if own or name != "root"
         ],
@@ -195,6 +198,10 @@ def _check(document: dict[str, Any], folder: Folder) -> None:
 
 def _entry(**keys: object) -> dict[str, Any]:
     return {key: value for key, value in keys.items() if value}
+
+
+def _named(name: str, **keys: object) -> str | dict[str, Any]:
+    return _entry(name=name, **keys) if any(keys.values()) else name
 
 
 def _pairs(section: Settings) -> list[str]:

@@ -22,7 +22,7 @@ _HEAD = 256 * 1024
 
 @dataclass(frozen=True)
 class Record:
-    """A line. `kind` is in lower case, and so are the keys of `options`, which give each key and its value."""
+    """A line. `kind` is in lower case, as are the keys of `options`, which has keys with their values."""
 
     place: Place
     kind: str

@@ -80,10 +80,10 @@ def read(folder: Folder, main: Settings, changes: Changes) -> Scripts:
             )
         script = lua_text.tokens(text, folder.place(path))
         scripts.scripts[name] = path, script
-        for line, wanted, is_module in _loaded(lua_text.code(script)):
+        for line, wanted in _loaded(lua_text.code(script)):
             if found := _find(folder, wanted):
                 waiting.append((wanted, found))
-            elif is_module:
+            else:
                 scripts.strict = True
                 reason = "it is no Lua file beside slurm.conf, so a stand-in does nothing in its place"
                 changes.left_out(folder.place(path, line), "a module", reason)
@@ -95,15 +95,15 @@ def read(folder: Folder, main: Settings, changes: Changes) -> Scripts:
     return scripts
 
 
-def _loaded(code: list[Token]) -> Iterator[tuple[int, str, bool]]:
+def _loaded(code: list[Token]) -> Iterator[tuple[int, str]]:
     """The line and name of each module that is required, and of each Lua file that a string names."""
     for index, token in enumerate(code):
         if token.text == "require":
             argument = next((other for other in code[index + 1 : index + 3] if other.kind == "string"), None)
             if not (argument and argument.content in _STANDARD):
-                yield token.line, argument.content if argument else "", True
-        elif token.kind == "string" and token.content.endswith(".lua"):
-            yield token.line, PurePosixPath(token.content).stem, False
+                yield token.line, argument.content if argument else ""
+        elif token.kind == "string" and re.fullmatch(r"[\w./-]+\.lua", token.content):
+            yield token.line, PurePosixPath(token.content).stem
 
 
 def _find(folder: Folder, module: str) -> Path | None:

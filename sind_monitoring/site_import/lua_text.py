@@ -21,7 +21,9 @@ _TOKEN = re.compile(
     re.VERBOSE | re.DOTALL,
 )
 _LONGEST_STRING = 4096
-_SECRET_NAME = re.compile(rf"(?:{KEY}|\bpass|\bpwd?|\bkey|auth(?!or)|webhook)\w*$", re.IGNORECASE)
+_SECRET_NAME = re.compile(
+    rf"(?:{KEY}|\bpass|\bpwd?|\bkey|auth(?!or)|webhook|server|host(?:name)?$)\w*$", re.IGNORECASE
+)
 _DOT = r"%?\."
 _URL = re.compile(r"\b[a-z][a-z0-9+]*://\S*", re.IGNORECASE)
 _ADDRESS = re.compile(
@@ -43,7 +45,19 @@ _COMMON_PATHS = {
     "/tmp",
 }
 _TELLS = re.compile("log|msg|message|print|error|warn|info|debug", re.IGNORECASE)
-_READS_TEXT = {"find", "gmatch", "gsub", "match", "read", "open", "date", "getenv", "require", "dofile", "loadfile"}
+_READS_TEXT = {
+    "find",
+    "gmatch",
+    "gsub",
+    "match",
+    "read",
+    "open",
+    "date",
+    "getenv",
+    "require",
+    "dofile",
+    "loadfile",
+}
 _SLURMS_WORDS = {"cpu", "gpu", "gres", "mem", "mps", "node", "normal", "root", "shard"}
 _OF_POLICY = re.compile("account|comment|feature|gpu|gres|groups|licenses|part|qos|tres|users", re.IGNORECASE)
 
@@ -71,7 +85,7 @@ class Vocabulary:
     def of(
         cls, names: set[str], servers: Iterable[str], nodes: Iterable[str], workers: Mapping[str, str]
     ) -> Self:
-        """`servers` are values such as `head.example.org(10.0.0.1)`. A host is known by its short name too."""
+        """`servers` are values such as `head.example.org(10.0.0.1)`. A host's short name counts too."""
         hosts = [*nodes, *(host for value in servers for host in re.findall(r"[A-Za-z][\w.-]*", value))]
         return cls(
             names, dict.fromkeys((*hosts, *(host.partition(".")[0] for host in hosts)), "") | dict(workers)
@@ -140,12 +154,13 @@ def _uses(script: list[Token]) -> Iterator[tuple[Token, str]]:
         name = (before[-3] if before[-2] == "]" else before[-2]).strip("\"'")
         compared = before[-1] in ("==", "~=") or after in ("==", "~=")
         callee = next((call for call in reversed(calls[-9:]) if call not in ("format", "tostring")), "")
-        if "require" in (before[-1], before[-2]) and re.fullmatch(r"[\w./-]+", token.content):
+        if "require" in (before[-1], before[-2]) and re.fullmatch(r"\w[\w./-]*", token.content):
             yield token, "module"
         elif before[-1] in ("=", "==", "~=") and name != "key" and _SECRET_NAME.search(name):
             yield token, "secret"
         elif (
             compared
+            or re.fullmatch(r"[\w./-]+\.lua", token.content)
             or (before[-1], after) == ("[", "]")
             or (before[-1] == "=" and _OF_POLICY.search(name))
             or (before[-1] in ("{", ",") and after in ("}", ",") and any(map(_OF_POLICY.search, tables[-3:])))

@@ -78,7 +78,7 @@ def read(entries: Iterable[Entry], hostlists: Hostlists, changes: Changes) -> di
 
 
 def dynamic(lines: Mapping[str, list[Entry]], folder: Folder, changes: Changes) -> dict[str, Node]:
-    """For a site whose nodes register themselves: two nodes for each feature by which a NodeSet picks them."""
+    """For a site whose nodes register themselves: two nodes for each feature that a NodeSet has."""
     keys = {entry.key.lower() for entry in lines["main"]}
     if "maxnodecount" not in keys:
         folder.place(folder.main).refuse("no line defines a node", "add the site's NodeName lines")

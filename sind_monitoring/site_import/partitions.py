@@ -38,6 +38,10 @@ class Partition:
     nodes: list[Node]
 
     @property
+    def is_up(self) -> bool:
+        return self.settings.values.get("State", "up").lower() == "up"
+
+    @property
     def least_nodes(self) -> int:
         """How many nodes its smallest job needs."""
         return min(max(number(self.settings.values.get("MinNodes", "")) or 0, 1), len(self.nodes))
@@ -158,7 +162,7 @@ def _choose_default(partitions: Sequence[Partition]) -> None:
 def _obstacles(partition: Partition) -> tuple[bool, ...]:
     values = partition.settings.values
     return (
-        not partition.nodes or values.get("State", "up").lower() != "up",
+        not (partition.nodes and partition.is_up),
         any(is_true(values.get(key, "")) for key in ("Hidden", "ReqResv", "RootOnly")),
         any(values.get(key, "all").lower() != "all" for key in ("AllowAccounts", "AllowGroups", "AllowQos")),
     )

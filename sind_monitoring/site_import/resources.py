@@ -63,7 +63,8 @@ class Resources:
         return f"{kind}/{self._licences.get(name.lower(), name.partition('@')[0])}"
 
     def _rename_licences(self) -> None:
-        main, kept = self._main, []
+        main = self._main
+        kept: list[str] = []
         for item in re.split("[,;]", main.values.get("Licenses", "")):
             if not item:
                 continue

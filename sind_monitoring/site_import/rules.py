@@ -81,6 +81,7 @@ class Table:
 
     def __init__(self, *rows: tuple[str, Rule]) -> None:
         self._rows = {key.lower(): (key, rule) for keys, rule in rows for key in keys.split()}
+        self._guesses: dict[str, str | None] = {}
 
     def __contains__(self, key: str) -> bool:
         return key.lower() in self._rows
@@ -97,8 +98,13 @@ class Table:
         if key in self:
             name, rule = self._rows[key.lower()]
             return rule.keep(where, name, value, changes)
-        guess = nearest(key, (name for name, _ in self._rows.values() if abs(len(name) - len(key)) < 2))
-        changes.left_out(where, self.name(key), f"{UNKNOWN}; is it {guess}?" if guess else UNKNOWN)
+        name = self.name(key)
+        if name not in self._guesses:
+            self._guesses[name] = nearest(
+                name, (k for k, _ in self._rows.values() if abs(len(k) - len(name)) < 2)
+            )
+        guess = self._guesses[name]
+        changes.left_out(where, name, f"{UNKNOWN}; is it {guess}?" if guess else UNKNOWN)
         return None
 
     def kept(self, where: Place, pairs: Mapping[str, tuple[str, str]], changes: Changes) -> dict[str, str]:

@@ -141,12 +141,9 @@ def _preemption(settings: Settings) -> None:
         for mode in ("CANCEL", "REQUEUE", "SUSPEND"):
             settings.drop_item("PreemptMode", mode, "it needs a PreemptType that Slurm 26.05 has")
     elif not any(settings.has("PreemptMode", mode) for mode in ("CANCEL", "REQUEUE", "SUSPEND")):
-        if settings.values["PreemptType"] == "preempt/partition_prio" or not settings.has(
-            "PreemptMode", "GANG"
-        ):
-            settings.places["PreemptType"].refuse(
-                "Slurm refuses a PreemptType without a way to preempt", "set PreemptMode, such as to REQUEUE"
-            )
+        settings.places["PreemptType"].refuse(
+            "Slurm refuses a PreemptType without a way to preempt", "set PreemptMode, such as to REQUEUE"
+        )
     if settings.values.get("PreemptMode", "").upper() == "SUSPEND":
         settings.places["PreemptMode"].refuse("Slurm refuses PreemptMode=SUSPEND alone", "write SUSPEND,GANG")
 

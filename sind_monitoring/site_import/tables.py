@@ -97,7 +97,11 @@ MAIN = Table(
     ("DependencyParameters", Items("disable_remote_singleton kill_invalid_depend max_depend_depth=")),
     (
         "JobSubmitPlugins",
-        Items("all_partitions defaults logging lua partition require_timelimit throttle", kind="job_submit", bare=True),
+        Items(
+            "all_partitions defaults logging lua partition require_timelimit throttle",
+            kind="job_submit",
+            bare=True,
+        ),
     ),
     ("LaunchParameters", Items("srun_exclusive_allocation test_exec use_interactive_step")),
     ("PreemptMode", Items(f"{_PREEMPT_MODES} GANG", renamed=_OLD_PREEMPT_MODES)),

@@ -123,7 +123,7 @@ class Reader:
         """The workers and the children of each unit that has a worker below it, by its new name."""
         by_name = {unit.name: unit for unit in units}
         workers: dict[str, list[str]] = {}
-        children: dict[str, list[str]] = {}
+        children: dict[str, Sequence[str]] = {}
         parents: dict[str, list[str]] = {}
         for name, unit in by_name.items():
             nodes = self._hostlists.expand("Nodes", unit.nodes, unit.place)

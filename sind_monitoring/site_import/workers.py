@@ -27,6 +27,7 @@ class Demand:
     place: Place
     nodes: Sequence[Node]
     least: int
+    is_up: bool
 
 
 @dataclass(eq=False)
@@ -97,6 +98,7 @@ def _kinds(nodes: Iterable[Node], partitions: Mapping[str, Demand]) -> list[_Kin
 def _cover(kinds: Sequence[_Kind], partitions: Mapping[str, Demand], budget: int) -> int:
     """Adds workers while one meets a need, and returns what is left of the budget."""
     shortfall = Counter({name: partition.least for name, partition in partitions.items()})
+    up = {name for name, partition in partitions.items() if partition.is_up}
     has_worker: set[str] = set()
     gres: set[str] = set()
     features: set[str] = set()
@@ -104,6 +106,7 @@ def _cover(kinds: Sequence[_Kind], partitions: Mapping[str, Demand], budget: int
 
     def gain(kind: _Kind) -> tuple[int, ...]:
         return (
+            len((kind.partitions & up) - has_worker),
             len(kind.partitions - has_worker),
             len(gres_of[kind] - gres),
             any(shortfall[name] > 0 for name in kind.partitions),
@@ -136,18 +139,24 @@ def _distance(wanted: Shape, other: Shape) -> tuple[Any, ...]:
 
 
 def _note(kinds: Sequence[_Kind], nodes: Iterable[Node], workers: Workers, changes: Changes) -> None:
-    shapes = [node.shape for node in workers.names]
-    present = {word for shape in shapes for word in (*shape.gres_types, *shape.features)}
     for kind in kinds:
-        places = {node.place for node in kind.nodes}
-        if kind.count:
-            reason = f"{workers.fold(kind.nodes)} for {counted(len(kind.nodes), 'node')} of this kind"
-            for where in places:
+        reason = (
+            f"{workers.fold(kind.nodes)} for {counted(len(kind.nodes), 'node')} of this kind"
+            if kind.count
+            else ""
+        )
+        for where in {node.place for node in kind.nodes}:
+            if kind.count:
                 changes.changed(where, "NodeName", reason)
-            continue
-        lost = [word for word in (*kind.shape.gres_types, *kind.shape.features) if word not in present]
-        reason = "--workers has no room for this kind" + (f", so no worker has {some(lost)}" if lost else "")
-        for where in places:
-            changes.left_out(where, "NodeName", reason)
+            else:
+                changes.left_out(where, "NodeName", "--workers has no room for this kind of node")
+    present = {word for node in workers.names for word in (*node.shape.gres_types, *node.shape.features)}
+    if lost := [
+        word
+        for kind in kinds
+        for word in (*kind.shape.gres_types, *kind.shape.features)
+        if word not in present
+    ]:
+        changes.left_out(Place("", ""), some(lost, 20), "--workers has no room for these GRES and features")
     for node in set(nodes).difference(*(kind.nodes for kind in kinds)):
         changes.left_out(node.place, "NodeName", "a node in no partition runs no job")

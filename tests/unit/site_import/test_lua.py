@@ -1,0 +1,93 @@
+"""What is left of a site's Lua. tests/docker/test_import.py runs it in its sandbox."""
+
+import pytest
+
+from sind_monitoring.api import InputError
+
+MAIN = "JobSubmitPlugins=lua\nSlurmctldHost=head.site.invalid(192.0.2.1)"
+
+
+@pytest.fixture
+def cleaned(imported):
+    return lambda script: imported(MAIN, {"job_submit.lua": script}, workers=1).files["site-job_submit.lua"]
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        'if job.partition == "gpu" and job.gres:match("gres[:/]gpu:(%d+)") then job.qos = "long" end',
+        'local sizes = { "c5.24xlarge", "1g.5gb", "gres/gpu" } local n = 7 / 2 - -1',
+        'slurm.log_user("e.g. use --time, and/or see job_desc.time_limit in job.sh\\n") return [[--]]',
+        'for key in pairs(t) do if key == "account" then f = io.open("/etc/passwd") end end',
+    ],
+)
+def test_policy_stays_as_it_is(cleaned, script):
+    assert cleaned(script) == script
+
+
+@pytest.mark.parametrize(
+    ("script", "left"),
+    [
+        ("#!/opt/lua\na = 1 -- x\n--[==[ x\n]] ]==]\nb = 2", "\na = 1\n\n\nb = 2"),
+        ('a = "see https://wiki.site.invalid/x or help@site.invalid"', 'a = "see removed or removed"'),
+        ('a = "at\\n/gpfs/home, 192.0.2.7, 2001:db8::1"', 'a = "at\\n/removed, removed, removed"'),
+        (
+            'a = {"n1", "n2", "head", "^ldap%.site%.invalid$"}',
+            'a = {"worker-0", "removed", "removed", "^removed$"}',
+        ),
+        (
+            'db_password = "open sesame" t["token"] = [[a\nb]]',
+            'db_password = "removed" t["token"] = "removed"\n',
+        ),
+        ('a = "password=sesame"', 'a = "password=removed"'),
+        ('ldap_host = "ldap1"', 'ldap_host = "removed"'),
+    ],
+)
+def test_hosts_paths_and_secrets_go_and_lines_keep_their_numbers(cleaned, script, left):
+    assert cleaned(script) == left
+
+
+@pytest.mark.parametrize(
+    "reaching",
+    [
+        'local command = "mysql -psesame" io.popen(command)',
+        'os.execute(string.format("check %s sesame", job.name))',
+        'local run = os["execute"] run("sesame")',
+        'require("luasql.mysql").mysql():connect("db", "me", "sesame")',
+        'local ok, ldap = pcall(require, "lualdap") ldap.login("sesame")',
+        'dofile("/opt/site/db.lua") connect("sesame")',
+    ],
+)
+def test_a_script_that_reaches_out_keeps_only_strings_with_a_plain_purpose(cleaned, reaching):
+    policy = (
+        'QOS_LIST = {"a", "b"} if job.name == "x" then slurm.log_user("no") job.partition = "y" end f("p")'
+    )
+    left = cleaned(f"{policy}\n{reaching}")
+    assert left.startswith(policy)
+    assert "sesame" not in left
+
+
+def test_the_sites_modules_come_along_and_no_others(imported):
+    files = {
+        "job_submit.lua": 'require "rules.gpu" dofile("/etc/slurm/limits.lua") job.qos = "auto"',
+        "lua/rules/gpu.lua": 'require("job_submit") -- sesame',
+        "limits.lua": "",
+        "unused.lua": "",
+    }
+    site = imported(MAIN, files)
+    assert {name for name in site.files if name.startswith("site-")} == {
+        *("site-job_submit.lua", "site-rules.gpu.lua", "site-limits.lua")
+    }
+    assert "sesame" not in "".join(site.files.values())
+    assert site.document["qos"] == ["auto"]
+
+
+def test_a_script_that_no_plugin_loads_is_left_out(imported):
+    site = imported("", {"job_submit.lua": ""})
+    assert site.files == {}
+    assert "JobSubmitPlugins does not name lua" in site.summary()
+
+
+def test_an_open_string_is_refused_with_its_place(cleaned):
+    with pytest.raises(InputError, match=r"job_submit\.lua:2: a string or a comment does not end"):
+        cleaned('a = 1\nb = "x\n')
