@@ -26,7 +26,7 @@ def test_a_site_without_accounting_gets_no_database(imported):
 
 
 def test_a_dump_keeps_its_tree_and_its_limits(imported):
-    dump = f"""QOS - 'high':Description='it's: high':GrpTRES=gres/gpu:a100=4,fs/lustre=1:PreemptExemptTime=3700
+    dump = f"""QOS - 'high':Description='it's: so':GrpTRES=gres/gpu:a100=4,fs/lustre=1:PreemptExemptTime=3700
 {HEAD}Account - 'Lab':Fairshare=5:QOS+=high,old:QOS-=normal
 Parent - 'lab'
 Account - 'sub'
