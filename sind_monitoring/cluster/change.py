@@ -13,11 +13,13 @@ from sind_monitoring.engine.images.store import Images
 from sind_monitoring.errors import SindError
 from sind_monitoring.interrupts import defer_signals
 from sind_monitoring.parallel import each, together
-from sind_monitoring.realm import mesh
+from sind_monitoring.realm import credentials, mesh
 from sind_monitoring.realm.inventory import Inventory
 from sind_monitoring.realm.lock import locked
 from sind_monitoring.realm.realm import Realm
+from sind_monitoring.realm.service_client import REPAIR
 from sind_monitoring.realm.session import Session
+from sind_monitoring.realm.state import ClusterRecord
 from sind_monitoring.saving import write_files
 from sind_monitoring.services import STACKS, StackKind
 from sind_monitoring.stack import discovery, readiness, reconcile
@@ -42,7 +44,7 @@ class Change:
         self.stack = reconcile.Reconciler(session, images.service)
         self.undo_steps: list[Callable[[], object]] = []
         self.upgraded = False
-        self._dropped: list[str] = []
+        self._dropped: dict[str, ClusterRecord | None] = {}
 
     def context(self, cluster: str) -> ClusterContext:
         record = self.session.record(cluster)
@@ -110,16 +112,17 @@ class Change:
                 if _all_running(plan.kind, inventory):
                     reload(self.realm, plan, Deadline(10))
             except SindError as error:
-                log.warning("the stack still has its old list of nodes: %s", error)
-        if self._dropped:
-            discovery.note_dropped(self.session.state, self._dropped)
+                log.warning("the stack still has its old list of nodes: %s; %s", error.cause, REPAIR)
+        dropped, self._dropped = self._dropped, {}
+        if scraped := [name for name, was in dropped.items() if was and was.ready and was.spec.monitoring]:
+            discovery.note_dropped(self.session.state, scraped)
             self.session.save()
+        # Only now: a queue reads its credential for each request, up to its last.
+        each(lambda name: credentials.discard(self.session, name), dropped)
 
     def drop(self, cluster: str) -> None:
         """Ends a cluster's record. The stack hears of it in `sync_targets`."""
-        record = self.session.state.clusters.pop(cluster, None)
-        if record and record.ready and record.spec.monitoring:
-            self._dropped.append(cluster)
+        self._dropped[cluster] = self.session.state.clusters.pop(cluster, None)
 
     def roll_back(self) -> None:
         self.deadline = Deadline(self.deadline.seconds)

@@ -70,11 +70,11 @@ def create_cluster(realm: Realm, images: Images, spec: ClusterSpec, options: Opt
         if kind:
             discovery.wait_for_old_scrapes(session.state, spec.name)
             change.use_stack(kind)
-        credentials.store(session, spec.name, secrets)
         session.state.clusters[spec.name] = ClusterRecord(
             spec, ports, time.time(), programs=migration.programs_digest()
         )
         session.save()
+        credentials.store(session, spec.name, secrets)
         together(
             lambda: change.start_services(stack=kind is not None, upgrade=True),
             lambda: _make_cluster(change, context, node_images),

@@ -20,7 +20,7 @@ from sind_monitoring.config.roles import ROLES
 from sind_monitoring.engine.images.facts import NodeImage
 from sind_monitoring.engine.types import ContainerSpec, File, Mount
 from sind_monitoring.parallel import each, together
-from sind_monitoring.realm import claims, credentials, journals, labels, mesh, node_dirs
+from sind_monitoring.realm import claims, journals, labels, mesh, node_dirs
 from sind_monitoring.realm.session import Session
 from sind_monitoring.records import incident_log
 
@@ -109,7 +109,6 @@ def remove_cluster(session: Session, cluster: str) -> bool:
         lambda: each(lambda network: mesh.remove_network(session, network.name), networks),
         lambda: each(lambda volume: engine.remove_volume(volume.name), volumes),
         lambda: node_dirs.discard(session, cluster),
-        lambda: credentials.discard(session, cluster),
     )
     return bool(containers or networks or volumes)
 

@@ -10,10 +10,11 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from sind_monitoring.config.model import LOKI_PUSH, MIB, REMOTE_WRITE
+from sind_monitoring.config.model import LOKI_PUSH, MIB
 from sind_monitoring.engine.types import ContainerSpec, File, Mount
 from sind_monitoring.query.levels import RELABEL_RULES
 from sind_monitoring.realm.names import JOURNAL_MOUNT
+from sind_monitoring.realm.service_client import ServiceClient
 from sind_monitoring.render.environment import render
 from sind_monitoring.services import RETENTION_HOURS, SERVICES
 from sind_monitoring.stack import forwarding
@@ -61,8 +62,8 @@ def service(plan: StackPlan) -> Service:
             f"--server.http.listen-addr=0.0.0.0:{SERVICES['alloy'].port}",
             f"--storage.path={_DATA}/data",
             "--disable-reporting",
-            # A reader that has died never stops, and holds up the components that replace it for this long.
-            "--feature.component-shutdown-deadline=15s",
+            # No new reader starts while a dead one, or a writer whose store is away, is given time to stop.
+            "--feature.component-shutdown-deadline=2s",
             "--server.http.enable-pprof=false",
             "--server.http.disable-support-bundle",
         ),
@@ -98,8 +99,6 @@ def live_files(plan: StackPlan) -> dict[str, str]:
         "alloy/clusters.alloy",
         names=plan.names,
         series_rules=SERIES_RULES,
-        queue=forwarding.QUEUE,
-        writes=forwarding.routes(plan, REMOTE_WRITE),
         pushes={route.cluster: route for route in forwarding.routes(plan, LOKI_PUSH)},
         groups={group: [_entry(target) for target in listed if target.group == group] for group in GROUPS},
         readers=[_reader(plan, cluster.name, node) for cluster in plan.clusters for node in cluster.nodes],
@@ -107,6 +106,12 @@ def live_files(plan: StackPlan) -> dict[str, str]:
         max_age_hours=RETENTION_HOURS - 1,
     )
     return {CLUSTERS_FILE: text}
+
+
+def probe_log(client: ServiceClient, url: str, seconds: float) -> str:
+    """Has Alloy's blackbox exporter fetch a URL, and returns what that logs."""
+    path = "/api/v0/component/prometheus.exporter.blackbox.probes/metrics"
+    return client.get("alloy", path, {"target": url, "module": "http", "debug": "true"}, timeout=seconds).text
 
 
 def _entry(target: Target) -> dict[str, str]:

@@ -1,4 +1,4 @@
-"""Sends a cluster's series, lines and alerts on to elsewhere. The collectors do it; this tells them how."""
+"""Where a cluster's data is sent on to: its series and alerts by Prometheus, and its lines by Alloy."""
 
 import hashlib
 import re
@@ -15,7 +15,7 @@ from sind_monitoring.stack.plan import StackPlan
 
 TENANT_HEADER = "X-Scope-OrgID"
 
-QUEUE: Mapping[str, object] = {
+_QUEUE: Mapping[str, object] = {
     # Changing the number of shards during an outage would drop what they hold. One also keeps the order.
     "max_shards": 1,
     "batch_send_deadline": "1s",
@@ -23,7 +23,7 @@ QUEUE: Mapping[str, object] = {
     "retry_on_http_429": True,
 }
 
-# What the rules record stays in the realm, as on the full stack, where Alloy never sees it.
+# What the rules record stays in the realm.
 _NOT_FROM_RULES = {"action": "drop", "source_labels": ["__name__"], "regex": "ALERTS(_FOR_STATE)?|sind:.+"}
 
 
@@ -90,7 +90,7 @@ def remote_write(route: Route, public_authorities: str) -> dict[str, object]:
         "name": route.name,
         "url": route.destination.url,
         "headers": route.headers,
-        "queue_config": QUEUE,
+        "queue_config": _QUEUE,
         # Metadata would name the metrics of every cluster.
         "metadata_config": {"send": False},
         "write_relabel_configs": [_NOT_FROM_RULES, *route.rules],

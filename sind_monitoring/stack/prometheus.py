@@ -1,4 +1,4 @@
-"""Prometheus, which on the lite stack also scrapes."""
+"""Prometheus, which stores and forwards the series, and on the lite stack also scrapes."""
 
 import json
 from collections.abc import Mapping
@@ -36,8 +36,9 @@ def service(plan: StackPlan) -> Service:
             *(_KEEP_ALL if archive else _RETENTION),
             # Discovery already holds new targets back for up to 5 s; the scraper would add as much again.
             "--scrape.discovery-reload-interval=100ms" if lite else "--web.enable-remote-write-receiver",
-            # Scrapes stand still for this long when a queue is removed whose store is away.
-            "--storage.remote.flush-deadline=2s",
+            # New samples wait for this long when a queue is removed whose store is away. It is the shortest
+            # scrape interval, so none is skipped. Alloy would stop all scrapes for a minute, with no setting.
+            "--storage.remote.flush-deadline=1s",
             f"--rules.alert.resend-delay={alertmanager.RESEND_SECONDS}s",
             # For the link that an alert carries.
             f"--web.external-url=http://{plan.names.service_host('prometheus')}:{SERVICES['prometheus'].port}",
@@ -53,7 +54,7 @@ def service(plan: StackPlan) -> Service:
 
 
 def route_names(plan: StackPlan) -> set[str]:
-    return {route.name for route in (*_writes(plan), *forwarding.routes(plan, ALERTMANAGER))}
+    return {route.name for key in (REMOTE_WRITE, ALERTMANAGER) for route in forwarding.routes(plan, key)}
 
 
 def loaded_route_names(config: str) -> set[str]:
@@ -68,14 +69,9 @@ def loaded_route_names(config: str) -> set[str]:
     }
 
 
-def _writes(plan: StackPlan) -> list[forwarding.Route]:
-    """The stores that Prometheus writes to. On the full stack, Alloy does that."""
-    return forwarding.routes(plan, REMOTE_WRITE) if plan.kind == "lite" else []
-
-
 def forwarding_files(plan: StackPlan) -> dict[str, str]:
     """What is copied over the first config, since a reload is enough for Prometheus to take it up."""
-    stores, managers = _writes(plan), forwarding.routes(plan, ALERTMANAGER)
+    stores, managers = forwarding.routes(plan, REMOTE_WRITE), forwarding.routes(plan, ALERTMANAGER)
     files = {}
     if any(route.destination.url.startswith("https:") for route in (*stores, *managers)):
         import certifi

@@ -1,4 +1,4 @@
-"""What the collectors have yet to forward, and what the stores have refused, by their own metrics."""
+"""What Prometheus and Alloy have yet to forward, and what the stores have refused, by their own metrics."""
 
 import re
 import time
@@ -9,21 +9,24 @@ from dataclasses import dataclass
 from sind_monitoring.config.model import LOKI_PUSH, REMOTE_WRITE
 from sind_monitoring.errors import NotReadyError
 from sind_monitoring.realm.realm import Realm
-from sind_monitoring.realm.service_client import REPAIR
+from sind_monitoring.realm.service_client import REPAIR, TimedOutError, UnreachableError
 from sind_monitoring.realm.state import State
-from sind_monitoring.services import StackKind, collectors
-from sind_monitoring.stack import forwarding
+from sind_monitoring.stack import alloy, forwarding
 from sind_monitoring.stack.checks import Checks
 from sind_monitoring.stack.forwarding import Route
 from sind_monitoring.stack.targets import DEFAULT_INTERVAL
+from sind_monitoring.waiting import Deadline
 
 # A queue counts as empty when two looks this far apart find it so.
 _LOOK_SECONDS = 0.3
-# A line waits for its batch for half of this, and shows in no metric meanwhile.
-_BATCH_SECONDS = 1.0
+# Alloy holds a line or a sample in its batch for less than this, and it shows in no queue meanwhile.
+_BATCH_SECONDS = 1.5
+_PROBE_SECONDS = 3
 _LATE_SECONDS = 15
 
+_SENDERS = {REMOTE_WRITE: "prometheus", LOKI_PUSH: "alloy"}
 _SAMPLES, _LINES = "prometheus_remote_storage_", "loki_write_"
+_ATTEMPTS = f"{_LINES}request_duration_seconds_count"
 _STATUS = re.compile(r"(?:HTTP|response) status (\d{3})|\bstatus=(\d{3})\b")
 # Only these words are taken from a collector's output, where a store's reply might repeat a credential.
 _CAUSES = {
@@ -40,27 +43,28 @@ _CAUSES = {
 
 @dataclass(frozen=True)
 class Queue:
-    """For lines, `waiting` counts batches. The times are of the newest sample collected, and sent."""
+    """For lines, `waiting` counts batches. The times are of the newest sample collected, and sent.
+
+    `retried_status` is the HTTP status after which lines were most often sent again, if there was one.
+    """
 
     waiting: int
     retries: int
     refused: int
     collected: float = 0
     sent: float = 0
-
-
-def collector(kind: StackKind | None) -> str:
-    """The service that scrapes also forwards."""
-    return collectors(kind or "lite", "endpoints")[0]
+    retried_status: str = ""
 
 
 def recorded_routes(state: State) -> list[Route]:
     return forwarding.recorded_routes(state, REMOTE_WRITE, LOKI_PUSH)
 
 
-def look(checks: Checks, kind: StackKind | None) -> dict[str, Queue]:
-    """Each queue that runs, by its route's name."""
-    return parse(checks.own_metrics(collector(kind), _SAMPLES, _LINES))
+def look(checks: Checks, routes: Sequence[Route]) -> dict[str, Queue]:
+    """Each queue that runs in the senders of these routes, by its route's name."""
+    senders = {_SENDERS[route.key] for route in routes}
+    queues = (parse(checks.own_metrics(sender, _SAMPLES, _LINES)) for sender in senders)
+    return {name: queue for found in queues for name, queue in found.items()}
 
 
 def parse(samples: Sequence[tuple[str, Mapping[str, str], float]]) -> dict[str, Queue]:
@@ -69,6 +73,8 @@ def parse(samples: Sequence[tuple[str, Mapping[str, str], float]]) -> dict[str, 
         owner = labels.get("remote_name") or labels.get("component_id", "").removeprefix("loki.write.")
         if owner.startswith("forward_"):
             figures.setdefault(owner, Counter())[name.removeprefix(_SAMPLES)] += int(value)
+            if name == _ATTEMPTS and re.fullmatch(r"429|5\d\d", status := labels.get("status_code", "")):
+                figures[owner][status] += int(value)
     newest = f"{_SAMPLES}highest_timestamp_in_seconds"
     collected = max((value for name, _, value in samples if name == newest), default=time.time())
     return {name: _queue(counts, collected) for name, counts in figures.items()}
@@ -84,15 +90,16 @@ def _queue(counts: Counter[str], collected: float) -> Queue:
             counts["queue_highest_sent_timestamp_seconds"],
         )
     retries = counts[f"{_LINES}batch_retries_total"]
-    finished = counts[f"{_LINES}request_duration_seconds_count"] - retries
+    finished = counts[_ATTEMPTS] - retries
     waiting = counts[f"{_LINES}request_size_bytes_count"] - finished
-    return Queue(waiting, retries, counts[f"{_LINES}dropped_entries_total"])
+    status = next((name for name, _ in counts.most_common() if name.isdecimal()), "")
+    return Queue(waiting, retries, counts[f"{_LINES}dropped_entries_total"], retried_status=status)
 
 
 def faults(realm: Realm, checks: Checks, state: State) -> list[str]:
     """What `sind get monitoring` tells of forwarding."""
     routes, errors = recorded_routes(state), []
-    queues = look(checks, state.stack) if routes else {}
+    queues = look(checks, routes)
     for route in routes:
         queue, monitoring = queues.get(route.name), state.clusters[route.cluster].spec.monitoring
         interval = (monitoring and monitoring.interval) or DEFAULT_INTERVAL
@@ -103,35 +110,44 @@ def faults(realm: Realm, checks: Checks, state: State) -> list[str]:
             continue
         late = route.key == LOKI_PUSH or queue.collected - queue.sent > interval + _LATE_SECONDS
         if queue.waiting > 0 and queue.retries and late:
-            errors.append(f"{route.title} is behind{_cause(realm, state, route)}; it keeps trying")
+            errors.append(
+                f"{route.title} is behind{_why_behind(realm, checks, route, queue)}; it keeps trying"
+            )
         if queue.refused:
-            errors.append(_refusal(realm, state, route, queue))
+            errors.append(_refusal(realm, route, queue))
     return errors
 
 
 def flush(realm: Realm, state: State, routes: Sequence[Route], seconds: float) -> list[str]:
     """Waits until what has been collected so far is sent. Returns a sentence for each loss."""
-    checks, begun = Checks(realm.service_client(), 10), time.monotonic()
+    checks, deadline = Checks(realm.service_client(), 10), Deadline(seconds)
+    if state.stack == "full":
+        time.sleep(min(_BATCH_SECONDS, seconds))
+    by_sender = ([route for route in routes if route.key == key] for key in _SENDERS)
+    return [loss for own in by_sender for loss in _flush(realm, checks, own, deadline)]
+
+
+def _flush(realm: Realm, checks: Checks, routes: Sequence[Route], deadline: Deadline) -> list[str]:
     left, losses = list(routes), []
     try:
-        first = before = look(checks, state.stack)
+        first = before = look(checks, routes)
         while left:
             time.sleep(_LOOK_SECONDS)
-            now, waited = look(checks, state.stack), time.monotonic() - begun
+            now = look(checks, routes)
             for route in list(left):
-                looks = [queues.get(route.name) for queues in (first, before, now)]
-                patient = route.key == LOKI_PUSH and waited < min(_BATCH_SECONDS, seconds)
-                if patient or not (drained(*looks) or waited >= seconds):
+                queue = now.get(route.name)
+                through = drained(first.get(route.name), before.get(route.name), queue)
+                if not through and deadline.left:
                     continue
                 left.remove(route)
-                if not drained(*looks):
+                if queue and not through:
                     losses.append(
-                        f"{route.title} is still behind after {seconds:g}s{_cause(realm, state, route)}; "
-                        "what it has not sent is lost"
+                        f"{route.title} is still behind after {deadline.seconds:g}s"
+                        f"{_why_behind(realm, checks, route, queue)}; what it has not sent is lost"
                     )
-                if looks[-1] and looks[-1].refused:
-                    losses.append(_refusal(realm, state, route, looks[-1]))
-                if not looks[-1] and route.key == REMOTE_WRITE:
+                if queue and queue.refused:
+                    losses.append(_refusal(realm, route, queue))
+                if not queue and route.key == REMOTE_WRITE:
                     losses.append(f"{route.title} is not running; what it has not sent is lost")
             before = now
     except NotReadyError as error:
@@ -149,16 +165,30 @@ def drained(first: Queue | None, before: Queue | None, now: Queue | None) -> boo
     return first is not None and now.sent > first.collected
 
 
-def _refusal(realm: Realm, state: State, route: Route, queue: Queue) -> str:
+def _refusal(realm: Realm, route: Route, queue: Queue) -> str:
     what = "samples" if route.key == REMOTE_WRITE else "lines"
     return (
         f"{route.title} has lost {queue.refused} {what} that the store refused"
-        f"{_cause(realm, state, route)}; check its url, credentials and limits"
+        f"{_logged_cause(realm, route)}; check its url, credentials and limits"
     )
 
 
-def _cause(realm: Realm, state: State, route: Route) -> str:
-    return cause(realm.engine.logs(realm.names.service(collector(state.stack)), 2000), route.name)
+def _why_behind(realm: Realm, checks: Checks, route: Route, queue: Queue) -> str:
+    """Alloy logs no retry. So it is asked to try the store's URL, and its counters tell of the replies."""
+    if route.key == REMOTE_WRITE:
+        return _logged_cause(realm, route)
+    try:
+        said = cause(alloy.probe_log(checks.client, route.destination.url, _PROBE_SECONDS), "err=")
+    except UnreachableError as error:
+        return f" ({_CAUSES['timeout']})" if isinstance(error, TimedOutError) else ""
+    # The probe knows only the public authorities.
+    if queue.retried_status and (not said or _CAUSES["x509"] in said):
+        return f" (it answers with status {queue.retried_status})"
+    return said
+
+
+def _logged_cause(realm: Realm, route: Route) -> str:
+    return cause(realm.engine.logs(realm.names.service(_SENDERS[route.key]), 2000), route.name)
 
 
 def cause(output: str, mark: str) -> str:

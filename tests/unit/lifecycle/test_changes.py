@@ -5,8 +5,10 @@ from contextlib import ExitStack
 
 import pytest
 
+from sind_monitoring.cluster import change
 from sind_monitoring.engine.client import Engine
 from sind_monitoring.engine.types import ContainerSpec
+from sind_monitoring.errors import SindError
 from sind_monitoring.realm.lock import locked
 from sind_monitoring.realm.realm import Realm
 from tests.doubles.fake_docker import FakeDocker, refusal
@@ -269,3 +271,27 @@ def test_a_change_that_loses_the_lock_removes_nothing():
     said = sind(docker, PLAIN, code=1).stderr
     assert 'the lock of realm "lab" was taken away' in said
     assert states(docker)["dev-worker-0"] == "running"
+
+
+def test_a_credential_goes_only_after_the_queue_that_reads_it(docker, tmp_path, monkeypatch):
+    def credentials():
+        return [path for path in docker.all_volumes[f"{REALM}-state"]["files"] if "remoteWrite" in path]
+
+    store = "{url: 'http://store/write', token: {env: TOKEN}}"
+    (tmp_path / "c.yaml").write_text(f"kind: Cluster\nmonitoring: {{remoteWrite: {store}}}")
+    monkeypatch.setenv("TOKEN", "s3cret")
+    at_reload = []
+    monkeypatch.setattr(change, "reroute", lambda *_: at_reload.append(len(credentials())))
+    sind(docker, f"create cluster sender --data volume --config {tmp_path}/c.yaml")
+    sind(docker, "delete cluster sender --flush-timeout 1s")
+    assert (at_reload, credentials()) == ([1, 1], [])
+
+
+def test_a_delete_whose_stack_takes_no_reload_advises_no_flag_that_it_lacks(docker, monkeypatch):
+    def too_slow(*_):
+        raise SindError("prometheus is not ready", "raise --wait if the host is slow")
+
+    sind(docker, OTHER)
+    monkeypatch.setattr(change, "reroute", too_slow)
+    said = sind(docker, "delete cluster other").stderr
+    assert "prometheus is not ready; repair it with sind upgrade monitoring" in said

@@ -7,6 +7,7 @@ import pytest
 import yaml
 
 from sind_monitoring.config.model import LOKI_PUSH, REMOTE_WRITE, Destination, Monitoring
+from sind_monitoring.realm.service_client import Reply, TimedOutError
 from sind_monitoring.stack import alerts, forwarding, prometheus, queues
 from sind_monitoring.stack.containers import services
 from sind_monitoring.stack.queues import Queue
@@ -30,31 +31,33 @@ def test_forwarding_replaces_no_container(kind):
     assert services(plan(kind, SENDER)) == services(plan(kind))
 
 
-def test_both_stacks_write_with_the_same_settings():
-    config = prometheus.forwarding_files(plan("lite", SENDER, EVERY_ROLE))[prometheus.CONFIG]
-    (lite,) = yaml.safe_load(config)["remote_write"]
-    local, full = alloy_components(FULL)["prometheus.remote_write.prometheus"].all("endpoint")
-    blocks = {block.name: block.attributes for block in full.blocks}
-    rules = [rule.attributes for rule in full.all("write_relabel_config")]
-    own_rules = [rule.attributes for rule in local.all("write_relabel_config")]
-    not_from_rules, *lite_rules = lite.pop("write_relabel_configs")
-    assert rules == [*own_rules, *lite_rules]
+@pytest.mark.parametrize("kind", ["full", "lite"])
+def test_prometheus_writes_to_the_store_on_both_stacks(kind):
+    config = prometheus.forwarding_files(plan(kind, SENDER, EVERY_ROLE))[prometheus.CONFIG]
+    (entry,) = yaml.safe_load(config)["remote_write"]
+    not_from_rules, *_ = entry["write_relabel_configs"]
     groups = yaml.safe_load(alerts.rule_file())["groups"]
     recorded = {rule.get("record", "ALERTS") for group in groups for rule in group["rules"]}
     names = {*recorded, "ALERTS_FOR_STATE", "up", "sind_node_up", "app:requests"}
     kept = {name for name in names if not re.fullmatch(not_from_rules["regex"], name)}
     assert kept == {"up", "sind_node_up", "app:requests"}
-    assert blocks.pop("tls_config") == {"ca_pem": lite.pop("tls_config")["ca"]} == {"ca_pem": "PEM\nTEXT\n"}
-    del blocks["write_relabel_config"]
-    assert full.attributes | blocks == lite
-    assert lite["basic_auth"] == {
+    assert entry["tls_config"] == {"ca": "PEM\nTEXT\n"}
+    assert entry["basic_auth"] == {
         "username": "ci",
         "password_file": "/sind/state/credentials/dev/remoteWrite",
     }
-    assert (lite["headers"], lite["follow_redirects"]) == ({"X-Scope-OrgID": "team"}, False)
+    assert (entry["headers"], entry["follow_redirects"]) == ({"X-Scope-OrgID": "team"}, False)
 
 
-def test_the_lite_stack_is_given_the_public_authorities_that_its_image_lacks():
+def test_no_cluster_changes_alloys_writer_of_series_which_would_stop_every_scrape():
+    def writers(stack_plan):
+        blocks = alloy_components(stack_plan).values()
+        return [block for block in blocks if block.name == "prometheus.remote_write"]
+
+    assert writers(FULL) == writers(plan("full")) != []
+
+
+def test_prometheus_is_given_the_public_authorities_that_its_image_lacks():
     sender = replace(SMALL, monitoring=Monitoring(remote_write=LINES))
     files = prometheus.forwarding_files(plan("lite", sender))
     (entry,) = yaml.safe_load(files[prometheus.CONFIG])["remote_write"]
@@ -128,9 +131,37 @@ def counters(*, pending=0, retried=0, failed=0, sent=1000, batches=3, attempts=3
 def test_the_status_tells_of_a_queue_that_is_stuck_or_loses_data(figures, said):
     stack = FakeStack(FULL)
     stack.counters = counters(**figures)
-    stack.engine.output["alloy"] = f'remote_name={WRITE.name} err="server returned HTTP status 401: s3cret"'
+    stack.engine.output["prometheus"] = (
+        f'remote_name={WRITE.name} err="server returned HTTP status 401: s3cret"'
+    )
     errors = status(stack).errors
     assert [said in error and "s3cret" not in error for error in errors] == [True] * bool(said), errors
+
+
+@pytest.mark.parametrize(
+    ("status_code", "probe", "cause"),
+    [
+        (-1, "dial tcp 192.0.2.9:443: connect: connection refused", "it refuses the connection"),
+        (-1, "lookup loki.example.org on 127.0.0.11:53: no such host", "its name is unknown"),
+        (-1, "tls: failed to verify certificate: x509: unknown authority", "its certificate is not trusted"),
+        (-1, TimedOutError("alloy", "does not answer"), "it does not answer"),
+        (503, None, "it answers with status 503"),
+        (429, "x509: certificate signed by unknown authority", "it answers with status 429"),
+        (503, "connect: connection refused", "it refuses the connection"),
+    ],
+)
+def test_lines_that_are_behind_have_a_cause_although_alloy_logs_none(status_code, probe, cause):
+    def log():
+        if isinstance(probe, Exception):
+            raise probe
+        failure = f'level=error msg="Error for HTTP request" err="{probe}"\n' if probe else ""
+        return Reply(200, f'level=info msg="Beginning probe" timeout_seconds=5\n{failure}'.encode())
+
+    stack = FakeStack(FULL)
+    stack.faults["alloy", "/api/v0/component/prometheus.exporter.blackbox.probes/metrics"] = log
+    attempts = f'{{component_id="loki.write.{PUSH.name}",status_code="{status_code}"}} 5\n'
+    stack.counters = counters(batches=4, retries=5) + f"loki_write_request_duration_seconds_count{attempts}"
+    assert status(stack).errors == [f"{PUSH.title} is behind ({cause}); it keeps trying"]
 
 
 def test_a_flush_ends_when_all_is_sent_and_else_says_what_is_lost():
@@ -138,14 +169,16 @@ def test_a_flush_ends_when_all_is_sent_and_else_says_what_is_lost():
     stack.counters = counters()
     assert queues.flush(stack, stack.state(), [WRITE, PUSH], 3600) == []
     stack.counters = counters(pending=5, sent=900)
-    stack.engine.output["alloy"] = f'remote_name={WRITE.name} err="dial tcp: connect: connection refused"'
+    stack.engine.output["prometheus"] = (
+        f'remote_name={WRITE.name} err="dial tcp: connect: connection refused"'
+    )
     assert queues.flush(stack, stack.state(), [WRITE, PUSH], 0) == [
         'remoteWrite of cluster "dev" to mimir.example.org is still behind after 0s '
         "(it refuses the connection); what it has not sent is lost"
     ]
-    stack.engine.change("alloy", state="exited")
+    stack.engine.change("prometheus", state="exited")
     (loss,) = queues.flush(stack, stack.state(), [WRITE], 3600)
-    assert "may be incomplete: alloy is stopped" in loss
+    assert "may be incomplete: prometheus is stopped" in loss
 
 
 def test_a_queue_that_is_never_empty_is_through_once_a_later_sample_has_left():
