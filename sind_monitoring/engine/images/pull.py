@@ -28,6 +28,8 @@ _NO_ROUTE = re.compile(
     r'|(Get|Head) "?https?://\S+ Forbidden',
     re.I,
 )
+# containerd gives only the status of a reply. A registry's own refusal is a 401, or has words of its own.
+_BARE_FORBIDDEN = re.compile(r"(?!.*(denied|insufficient_scope)).*\b403 Forbidden", re.I | re.S)
 _DENIED = re.compile(
     r"denied|unauthorized|forbidden|authentication required|no basic auth|authorization", re.I
 )
@@ -86,10 +88,10 @@ def classify(reference: str, cause: str, *, begun: bool) -> SindError:
     start = f"cannot pull {reference}: {cause.rstrip('.')}"
     if _LIMITED.search(said):
         return SindError(start, "wait for the registry's rate limit, or raise it with docker login")
-    if _NO_ROUTE.search(said):
+    if _NO_ROUTE.search(said) or _BARE_FORBIDDEN.match(said):
         if begun:
             return _Interrupted(start, "try again")
-        return RegistryUnreachable(start, "check Docker's network and proxy, or use sind images load")
+        return RegistryUnreachable(start, "check Docker's network, proxy and login, or use sind images load")
     if _DENIED.search(said):
         return SindError(start, "check the image's name, or run docker login")
     if _MISSING.search(said):

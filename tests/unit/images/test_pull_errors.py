@@ -20,6 +20,10 @@ GET = 'Get "https://registry.example/v2/"'
         f"{GET}: EOF",
         f"failed to do request: {GET}: net/http: timeout awaiting response headers",
         "error parsing HTTP 403 response body: invalid character '<' looking for beginning of value",
+        'failed to resolve "a:1": unexpected status from HEAD request to https://r/v2/: 403 Forbidden',
+        "pulling from host r failed with status code [manifests 1]: 403 Forbidden",
+        "failed to authorize: failed to fetch anonymous token: unexpected status: 403 Forbidden",
+        'failed to do request: Head "https://r/v2/a/manifests/1": Forbidden',
     ],
 )
 def test_no_way_to_the_registry(cause):
@@ -33,7 +37,8 @@ def test_no_way_to_the_registry(cause):
         ("a:1", 'failed to resolve reference "a:1": a:1: not found', "name and tag"),
         ("a:1", "no matching manifest for linux/riscv64 in the manifest list entries", "name and tag"),
         ("a:1", "pull access denied for a, repository does not exist", "docker login"),
-        ("a:1", "unexpected status from HEAD request to https://r/v2/a: 403 Forbidden", "docker login"),
+        ("a:1", "unexpected status from HEAD request to https://r/v2/a: 401 Unauthorized", "docker login"),
+        ("a:1", "unexpected status from GET request: 403 Forbidden\ndenied: no access", "docker login"),
         ("a:1", "unexpected status from GET request: 429 Too Many Requests", "rate limit"),
         ("tls:1", "manifest for tls:1 not found: manifest unknown", "name and tag"),
         ("denied:1", "manifest for denied:1 not found", "name and tag"),
