@@ -62,6 +62,9 @@ class Checks:
         if health.get("status") != "OK":
             raise NotReadyError(f"grafana says of {uid}: {health.get('message')}")
 
+    def grafana_has(self, uid: str) -> None:
+        self.ask("grafana", f"/api/dashboards/uid/{uid}")
+
     def prometheus_lists(self, targets: Iterable[Target]) -> None:
         active = self.json("prometheus", "/api/v1/targets", {"state": "active"})["data"]["activeTargets"]
         listed = {frozenset(target["labels"].items()) for target in active}

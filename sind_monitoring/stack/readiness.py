@@ -15,7 +15,7 @@ from sind_monitoring.realm.service_client import UnreachableError
 from sind_monitoring.services import STACKS
 from sind_monitoring.stack import shipping
 from sind_monitoring.stack.checks import Checks, ServiceError
-from sind_monitoring.stack.grafana import DATASOURCE_UIDS
+from sind_monitoring.stack.grafana import DATASOURCE_UIDS, HOME_UID
 from sind_monitoring.stack.plan import StackPlan
 from sind_monitoring.stack.targets import targets
 from sind_monitoring.text import some
@@ -88,6 +88,7 @@ class Waiter:
                 Step("grafana", f"datasource {uid}", partial(self._datasource_answers, service, uid))
                 for service, uid in DATASOURCE_UIDS.items()
             ),
+            Step("grafana", "the home dashboard", partial(checks.grafana_has, HOME_UID)),
         ]
         if planned:
             steps.append(Step("prometheus", "a first sample", checks.prometheus_has_samples, witness="alloy"))

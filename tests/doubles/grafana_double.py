@@ -48,6 +48,8 @@ def answer(method, path, params, body):
         return 401, {"message": "Unauthorized"}
     if path == "/api/search":
         return 200, dashboards()
+    if path in (f"/api/dashboards/uid/{board['uid']}" for board in dashboards()):
+        return 200, {"dashboard": {"uid": path.rpartition("/")[2]}}
     asked = re.fullmatch(r"/api/datasources/uid/([\w-]+)(/health)?", path)
     if not asked or asked[1] not in datasources:
         return 404, {"message": "Not found"}

@@ -18,6 +18,7 @@ from sind_monitoring.stack.grafana import DATASOURCE_UIDS
 SCHEMA_OF = {"state-timeline": "statetimeline"}
 TRANSFORMATIONS = {
     "merge": set(),
+    "filterFieldsByName": {"include"},
     "organize": {"excludeByName", "indexByName", "renameByName"},
     "groupingToMatrix": {"rowField", "columnField", "valueField", "emptyValue"},
 }

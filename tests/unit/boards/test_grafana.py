@@ -247,3 +247,9 @@ def test_a_stat_over_logs_names_its_figures_without_lokis_legend():
     assert made["panels"][1]["fieldConfig"]["defaults"]["links"][0]["url"].endswith("${__data.fields.node}")
     assert other_faults(made) == []
     assert schema_faults(made) == []
+
+
+def test_a_timeline_drops_the_empty_frame_that_would_hide_its_text():
+    boards = map(json.loads, grafana.builtin().values())
+    timelines = [panel for board in boards for panel in panels(board) if panel["type"] == "state-timeline"]
+    assert {panel["transformations"][0]["id"] for panel in timelines} == {"filterFieldsByName"}

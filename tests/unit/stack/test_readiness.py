@@ -44,6 +44,7 @@ def failure(stack, seconds=0, step=wait):
         ("full", "loki", "/ready", Reply(503, b"Ingester not ready\n"), "readiness", "Ingester not ready"),
         ("full", "alloy", "/-/healthy", Reply(500, b"unhealthy: x"), "healthy components", "unhealthy: x"),
         ("full", "alloy", "/metrics", Reply(200, b""), "lists the targets", "has 0 targets, not 7"),
+        ("full", "grafana", "/api/dashboards/uid/sind-cluster", Reply(404, b""), "the home dashboard", "404"),
         ("full", *LOKI_SOURCE, Reply(400, b"no such host"), "datasource sind-loki", "no such host"),
         (
             "full",
