@@ -26,9 +26,8 @@ from sind_monitoring.query import stored
 from sind_monitoring.query.jobs import outputs
 from sind_monitoring.query.jobs.history import history
 from sind_monitoring.query.jobs.model import History
-from sind_monitoring.query.logs import open_journals
-from sind_monitoring.query.loki import LokiLogs
-from sind_monitoring.query.merged import MergedLogs
+from sind_monitoring.query.logs import open_journals, with_loki
+from sind_monitoring.query.merged import JOURNALS, MergedLogs
 from sind_monitoring.query.model import SECOND, Gap, LogFilter, LogLine, Logs
 from sind_monitoring.query.prometheus import PrometheusMetrics
 from sind_monitoring.realm.inventory import Inventory
@@ -203,19 +202,13 @@ class _Export:
     def save_logs(self) -> None:
         scope, inventory = self.subject.scope, self.subject.inventory
         wanted = LogFilter(scope.cluster, start=round(scope.start * SECOND))
-        loki = LokiLogs(self.realm.service_client(inventory)) if self.subject.stack == "full" else None
-        with ExitStack() as cleanup:
-            try:
-                journals = cleanup.enter_context(open_journals(self.realm, inventory))
-            except SindError:
-                if loki:
-                    self.save_lines(loki.lines(wanted))
-                raise
-            merged = MergedLogs(journals, loki) if loki else None
-            self.save_lines((merged or journals).lines(wanted))
-            self.gaps = (merged or journals).gaps(wanted)
-        if merged and merged.loki_failure:
-            log.warning("%s; reading the nodes' journals instead", merged.loki_failure.cause)
+        with open_journals(self.realm, inventory) as journals:
+            source = with_loki(journals, self.realm, inventory)
+            self.save_lines(source.lines(wanted))
+            self.gaps = source.gaps(wanted)
+        # What a missing Loki costs is counted among the gaps.
+        if isinstance(source, MergedLogs) and JOURNALS in source.failures:
+            raise source.failures[JOURNALS]
         for warning in dict.fromkeys(journals.warnings):
             self.lacks("logs", warning)
         for gap in self.gaps:

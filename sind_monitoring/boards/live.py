@@ -11,7 +11,7 @@ from sind_monitoring.config.model import ClusterSpec, UserDashboard
 from sind_monitoring.errors import InputError, SindError
 from sind_monitoring.query.jobs import stored
 from sind_monitoring.query.jobs.model import History
-from sind_monitoring.query.logs import open_logs_or_fail_later
+from sind_monitoring.query.logs import open_logs
 from sind_monitoring.query.model import Metrics
 from sind_monitoring.query.prometheus import metrics
 from sind_monitoring.realm.inventory import Inventory
@@ -42,7 +42,7 @@ def build(realm: Realm, cluster: str, since: float) -> Report:
         history = redacted_history(stored.jobs(realm, cluster).history(read_files=True), redactor)
     except SindError as error:
         warnings.append(redactor.text(f"the jobs have no pages: {error.cause}"))
-    with open_logs_or_fail_later(realm, inventory) as lines:
+    with open_logs(realm, inventory) as lines:
         built = report.build(samples, RedactedLogs(lines, redactor), scope, redactor.dashboards(own), history)
     built.warnings.extend(warnings)
     if cluster in inventory.clusters:

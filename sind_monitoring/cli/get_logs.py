@@ -14,7 +14,6 @@ from sind_monitoring.query import search
 from sind_monitoring.query.formats import Columns, as_json
 from sind_monitoring.query.levels import at_least
 from sind_monitoring.query.model import SECOND, LogFilter, LogLine, Logs
-from sind_monitoring.services import LOGS
 from sind_monitoring.text import timestamp
 
 
@@ -47,7 +46,6 @@ def logs(
 
     Deleted nodes and clusters answer too, for seven days. The JSON is one object a line.
     """
-    from sind_monitoring.query import prometheus
     from sind_monitoring.query.logs import open_logs
 
     levels = () if level is None else at_least(level)
@@ -61,8 +59,6 @@ def logs(
         raise InputError(unmonitored)
     with open_logs(realm, inventory) as source:
         search.check_sources(source, inventory, wanted)
-        if inventory.address("loki"):
-            prometheus.warn_if_down(inventory, LOGS)
         if unmonitored:
             log.warning("%s; the lines below are from an earlier cluster of that name", unmonitored)
         titles = [

@@ -9,6 +9,7 @@ from sind_monitoring.exporter.applies import Applies
 from sind_monitoring.exporter.fleet import Fleet
 from sind_monitoring.exporter.history import Histories
 from sind_monitoring.exporter.job_metrics import JobMetrics
+from sind_monitoring.exporter.journal_losses import Losses
 from sind_monitoring.exporter.listing import Listing
 from sind_monitoring.exporter.meter import Meter
 from sind_monitoring.exporter.server import Exporter, Server
@@ -26,20 +27,24 @@ def main() -> None:
     parser.add_argument(
         "--applies", default="/sind/state/live/applies/latest.json", help="the applies to mark"
     )
+    parser.add_argument("--journals", default="/sind/journal", help="where the nodes' journals are")
     options = parser.parse_args()
 
     # As the first process of a PID namespace it would ignore the signal, and a stop would take ten seconds.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     stalls = Stalls(Listing(options.nodes), Meter(options.cgroups, options.proc), options.proc)
-    threading.Thread(target=stalls.watch, daemon=True).start()
+    losses = Losses(Listing(options.nodes), options.journals)
+    for watch in (stalls.watch, losses.watch):
+        threading.Thread(target=watch, daemon=True).start()
     exporter = Exporter(
         Listing(options.nodes),
         Meter(options.cgroups, options.proc),
         Histories(options.records),
-        Fleet(options.records),
         JobMetrics(options.records),
-        stalls,
-        Applies(options.applies),
+        Fleet(options.records).samples,
+        stalls.samples,
+        Applies(options.applies).samples,
+        losses.samples,
     )
     with Server((options.address, options.port), exporter) as server:
         print(f"listening on port {server.server_address[1]}", file=sys.stderr, flush=True)

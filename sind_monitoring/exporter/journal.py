@@ -1,4 +1,4 @@
-"""Answers questions about the journals on a realm's volume. The lite stack has this in place of Loki.
+"""Answers questions about the journals on a realm's volume.
 
 `main` takes a request in JSON. The answer is one JSON object a line, with one of the keys `lines`,
 `gaps`, `sources`, `units` and `warning`.
@@ -66,7 +66,9 @@ class Session:
             system = [(file.header, file.path) for file in journal_files.files(node) if _is_system(file)]
             oldest = min(((h.first_time, h.first_number, path) for h, path in system if h), default=None)
             if oldest and _lost_its_start(*oldest[1:]) and (self.selection.start or 0) < oldest[0] * 1000:
-                starts.append((node.cluster, node.name, oldest[0] * 1000, oldest[1] - 1))
+                starts.append(
+                    (node.cluster, node.name, oldest[0] * 1000, oldest[1] - 1, journal_files.created(node))
+                )
         send(gaps=starts)
 
     def sources(self) -> None:
@@ -123,8 +125,7 @@ def _is_system(file: JournalFile) -> bool:
 
 
 def _lost_its_start(first_number: int, path: str) -> bool:
-    """Entries are numbered from 1, but some versions of journald count those of early boot twice."""
-    if not 1 < first_number < 1000:
+    if not 1 < first_number < journal_files.EARLY_ENTRIES:
         return first_number > 1
     try:
         with _opened(path) as reader:

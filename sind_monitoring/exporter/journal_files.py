@@ -17,6 +17,8 @@ from typing import NamedTuple
 
 ARCHIVE = ".archive"
 RETENTION = 7 * 24 * 3600
+# Entries are numbered from 1, but some versions of journald count those of early boot twice. They are fewer.
+EARLY_ENTRIES = 1000
 
 # The start of systemd's documented file header, which every version keeps.
 _HEADER = struct.Struct("<8s16x16s32x16s64xQQQ8xQQ")
@@ -58,22 +60,34 @@ class JournalFile:
 
 def nodes(root: str, cluster: str = "", names: Collection[str] = ()) -> list[Node]:
     """Lists the nodes, live ones first: one that is archived meanwhile is then listed twice, not never."""
-    folders = list(_nodes_in(root, cluster, names, archived=False))
+    folders = live_nodes(root, cluster, names)
     for moment in _folders(os.path.join(root, ARCHIVE)):
         if moment.name.isdecimal() and int(moment.name) > time.time() - RETENTION:
             folders += _nodes_in(moment.path, cluster, names, archived=True)
     return folders
 
 
+def live_nodes(root: str, cluster: str, names: Collection[str] = ()) -> list[Node]:
+    return list(_nodes_in(root, cluster, names, archived=False))
+
+
+def created(node: Node) -> int:
+    """When the node's folder was made, in nanoseconds. Earlier lines are those of a deleted namesake."""
+    try:
+        return os.stat(f"{node.folder}.json").st_mtime_ns
+    except OSError:
+        return 0
+
+
 def files(node: Node) -> list[JournalFile]:
     """The node's files that hold entries."""
     while True:
         try:
-            paths = _paths(node)
+            listed = paths(node)
         except PermissionError as error:
             return [JournalFile(node, error.filename, None)]
         journals = []
-        for path in paths:
+        for path in listed:
             try:
                 descriptor = open_file(path)
             except FileNotFoundError:
@@ -89,7 +103,7 @@ def files(node: Node) -> list[JournalFile]:
             finally:
                 os.close(descriptor)
         # A rotation in between would have hidden the renamed file.
-        if paths == _paths(node):
+        if listed == paths(node):
             return journals
 
 
@@ -127,7 +141,7 @@ def _role(folder: str) -> str:
         return ""
 
 
-def _paths(node: Node) -> list[str]:
+def paths(node: Node) -> list[str]:
     # journald adds the tilde to a file that it did not close, such as after a power cut.
     return [
         entry.path

@@ -30,6 +30,8 @@ class Cluster:
     created: float | None = None
     # Where its controllers hand over Slurm's states.
     state_sockets: tuple[str, ...] = ()
+    # The address of the realm's Loki, if it has one.
+    loki: str = ""
 
     @property
     def life(self) -> dict[str, str]:
@@ -74,6 +76,7 @@ def _parse(text: bytes) -> tuple[Cluster, ...]:
             ),
             None if cluster.get("created") is None else float(cluster["created"]),
             tuple(cluster.get("state_sockets", ())),
+            listing.get("loki", ""),
         )
         for cluster in listing["clusters"]
     )

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from prometheus_client.metrics_core import Metric
 from prometheus_client.registry import Collector
 
-from sind_monitoring.exporter import applies, fleet, history, job_metrics, network, stalls
+from sind_monitoring.exporter import applies, fleet, history, job_metrics, journal_losses, network, stalls
 from sind_monitoring.exporter.figures import Network, NodeFigures, Usage
 from sind_monitoring.exporter.listing import Cluster, Node
 
@@ -30,6 +30,7 @@ FAMILIES = {
     **history.FAMILIES,
     **fleet.FAMILIES,
     **job_metrics.FAMILIES,
+    **journal_losses.FAMILIES,
     **network.FAMILIES,
     **stalls.FAMILIES,
     "sind_cluster_scrape_interval_seconds": "Time between two scrapes of the cluster's resource use.",

@@ -2,6 +2,7 @@
 
 import json
 import threading
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -9,36 +10,28 @@ from urllib.parse import parse_qs, urlsplit
 
 from prometheus_client.exposition import generate_latest
 
-from sind_monitoring.exporter.applies import Applies
-from sind_monitoring.exporter.fleet import Fleet
-from sind_monitoring.exporter.history import Histories
+from sind_monitoring.exporter.history import Histories, Sample
 from sind_monitoring.exporter.job_metrics import JobMetrics
-from sind_monitoring.exporter.listing import Listing, ListingError
+from sind_monitoring.exporter.listing import Cluster, Listing, ListingError
 from sind_monitoring.exporter.meter import Meter
 from sind_monitoring.exporter.series import Scrape
-from sind_monitoring.exporter.stalls import Stalls
 from sind_monitoring.exporter.states import NoStatesError, States, fetch
 from sind_monitoring.exporter.text_format import Text
 
 _TEXT = "text/plain; charset=utf-8"
 _METRICS = "text/plain; version=0.0.4; charset=utf-8"
 
+Source = Callable[[Cluster], Iterable[Sample]]
+
 
 class Exporter:
+    """Each of `sources` gives further samples of a cluster."""
+
     def __init__(
-        self,
-        listing: Listing,
-        meter: Meter,
-        histories: Histories,
-        fleet: Fleet,
-        jobs: JobMetrics,
-        stalls: Stalls,
-        applies: Applies,
+        self, listing: Listing, meter: Meter, histories: Histories, jobs: JobMetrics, *sources: Source
     ) -> None:
-        self._applies = applies
-        self._stalls = stalls
+        self._sources = (histories.samples, *sources)
         self._jobs = jobs
-        self._fleet = fleet
         self._histories = histories
         self._listing = listing
         self._meter = meter
@@ -63,10 +56,8 @@ class Exporter:
                 if names is None or cluster.name in names:
                     measured = ((node, self._meter.measure(node.container_id)) for node in cluster.nodes)
                     scrape.add_cluster(cluster, measured)
-                    scrape.add_samples(cluster, self._histories.samples(cluster))
-                    scrape.add_samples(cluster, self._fleet.samples(cluster))
-                    scrape.add_samples(cluster, self._stalls.samples(cluster))
-                    scrape.add_samples(cluster, self._applies.samples(cluster))
+                    for source in self._sources:
+                        scrape.add_samples(cluster, source(cluster))
                     scrape.add_samples(cluster, self._jobs.samples(cluster, jobs_own))
             return generate_latest(scrape) + jobs_own.encode()
 

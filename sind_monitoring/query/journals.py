@@ -1,9 +1,11 @@
-"""The lite stack's logs: the nodes' journals, read in place by a program in the exporter's image."""
+"""The nodes' journals, read in place by a program in the exporter's image."""
 
 import json
+import threading
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack
+from contextlib import ExitStack
 from dataclasses import asdict
+from functools import cache
 from queue import Empty, SimpleQueue
 from typing import Any
 
@@ -26,7 +28,7 @@ _KILLED = 137
 
 class _Event(msgspec.Struct):
     lines: list[list[Any]] = []
-    gaps: list[tuple[str, str, int, int]] = []
+    gaps: list[list[Any]] = []
     sources: list[tuple[str, str]] = []
     units: list[str] = []
     warning: str = ""
@@ -34,23 +36,17 @@ class _Event(msgspec.Struct):
 
 
 class JournalLogs:
-    """`reader` provides a running container that has the journals at `root`, for one question.
+    """`start_reader` returns a running container that has the journals at `root`.
 
-    If that is always the same container, `shared` lets later questions use the programs of earlier ones,
-    and ends them.
+    Later questions use that container and the programs of earlier ones, until `cleanup` ends them.
     """
 
     def __init__(
-        self,
-        engine: Engine,
-        reader: Callable[[], AbstractContextManager[str]],
-        root: str = JOURNAL_MOUNT,
-        shared: ExitStack | None = None,
+        self, engine: Engine, start_reader: Callable[[], str], cleanup: ExitStack, root: str = JOURNAL_MOUNT
     ) -> None:
-        self._shared = shared
+        self._engine, self._cleanup = engine, cleanup
+        self._reader, self._starting = cache(start_reader), threading.Lock()
         self._idle: SimpleQueue[Process] = SimpleQueue()
-        self._engine = engine
-        self._reader = reader
         self._root = root
         self.warnings: list[str] = []  # each tells of lines that are missing from an answer
 
@@ -81,21 +77,20 @@ class JournalLogs:
             "rules": [asdict(rule) for rule in RELABEL_RULES],
             **options,
         }
-        with self._reader() as container, ExitStack() as ending:
-            try:
-                process = self._idle.get_nowait()
-            except Empty:
-                process = self._engine.spawn(
-                    container, ["python3", "-c", bundled.text("logs/ask.py")], stdin=True
-                )
-                if self._shared:
-                    self._shared.push(process)
+        try:
+            process = self._idle.get_nowait()
+        except Empty:
+            with self._starting:
+                container = self._reader()
+            program = ["python3", "-c", bundled.text("logs/ask.py")]
+            process = self._cleanup.enter_context(self._engine.spawn(container, program, stdin=True))
+        # A program whose answer was not read to its end cannot take another question.
+        with ExitStack() as ending:
             ending.push(process)
             process.stream.send(json.dumps(request).encode() + b"\n")
             yield from self._answer(process)
-            if self._shared:
-                ending.pop_all()
-                self._idle.put(process)
+            ending.pop_all()
+        self._idle.put(process)
 
     def _answer(self, process: Process) -> Iterator[_Event]:
         decoder = msgspec.json.Decoder(_Event)

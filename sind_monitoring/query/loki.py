@@ -1,14 +1,14 @@
-"""The full stack's logs."""
+"""The lines that Loki holds. `merged` joins them with the journals'."""
 
+import math
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import replace
+from collections.abc import Iterator, Mapping
 from itertools import islice
 from typing import Any
 
 from sind_monitoring.errors import SindError
 from sind_monitoring.query.logql import logql, streams
-from sind_monitoring.query.model import SECOND, Gap, LogFilter, LogLine, LogSource
+from sind_monitoring.query.model import SECOND, LogFilter, LogLine, LogSource
 from sind_monitoring.realm.service_client import REPAIR, ServiceClient, UnreachableError
 from sind_monitoring.render.environment import quoted
 from sind_monitoring.services import RETENTION_SECONDS
@@ -21,14 +21,6 @@ AHEAD = 600 * SECOND
 PAGE = 5000
 SAFE_PAGE = 200
 _PAGE_BYTES = 24 * 1024 * 1024
-POLL_SECONDS = 0.5
-# Every poll looks this far back, and now and then one looks back to the horizon.
-RECENT_SECONDS = 5
-HORIZON_SECONDS = 3600
-AHEAD_SECONDS = 600
-
-Lines = Callable[[LogFilter], Iterable[LogLine]]
-Count = Callable[[LogFilter, int, int], int]
 
 
 class LokiLogs:
@@ -43,13 +35,6 @@ class LokiLogs:
         page = self._page if limit is None else min(self._page, limit + 1)
         yield from islice(self._pages(logql(filter), *_span(filter), page, newest_first), limit)
 
-    def follow(self, filter: LogFilter) -> Iterator[LogLine]:
-        return follow(filter, self.lines, self.count)
-
-    def gaps(self, filter: LogFilter) -> list[Gap]:
-        """Loki keeps what the nodes' journals drop."""
-        return []
-
     def sources(self) -> list[LogSource]:
         return sorted({LogSource(s["cluster"], s.get("node", "")) for s in self._series(LogFilter())})
 
@@ -57,11 +42,15 @@ class LokiLogs:
         series = self._series(LogFilter(filter.cluster, filter.nodes))
         return sorted({labels["unit"] for labels in series if "unit" in labels})
 
-    def count(self, filter: LogFilter, after: int, until: int) -> int:
-        """The lines in `(after, until]`, in whole seconds. One that was sent twice may count twice."""
-        query = f"sum(count_over_time({logql(filter)} [{until - after}s]))"
-        result = self._ask("query", {"query": query, "time": until * SECOND})["result"]
-        return round(float(result[0]["value"][1])) if result else 0
+    def count(self, filter: LogFilter) -> int:
+        """The start is rounded down by up to a millisecond. A line that was sent twice may count twice."""
+        start, end = _span(filter)
+        if end <= start:
+            return 0
+        query = f"sum(count_over_time({logql(filter)} [{math.ceil((end - start) / 10**6)}ms]))"
+        return sum(
+            int(row["value"][1]) for row in self._ask("query", {"query": query, "time": end - 1})["result"]
+        )
 
     def _pages(self, query: str, start: int, end: int, most: int, backward: bool) -> Iterator[LogLine]:
         """Loki pages by time alone. A page's last moment may be cut short, so the next begins with it."""
@@ -153,66 +142,3 @@ def _halving(lines: list[LogLine]) -> tuple[str, str]:
     # RE2 repeats at most a thousand times.
     pattern = quoted(f"(?s)^{'.{1000}' * (place // 1000)}.{{{place % 1000}}}[{lower}]")
     return f"|~ {pattern}", f"!~ {pattern}"
-
-
-class _Follower:
-    """Follows Loki without losing the lines of a slow node, which land behind those already shown.
-
-    Counts tell where Loki holds more than was shown, and that stretch is read again. Stretches are
-    `(after, until]` in whole seconds, as in Loki's counts.
-    """
-
-    def __init__(self, filter: LogFilter, lines: Lines, count: Count) -> None:
-        self._filter = filter
-        self._lines = lines
-        self._count = count
-        self._seen: dict[int, set[int]] = {}
-        # By how much Loki's count of each stretch exceeds its lines: it counts some resent lines twice.
-        self._surplus: dict[str, int] = {}
-
-    def history(self, horizon: int) -> Iterator[LogLine]:
-        for line in self._lines(self._filter):
-            if line.time > horizon * SECOND:
-                self._is_new(line)
-            yield line
-
-    def catch_up(self, stretch: str, after: int, until: int) -> Iterator[LogLine]:
-        wanted = self._filter
-        after = max(after, (wanted.start or 0) // SECOND - 1)
-        if until <= after:
-            return
-        held = self._count(wanted, after, until)
-        if held - self._shown(after, until) == self._surplus.get(stretch, 0):
-            return
-        for line in self._lines(replace(wanted, start=after * SECOND + 1, end=until * SECOND + 1)):
-            inside = line.time >= (wanted.start or 0) and (wanted.end is None or line.time < wanted.end)
-            if self._is_new(line) and inside:
-                yield line
-        self._surplus[stretch] = max(0, held - self._shown(after, until))
-
-    def forget(self, until: int) -> None:
-        self._seen = {second: seen for second, seen in self._seen.items() if second > until}
-
-    def _shown(self, after: int, until: int) -> int:
-        return sum(len(seen) for second, seen in self._seen.items() if after < second <= until)
-
-    def _is_new(self, line: LogLine) -> bool:
-        seen = self._seen.setdefault(-(-line.time // SECOND), set())
-        before = len(seen)
-        seen.add(hash(line))
-        return len(seen) > before
-
-
-def follow(filter: LogFilter, lines: Lines, count: Count) -> Iterator[LogLine]:
-    follower = _Follower(filter, lines, count)
-    polled = swept = int(time.time())
-    yield from follower.history(swept - HORIZON_SECONDS)
-    while True:
-        time.sleep(POLL_SECONDS)
-        now, recent = int(time.time()), polled - RECENT_SECONDS
-        if now - swept >= RECENT_SECONDS:
-            yield from follower.catch_up("older", swept - HORIZON_SECONDS, recent)
-            swept = now
-            follower.forget(min(swept - HORIZON_SECONDS, recent))
-        yield from follower.catch_up("recent", recent, now + AHEAD_SECONDS)
-        polled = now

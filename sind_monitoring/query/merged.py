@@ -3,86 +3,111 @@
 import heapq
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from itertools import groupby, islice
+from itertools import chain, groupby, islice, pairwise
 from typing import TypeVar
 
+from sind_monitoring.console import log
 from sind_monitoring.errors import SindError
-from sind_monitoring.query.model import Gap, LogFilter, LogLine, Logs, LogSource
+from sind_monitoring.exporter.journal_losses import BURST_NANOSECONDS
+from sind_monitoring.query.loki import LokiLogs
+from sind_monitoring.query.model import SECOND, Gap, LogFilter, LogLine, Logs, LogSource
 
 T = TypeVar("T")
 
-# The journals' time stamps are whole microseconds, to which the shipper adds some nanoseconds.
+JOURNALS, LOKI = "the journals", "loki"
 _MICROSECOND = 1000
+# The sources cut a long message at different lengths, all of them beyond this.
+_COMPARED_LETTERS = 1000
 
 
 class MergedLogs:
-    """Gives each line once, whichever source holds it.
+    """Gives each line once, whichever source holds it, in the order of the journals.
 
-    A failure of Loki hides no line of the journals: it is kept in `loki_failure`, and Loki is asked no more.
+    A source that fails hides no line of the other. Its error is kept in `failures`, and it is asked no more.
     """
 
-    def __init__(self, journals: Logs, loki: Logs) -> None:
-        self.journals = journals
-        self._loki = loki
-        self.loki_failure: SindError | None = None
+    def __init__(self, journals: Logs, loki: LokiLogs) -> None:
+        self.journals, self.loki = journals, loki
+        self.failures: dict[str, SindError] = {}
 
     def lines(
         self, filter: LogFilter, *, limit: int | None = None, newest_first: bool = False
     ) -> Iterator[LogLine]:
-        kept = self.journals.lines(filter, newest_first=newest_first)
-        shipped = self._of_loki(lambda: self._loki.lines(filter, newest_first=newest_first))
+        kept = self._ask(JOURNALS, lambda: self.journals.lines(filter, newest_first=newest_first))
+        shipped = self._ask(LOKI, lambda: self.loki.lines(filter, newest_first=newest_first))
+        # Where a journal has dropped a part of a burst, that was its beginning.
+        sources = [((line, False) for line in shipped), ((line, True) for line in kept)]
         both = heapq.merge(
-            ((line, True) for line in kept),
-            ((line, False) for line in shipped),
-            key=_microsecond,
+            *sources[:: -1 if newest_first else 1],
+            key=lambda entry: entry[0].time // _MICROSECOND,
             reverse=newest_first,
         )
-        return islice((line for _, group in groupby(both, _microsecond) for line in _each_once(group)), limit)
+        return islice(_each_once(both), limit)
 
     def follow(self, filter: LogFilter) -> Iterator[LogLine]:
-        return self.journals.follow(filter)
+        """Takes the past from both sources, and goes on in the journals, which get every line first."""
+        # A line may be written a moment after its time stamp was taken.
+        settled = [line.time - SECOND for line in self.lines(filter, limit=1, newest_first=True)]
+        rotated = [gap.until + BURST_NANOSECONDS for gap in self.journals.gaps(filter)]
+        handover = max([filter.start or 0, *settled, *rotated])
+        yield from self.lines(replace(filter, end=handover))
+        yield from self.journals.follow(replace(filter, start=handover))
 
     def gaps(self, filter: LogFilter) -> list[Gap]:
         """What a journal has dropped and Loki lacks. Entries are numbered, so they can be counted."""
 
         def lost(gap: Gap) -> Gap:
-            earlier = LogFilter(gap.cluster, (gap.node,), end=gap.until)
-            shipped = self._of_loki(lambda: self._loki.lines(earlier, limit=gap.entries))
-            return replace(gap, entries=gap.entries - sum(1 for _ in shipped))
+            dropped = LogFilter(gap.cluster, (gap.node,), start=gap.since, end=gap.until)
+            shipped = sum(self._ask(LOKI, lambda: [self.loki.count(dropped)]))
+            # The oldest lines of the journal may share their time with the last that it dropped.
+            edge = replace(dropped, start=gap.until, end=gap.until + BURST_NANOSECONDS)
+            shipped += len(list(self.lines(edge))) - len(list(self.journals.lines(edge)))
+            return replace(gap, entries=gap.entries - shipped)
 
-        return [gap for gap in map(lost, self.journals.gaps(filter)) if gap.entries]
+        rotations = list(self._ask(JOURNALS, lambda: self.journals.gaps(filter)))
+        return [gap for gap in map(lost, rotations) if gap.entries > 0]
 
     def sources(self) -> list[LogSource]:
-        return sorted({*self.journals.sources(), *self._of_loki(self._loki.sources)})
+        return sorted({*self._ask(JOURNALS, self.journals.sources), *self._ask(LOKI, self.loki.sources)})
 
     def units(self, filter: LogFilter) -> list[str]:
-        return sorted({*self.journals.units(filter), *self._of_loki(lambda: self._loki.units(filter))})
+        kept = self._ask(JOURNALS, lambda: self.journals.units(filter))
+        return sorted({*kept, *self._ask(LOKI, lambda: self.loki.units(filter))})
 
-    def _of_loki(self, ask: Callable[[], Iterable[T]]) -> Iterator[T]:
+    def _ask(self, source: str, question: Callable[[], Iterable[T]]) -> Iterator[T]:
         try:
-            yield from () if self.loki_failure else ask()
+            yield from () if source in self.failures else question()
         except SindError as error:
-            self.loki_failure = error
+            if self.failures.keys() - {source}:
+                raise
+            if self.failures.setdefault(source, error) is error:
+                log.warning("%s; reading only %s", error.cause, JOURNALS if source == LOKI else LOKI)
 
 
-def _microsecond(entry: tuple[LogLine, bool]) -> int:
-    return entry[0].time // _MICROSECOND
+def _each_once(both: Iterable[tuple[LogLine, bool]]) -> Iterator[LogLine]:
+    """Gives the lines of the journals, which are marked True, and those of Loki that have no twin there.
 
-
-def _each_once(group: Iterable[tuple[LogLine, bool]]) -> Iterator[LogLine]:
-    """The lines of one microsecond: the journals', which come first, and then those that only Loki has.
-
-    The sources cut a long message and mend bad UTF-8 differently. So Loki adds a node's lines only if it has
-    more of them, and then those with another message.
+    A twin is in the same stretch of time as its line, or in the one before, since Loki spreads a burst.
     """
-    kept: dict[tuple[str, str], list[str]] = {}
-    shipped: dict[tuple[str, str], list[LogLine]] = {}
-    for line, in_journal in group:
-        if in_journal:
-            kept.setdefault((line.cluster, line.node), []).append(line.message)
-            yield line
-        else:
-            shipped.setdefault((line.cluster, line.node), []).append(line)
-    for node, lines in shipped.items():
-        if len(lines) > len(messages := kept.get(node, [])):
-            yield from (line for line in lines if line.message not in messages)
+
+    def stretches() -> Iterator[tuple[int, list[tuple[LogLine, bool]], set[tuple[int, str, str, str]]]]:
+        for number, group in groupby(both, lambda entry: entry[0].time // BURST_NANOSECONDS):
+            entries = list(group)
+            yield number, entries, {(number, *_identity(line)) for line, kept in entries if kept}
+
+    before: set[tuple[int, str, str, str]] = set()
+    for (number, entries, here), (*_, after) in pairwise(chain(stretches(), [(0, [], set())])):
+        for line, kept in entries:
+            if kept:
+                yield line
+                continue
+            identity = _identity(line)
+            earlier = (number - 1, *identity)
+            if (number, *identity) not in here and earlier not in before and earlier not in after:
+                yield replace(line, time=line.time - line.time % _MICROSECOND)
+        before = here
+
+
+def _identity(line: LogLine) -> tuple[str, str, str]:
+    """Loki has a blank for each byte that is not UTF-8, and a journal's reader one mark for several."""
+    return line.cluster, line.node, line.message.replace("\ufffd", "").replace(" ", "")[:_COMPARED_LETTERS]

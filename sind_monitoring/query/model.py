@@ -46,12 +46,16 @@ class LogFilter:
 
 @dataclass(frozen=True)
 class Gap:
-    """A node's lines from before `until`, in nanoseconds, are gone: `entries` of them in all."""
+    """`entries` of a node's lines from before `until` are gone. `since` is when the node was made.
+
+    Both times are in nanoseconds.
+    """
 
     cluster: str
     node: str
     until: int
     entries: int
+    since: int = 0
 
 
 @dataclass(frozen=True, order=True)

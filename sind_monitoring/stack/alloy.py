@@ -7,18 +7,27 @@ being written out reach the scrapers without the delay of file discovery.
 
 import hashlib
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from sind_monitoring.config.model import LOKI_PUSH, MIB
-from sind_monitoring.engine.types import ContainerSpec, File, Mount
+from sind_monitoring.engine.types import ContainerSpec, File
 from sind_monitoring.query.levels import RELABEL_RULES
 from sind_monitoring.realm.names import JOURNAL_MOUNT
 from sind_monitoring.realm.service_client import ServiceClient
 from sind_monitoring.render.environment import render
 from sind_monitoring.services import RETENTION_HOURS, SERVICES
 from sind_monitoring.stack import forwarding
-from sind_monitoring.stack.plan import LIVE, QUICK_DNS, PlanNode, Service, StackPlan, data_mount, state_mount
+from sind_monitoring.stack.plan import (
+    LIVE,
+    QUICK_DNS,
+    PlanNode,
+    Service,
+    StackPlan,
+    data_mount,
+    journal_mount,
+    state_mount,
+)
 from sind_monitoring.stack.targets import GROUPS, PROBE_JOB, SERIES_RULES, Target, targets
 
 READER = "loki.source.journal"
@@ -26,6 +35,11 @@ CLUSTERS_FILE = "alloy/clusters.alloy"
 
 _CONFIG = "/etc/alloy/sind"
 _DATA = "/var/lib/alloy"
+
+# A label that only Alloy sees. It tells a target from the one that it replaces.
+_SCRAPE = "sind_alloy_scrape"
+# The series that the new target is sure to have as well. All others must still go stale.
+_ALWAYS_SCRAPED = "up|scrape_.+|probe_.+"
 
 _PROBE_RULES = (
     {"target_label": "job", "replacement": PROBE_JOB},
@@ -47,7 +61,7 @@ def reader_label(cluster: str, node: str, container_id: str) -> str:
 
     A node that is made again gets another label, as a reader stays silent once its folder was replaced.
     """
-    digest = hashlib.sha256(f"{cluster}/{node}/{container_id}".encode()).hexdigest()[:12]
+    digest = _digest(f"{cluster}/{node}/{container_id}")
     return re.sub(r"[^A-Za-z0-9]", "_", f"node_{cluster}_{node}_{digest}")
 
 
@@ -68,11 +82,7 @@ def service(plan: StackPlan) -> Service:
             "--server.http.disable-support-bundle",
         ),
         dns_options=QUICK_DNS,
-        mounts=(
-            data_mount(names, "alloy", _DATA),
-            state_mount(names),
-            Mount(names.journal_volume, JOURNAL_MOUNT, read_only=True),
-        ),
+        mounts=(data_mount(names, "alloy", _DATA), state_mount(names), journal_mount(names)),
         memory=512 * MIB,
         # It runs as root, which owns the journals. The image gives its data folder to another user.
         cap_drop=("ALL",),
@@ -94,13 +104,17 @@ def service(plan: StackPlan) -> Service:
 
 
 def live_files(plan: StackPlan) -> dict[str, str]:
-    listed = targets(plan)
+    listed = [(target, _scrape_name(plan, target)) for target in targets(plan)]
     text = render(
         "alloy/clusters.alloy",
         names=plan.names,
-        series_rules=SERIES_RULES,
+        series_rules=[*SERIES_RULES, {"action": "labeldrop", "regex": _SCRAPE}],
+        current_rules=_current_rules([name for _, name in listed]),
         pushes={route.cluster: route for route in forwarding.routes(plan, LOKI_PUSH)},
-        groups={group: [_entry(target) for target in listed if target.group == group] for group in GROUPS},
+        groups={
+            group: [_entry(target) | {_SCRAPE: name} for target, name in listed if target.group == group]
+            for group in GROUPS
+        },
         readers=[_reader(plan, cluster.name, node) for cluster in plan.clusters for node in cluster.nodes],
         # Loki refuses what is older than its retention.
         max_age_hours=RETENTION_HOURS - 1,
@@ -112,6 +126,29 @@ def probe_log(client: ServiceClient, url: str, seconds: float) -> str:
     """Has Alloy's blackbox exporter fetch a URL, and returns what that logs."""
     path = "/api/v0/component/prometheus.exporter.blackbox.probes/metrics"
     return client.get("alloy", path, {"target": url, "module": "http", "debug": "true"}, timeout=seconds).text
+
+
+def _scrape_name(plan: StackPlan, target: Target) -> str:
+    """`<target>-<incarnation>`. The second part changes when the target's cluster or node is made again."""
+    cluster = next(one for one in plan.clusters if one.name == target.labels["cluster"])
+    containers = [node.container_id for node in cluster.nodes if node.name == target.labels["node"]]
+    return f"{_digest(sorted(target.labels.items()))}-{_digest([cluster.created, *containers])}"
+
+
+def _current_rules(scrapes: Sequence[str]) -> list[Mapping[str, object]]:
+    replaced = "|".join(name.partition("-")[0] for name in scrapes)
+    return [
+        {"source_labels": [_SCRAPE], "regex": "|".join(scrapes), "target_label": _SCRAPE, "replacement": ""},
+        {
+            "action": "drop",
+            "source_labels": [_SCRAPE, "__name__"],
+            "regex": f"({replaced})-.+;({_ALWAYS_SCRAPED})",
+        },
+    ]
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(str(value).encode()).hexdigest()[:12]
 
 
 def _entry(target: Target) -> dict[str, str]:

@@ -8,7 +8,7 @@ from sind_monitoring.engine.types import ContainerSpec, Host, Mount
 from sind_monitoring.realm.names import Names
 from sind_monitoring.realm.service_client import ServiceClient, UnreachableError
 from sind_monitoring.services import SERVICES
-from sind_monitoring.stack.plan import LIVE, PlanCluster, Service, StackPlan, state_mount
+from sind_monitoring.stack.plan import LIVE, PlanCluster, Service, StackPlan, journal_mount, state_mount
 from sind_monitoring.stack.targets import DEFAULT_INTERVAL, LONGEST_TIMEOUT, STATES_PORT
 
 NODES_FILE = "exporter/nodes.json"
@@ -34,7 +34,7 @@ def service(plan: StackPlan) -> Service:
             f"--cgroups={cgroups}",
         ),
         user="65534:65534",
-        mounts=(state_mount(plan.names), *binds),
+        mounts=(state_mount(plan.names), journal_mount(plan.names), *binds),
         memory=_MEMORY,
         cap_drop=("ALL",),
         security_opt=("no-new-privileges",),
@@ -50,6 +50,7 @@ def live_files(plan: StackPlan) -> dict[str, str]:
     listing = {
         "schema_version": NODES_VERSION,
         "realm": plan.names.realm,
+        "loki": plan.names.mesh_address("loki") if plan.kind == "full" else "",
         "clusters": [_describe(plan.names, cluster) for cluster in plan.clusters],
     }
     return {NODES_FILE: json.dumps(listing, indent=2) + "\n"}

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from sind_monitoring.config.model import Monitoring, SlurmPorts
 from sind_monitoring.config.roles import Role
 from sind_monitoring.engine.types import ContainerSpec, Files, Host, Mount
-from sind_monitoring.realm.names import STATE_MOUNT, Names
+from sind_monitoring.realm.names import JOURNAL_MOUNT, STATE_MOUNT, Names
 from sind_monitoring.services import StackKind
 
 LIVE = f"{STATE_MOUNT}/live"
@@ -71,3 +71,7 @@ def data_mount(names: Names, service: str, path: str) -> Mount:
 
 def state_mount(names: Names) -> Mount:
     return Mount(names.state_volume, STATE_MOUNT, read_only=True)
+
+
+def journal_mount(names: Names) -> Mount:
+    return Mount(names.journal_volume, JOURNAL_MOUNT, read_only=True)

@@ -1,7 +1,8 @@
 """Brings a realm's service containers to what a plan describes, in a way that can be undone."""
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 
 import msgspec
@@ -70,19 +71,24 @@ class Reconciler:
             for name, container in inventory.services.items()
             if name not in (*STACKS[plan.kind], mesh.DNS)
         ]
-        each(self._retire, surplus)
-        each(
-            lambda service: self._apply(plan, service, inventory.services.get(service.name), upgrade), planned
-        )
+        specs = each(lambda one: self._wanted(plan, one, inventory.services.get(one.name), upgrade), planned)
+        new = [(service, spec) for service, spec in zip(planned, specs, strict=True) if spec]
+        replaced = [inventory.services[one.name] for one, _ in new if one.name in inventory.services]
+        for container in replaced:
+            log.info("Replacing %s", container.name)
+        # Alloy goes first, as what it holds is lost if its stores are gone by then.
+        leaving, alloy = [*surplus, *replaced], inventory.services.get("alloy")
+        each(self._retire, [container for container in leaving if container is alloy])
+        each(self._retire, [container for container in leaving if container is not alloy])
+        each(lambda pair: self._make(plan, *pair), new)
 
     def restart_stalled_readers(self, inventory: Inventory) -> None:
         """Restarts Alloy if it has stopped reading a node's journal, which nothing else cures."""
         if not (stalled := shipping.stalls(self._session.realm, inventory)):
             return
         log.info("Restarting Alloy, which has stopped reading %s", ", ".join(stalled))
-        container = self._session.names.service("alloy")
-        self._engine.stop(container, STOP_SECONDS)
-        self._engine.start(container)
+        self._stop(inventory.services["alloy"])
+        self._engine.start(inventory.services["alloy"].name)
 
     def confirm(self) -> None:
         """Removes what was set aside, also by a run that crashed."""
@@ -101,21 +107,19 @@ class Reconciler:
                 self._engine.start(container.id)
         self._containers, self._volumes, self._set_aside = [], [], []
 
-    def _apply(self, plan: StackPlan, service: Service, existing: Container | None, upgrade: bool) -> None:
-        # One that was created but never started may lack its files.
-        usable = existing is not None and existing.state not in ("created", "dead", "removing")
-        try:
-            if existing and usable and not upgrade:
-                return mesh.revive(self._engine, existing)
-            spec = self._complete(plan, service)
-            if existing and usable and existing.labels.get(labels.HASH) == spec.labels[labels.HASH]:
-                return mesh.revive(self._engine, existing)
-            if existing:
-                log.info("Replacing %s", existing.name)
-                self._retire(existing)
-            return self._make(plan, service, spec)
-        except EngineError as error:
-            raise ServiceError(service.name, error.cause, error.remedy) from error
+    def _wanted(
+        self, plan: StackPlan, service: Service, existing: Container | None, upgrade: bool
+    ) -> ContainerSpec | None:
+        """The container to make, or None after making the existing one run."""
+        with _blamed(service.name):
+            # One that was created but never started may lack its files.
+            if existing is None or existing.state in ("created", "dead", "removing"):
+                return self._complete(plan, service)
+            spec = self._complete(plan, service) if upgrade else None
+            if spec and spec.labels[labels.HASH] != existing.labels.get(labels.HASH):
+                return spec
+            mesh.revive(self._engine, existing)
+            return None
 
     def _complete(self, plan: StackPlan, service: Service) -> ContainerSpec:
         names = plan.names
@@ -145,23 +149,37 @@ class Reconciler:
             existing.name for existing in self._engine.volumes()
         ):
             self._volumes.append(volume)
-        log.debug("Starting %s from %s", spec.name, spec.image)
-        container = self._engine.create(spec)
-        self._containers.append(container)
-        if service.files:
-            self._engine.put_files(spec.name, service.files)
-        # Or its first probes of the clusters that are there already would fail.
-        mesh.join_clusters(
-            self._session, service.name, [names.mesh], [cluster.name for cluster in plan.clusters]
-        )
-        self._engine.start(spec.name)
+        with _blamed(service.name):
+            log.debug("Starting %s from %s", spec.name, spec.image)
+            container = self._engine.create(spec)
+            self._containers.append(container)
+            if service.files:
+                self._engine.put_files(spec.name, service.files)
+            # Or its first probes of the clusters that are there already would fail.
+            mesh.join_clusters(
+                self._session, service.name, [names.mesh], [cluster.name for cluster in plan.clusters]
+            )
+            self._engine.start(spec.name)
 
     def _retire(self, container: Container) -> None:
         self._set_aside.append(container)
+        self._stop(container)
+        self._engine.rename(container.id, f"{container.name}.{container.id[:12]}")
+
+    def _stop(self, container: Container) -> None:
         if container.state == "paused":
             self._engine.unpause(container.name)
+        if container.labels.get(labels.SERVICE) == "alloy":
+            shipping.wait_until_sent(self._session.realm, STOP_SECONDS)
         self._engine.stop(container.name, STOP_SECONDS)
-        self._engine.rename(container.id, f"{container.name}.{container.id[:12]}")
+
+
+@contextmanager
+def _blamed(service: str) -> Iterator[None]:
+    try:
+        yield
+    except EngineError as error:
+        raise ServiceError(service, error.cause, error.remedy) from error
 
 
 def _keeps_data(names: Names, service: Service) -> bool:

@@ -3,12 +3,18 @@
 import re
 import time
 from collections import Counter
+from collections.abc import Mapping
+from contextlib import suppress
 
 from sind_monitoring.engine.types import Container, EngineError
+from sind_monitoring.errors import SindError
 from sind_monitoring.realm.inventory import Inventory
 from sind_monitoring.realm.realm import Realm
+from sind_monitoring.realm.service_client import REPAIR
 from sind_monitoring.stack.alloy import READER, reader_label
 from sind_monitoring.stack.checks import Checks
+from sind_monitoring.text import some
+from sind_monitoring.waiting import Deadline
 
 # Alloy logs each of these once, and the reader then does nothing until Alloy starts again.
 _READER_ENDED = re.compile(
@@ -28,18 +34,36 @@ _RETRIES = "loki_write_batch_retries_total"
 _SECOND_LOOK_SECONDS = 0.3
 
 
-def stalls(realm: Realm, inventory: Inventory) -> dict[str, str]:
-    """Why Alloy has stopped reading, by node. It takes no answer from Alloy, only its output."""
+def stalls(realm: Realm, inventory: Inventory, cluster: str = "") -> dict[str, str]:
+    """Why Alloy has stopped reading, by node of the realm or of one cluster. It goes by Alloy's output."""
     output = _output(realm, inventory.services.get("alloy"))
     ended = {match[2]: f"{match[1]}: {match[3] or match[4]}" for match in _READER_ENDED.finditer(output)}
     causes = {
         node.title: ended[label]
         for node in inventory.nodes
-        if (label := reader_label(node.cluster, node.name, node.container.id)) in ended
+        if cluster in ("", node.cluster)
+        and (label := reader_label(node.cluster, node.name, node.container.id)) in ended
     }
     if _NO_INOTIFY in output:
         causes["a node"] = "the host has no inotify instance left, so raise fs.inotify.max_user_instances"
     return causes
+
+
+def stall_fault(causes: Mapping[str, str]) -> str:
+    return (
+        f"alloy has stalled reading the journal of {some(causes)} ({next(iter(causes.values()))}); {REPAIR}"
+    )
+
+
+def wait_until_sent(realm: Realm, seconds: float) -> None:
+    """Gives Alloy time to send the lines that it holds. It would not read them a second time."""
+    checks = Checks(realm.service_client(), seconds)
+    with suppress(SindError):
+        checks.client.running("loki")
+        for _ in Deadline(seconds).tries():
+            totals = _batch_counters(checks)
+            if totals[_BATCHES] <= totals[_ATTEMPTS] - totals[_RETRIES]:
+                return
 
 
 def refusal(realm: Realm, checks: Checks) -> str:
@@ -64,12 +88,18 @@ def loki_cause(output: str) -> str:
 
 def _retried_batch(checks: Checks) -> float:
     """The number of the batch that Alloy is still trying to send, or 0."""
+    totals = _batch_counters(checks)
+    finished = totals[_ATTEMPTS] - totals[_RETRIES]
+    return totals[_BATCHES] if totals[_RETRIES] and totals[_BATCHES] > finished else 0
+
+
+def _batch_counters(checks: Checks) -> Counter[str]:
+    """The counters of the writer to the realm's own Loki."""
     totals: Counter[str] = Counter()
     for name, labels, value in checks.alloy_metrics(_BATCHES, _ATTEMPTS, _RETRIES):
         if not labels.get("component_id", "").startswith("loki.write.forward_"):
             totals[name] += int(value)
-    finished = totals[_ATTEMPTS] - totals[_RETRIES]
-    return totals[_BATCHES] if totals[_RETRIES] and totals[_BATCHES] > finished else 0
+    return totals
 
 
 def _output(realm: Realm, container: Container | None) -> str:

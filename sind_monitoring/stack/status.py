@@ -15,7 +15,6 @@ from sind_monitoring.realm.state import State
 from sind_monitoring.services import SERVICES, STACKS, StackKind, collectors
 from sind_monitoring.stack import alertmanager, queues, shipping
 from sind_monitoring.stack.checks import Checks
-from sind_monitoring.text import some
 from sind_monitoring.waiting import Deadline
 
 SCHEMA_VERSION = 1
@@ -149,8 +148,7 @@ def _shipping_errors(answers: Mapping[str, object], running: set[str]) -> list[s
     errors = []
     stalls, health, refusal = (answers.get(name) for name in ("stalls", "components", "refusal"))
     if isinstance(stalls, dict) and stalls:
-        cause = next(iter(stalls.values()))
-        errors.append(f"alloy has stalled reading the journal of {some(stalls)} ({cause}); {REPAIR}")
+        errors.append(shipping.stall_fault(stalls))
     elif "alloy" in running and isinstance(health, SindError):
         errors.append(f"{health}; {REPAIR}")
     if "loki" in running and isinstance(refusal, str) and refusal:

@@ -2,14 +2,17 @@
 
 import time
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from sind_monitoring.config.roles import ROLES
 from sind_monitoring.errors import SindError
+from sind_monitoring.realm.realm import Realm
 from sind_monitoring.realm.service_client import REPAIR, ServiceClient, UnreachableError
 from sind_monitoring.realm.state import ClusterRecord
 from sind_monitoring.render.environment import quoted
 from sind_monitoring.services import Source, collectors
+from sind_monitoring.stack import shipping
 from sind_monitoring.stack.targets import DEFAULT_INTERVAL, LONGEST_TIMEOUT, PROBE_JOB
 
 # A node and a service.
@@ -61,6 +64,21 @@ def reports(reach: ServiceClient, record: ClusterRecord, keys: Collection[Key]) 
         return Reports(stale=set(keys), trouble=str(error))
     _mark_dead_collectors(reach, found, keys)
     return found
+
+
+def log_faults(realm: Realm, reach: ServiceClient, cluster: str) -> list[str]:
+    """A sentence for each node whose lines are lost, or no longer shipped."""
+    faults = [
+        shipping.stall_fault({node: cause})
+        for node, cause in shipping.stalls(realm, reach.inventory, cluster).items()
+    ]
+    with suppress(SindError):  # `reports` tells of that.
+        faults += [
+            f"the journal of {labels['node']} overflowed, and {samples[-1][1]:.0f} or more lines are lost; "
+            f"see sind get logs {cluster} --node {labels['node']}"
+            for labels, samples in _query(reach, f"sind_node_log_lines_lost{{cluster={quoted(cluster)}}} > 0")
+        ]
+    return faults
 
 
 def _mark_dead_collectors(reach: ServiceClient, found: Reports, keys: Collection[Key]) -> None:

@@ -33,9 +33,9 @@ def status(realm: Realm, cluster: str) -> Status:
     keys = [(node, service) for node, services in daemons.items() for service in services]
     limit = LOOK_SECONDS + SECONDS_PER_NODE * len(nodes)
 
-    collected = Background(
-        {"": partial(collector.reports, reach, record, keys)} if record.spec.monitoring else {}
-    )
+    monitored = record.spec.monitoring is not None
+    collected = Background({"": partial(collector.reports, reach, record, keys)} if monitored else {})
+    logged = Background({"": partial(collector.log_faults, realm, reach, cluster)} if monitored else {})
     looks = {
         name: partial(_look, realm, node, daemons[name])
         for name, node in nodes.items()
@@ -48,9 +48,10 @@ def status(realm: Realm, cluster: str) -> Status:
     }
     evidence = verdict.Evidence(realm.names, record, nodes, probe_outputs, time.time())
     _ask_slurm(realm, evidence)
-    if record.spec.monitoring:
+    if monitored:
         late = Reports(stale=set(keys), trouble="prometheus does not answer; see sind get monitoring")
         evidence.reports = collected.results(end).get("", late)
+        evidence.log_faults = logged.results(end).get("", [])
         evidence.cut_off = _cut_off(reach, evidence, evidence.reports.failing, daemons)
     return verdict.conclude(evidence)
 

@@ -50,6 +50,7 @@ class Evidence:
     slurm_nodes: Mapping[str, SlurmNode] = field(default_factory=dict)
     pending: Sequence[QueuedJob] | None = None
     slurm_trouble: str = ""
+    log_faults: Sequence[str] = ()
 
     def container(self, node: str) -> str:
         return self.nodes[node].container.state if node in self.nodes else "missing"
@@ -127,7 +128,7 @@ def conclude(evidence: Evidence) -> Status:
         daemons=daemons,
         nodes=nodes,
         pending=None if evidence.pending is None else _pending(evidence.pending),
-        errors=list(dict.fromkeys([*faults, *notes])),
+        errors=list(dict.fromkeys([*faults, *notes, *evidence.log_faults])),
     )
 
 

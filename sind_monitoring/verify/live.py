@@ -15,10 +15,9 @@ from sind_monitoring.errors import InputError, SindError
 from sind_monitoring.parallel import together
 from sind_monitoring.query.jobs.history import Jobs
 from sind_monitoring.query.jobs.model import History
-from sind_monitoring.query.journals import JournalLogs
-from sind_monitoring.query.logs import logs, open_journals
+from sind_monitoring.query.logs import open_journals, with_loki
 from sind_monitoring.query.merged import MergedLogs
-from sind_monitoring.query.model import Logs, Metrics
+from sind_monitoring.query.model import Metrics
 from sind_monitoring.query.prometheus import metrics
 from sind_monitoring.realm.inventory import MISSING, Inventory, Node
 from sind_monitoring.realm.realm import NotMonitoredError, Realm
@@ -126,12 +125,12 @@ class _Look:
     """The last look at a cluster. It begins at the end of the subject's time, so it sees all of that."""
 
     def __init__(self, realm: Realm, inventory: Inventory, subject: Subject, cleanup: ExitStack) -> None:
-        self.realm, self.inventory, self.subject, self._cleanup = realm, inventory, subject, cleanup
+        self.realm, self.inventory, self.subject = realm, inventory, subject
         self.deadline = Deadline()
-        self.logs: Logs = logs(realm, inventory)
-        self._kind, self._client = realm.require_stack(inventory), realm.service_client(inventory)
+        self._journals = cleanup.enter_context(open_journals(realm, inventory))
+        self.logs = with_loki(self._journals, realm, inventory)
+        self._client = realm.service_client(inventory)
         self._slurm = Slurm(realm, subject.cluster, seconds=SCONTROL_SECONDS)
-        self._journals: JournalLogs | None = None
         self.missing: list[Finding] = []
         self.history: History | None = None
         self._samples: list[Sample] = []
@@ -178,10 +177,10 @@ class _Look:
 
     def data_gaps(self) -> list[Finding]:
         """Call it after reading the logs."""
-        for warning in dict.fromkeys(self._journals.warnings if self._journals else ()):
+        for warning in dict.fromkeys(self._journals.warnings):
             self._lacks(LOGS, "", "a journal could not be read in full", warning)
-        if isinstance(self.logs, MergedLogs) and self.logs.loki_failure:
-            self._lacks(LOGS, "", "loki cannot be read", str(self.logs.loki_failure))
+        for source, error in self.logs.failures.items() if isinstance(self.logs, MergedLogs) else ():
+            self._lacks(LOGS, "", f"{source} cannot be read", str(error))
         return self.missing
 
     @cached_property
@@ -194,20 +193,16 @@ class _Look:
 
     def _sync_logs(self) -> list[Finding]:
         """On the full stack the marker comes back through Loki, which proves that lines are shipped."""
-        collected, marker = self.logs, wait_for_data.Marker(self.realm.engine, self._members, self.deadline)
-
-        def open_reader() -> None:
-            self._journals = self._cleanup.enter_context(open_journals(self.realm, self.inventory))
-            self.logs = MergedLogs(self._journals, collected) if self._kind == "full" else self._journals
-
-        together(open_reader, marker.send)
+        marker = wait_for_data.Marker(self.realm.engine, self._members, self.deadline)
+        together(marker.send, self._journals.sources)  # The first question starts the journals' reader.
         _require(self.realm, self.inventory, *services.LOGS)
         # No marker can vouch for the reader of a node that is off.
         for title, cause in shipping.stalls(self.realm, self.inventory).items():
             if title.endswith(f".{self.subject.cluster}"):
                 summary = "alloy has stopped reading its journal; run sind upgrade monitoring"
                 self._lacks(LOGS, title.partition(".")[0], summary, cause)
-        silent = marker.silent(collected if self._kind == "full" else self.logs, self.subject.end)
+        collected = self.logs.loki if isinstance(self.logs, MergedLogs) else self.logs
+        silent = marker.silent(collected, self.subject.end)
         summary = "the node is silent; check its journald, and see sind get monitoring"
         return [self.subject.at_end(LOGS, "unknown", name, summary, cause) for name, cause in silent.items()]
 

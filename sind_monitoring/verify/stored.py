@@ -6,7 +6,7 @@ import msgspec
 
 from sind_monitoring.errors import SindError
 from sind_monitoring.query.jobs import stored
-from sind_monitoring.query.logs import logs
+from sind_monitoring.query.logs import open_logs
 from sind_monitoring.query.model import Logs, Metrics
 from sind_monitoring.query.prometheus import metrics
 from sind_monitoring.realm import state
@@ -37,7 +37,8 @@ def verify(realm: Realm, inventory: Inventory, run: Run, rules: Rules, since: fl
     except SindError as error:
         jobs = JobRecords(lack=error.cause)
     subject = snapshot.subject(run.realm, run.start, run.end, jobs).last(since)
-    return verdict(snapshot, subject, metrics(realm, inventory), logs(realm, inventory), rules)
+    with open_logs(realm, inventory) as lines:
+        return verdict(snapshot, subject, metrics(realm, inventory), lines, rules)
 
 
 def verdict(snapshot: Snapshot, subject: Subject, samples: Metrics, lines: Logs, rules: Rules) -> Verdict:

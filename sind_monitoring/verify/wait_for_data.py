@@ -8,6 +8,7 @@ from typing import TypeVar
 from sind_monitoring.engine.client import Engine
 from sind_monitoring.errors import SindError
 from sind_monitoring.parallel import each
+from sind_monitoring.query.loki import LokiLogs
 from sind_monitoring.query.model import SECOND, LogFilter, Logs, Metrics
 from sind_monitoring.realm.inventory import Node
 from sind_monitoring.verify.model import METRICS, Finding, moment
@@ -43,7 +44,7 @@ class Marker:
 
         each(through, self._nodes)
 
-    def silent(self, logs: Logs, since: float) -> dict[str, str]:
+    def silent(self, logs: Logs | LokiLogs, since: float) -> dict[str, str]:
         """Why the line has not come back, by node. `since` is any time before it was sent."""
         waiting = {node.name for node in self._nodes} - self._refused.keys()
 

@@ -20,7 +20,7 @@ _numbers = itertools.count()
 @pytest.fixture(scope="module")
 def container(engine, images):
     with journal_container(engine, images) as made:
-        yield engine, made
+        yield made
 
 
 @pytest.fixture

@@ -61,6 +61,10 @@ class Alloy:
             elif block.name == "prometheus.remote_write":
                 exports[name] = {"receiver": name}
                 writes += map(alloy_metrics.remote_write_config, block.all("endpoint"))
+            elif block.name == "prometheus.relabel":
+                exports[name] = {"receiver": name}
+                for write in writes:
+                    write["write_relabel_configs"][:0] = [rule.attributes for rule in block.all("rule")]
             elif block.name == "prometheus.scrape" and arguments["forward_to"]:
                 scrapes[name] = alloy_metrics.scrape_config(name, arguments)
             elif block.name == "loki.write":
@@ -89,8 +93,7 @@ class Alloy:
         samples = [("prometheus_scrape_targets_gauge", *pair) for pair in self.target_counts.items()]
         for name, writer in self.writers.items():
             samples += [(metric, name, value) for metric, value in list(writer.counters.items())]
-        own = "".join(f'{m}{{component_id="{name}",component_path="/"}} {v}\n' for m, name, v in samples)
-        return own + self.programs.queue_metrics()
+        return "".join(f'{m}{{component_id="{name}",component_path="/"}} {v}\n' for m, name, v in samples)
 
     def answer(self, method, path, params, body):
         if path == "/-/ready":

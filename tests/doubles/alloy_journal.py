@@ -46,7 +46,7 @@ class Writer:
 
 
 class Reader(threading.Thread):
-    """Like the real one, it opens its folder once and never tries again."""
+    """Like the real one, it opens its folder once, and saves its position before its lines are delivered."""
 
     def __init__(self, component, arguments, storage):
         super().__init__(daemon=True)
@@ -84,9 +84,9 @@ class Reader(threading.Thread):
                 if not streams:
                     journal.wait(200_000)
                     continue
+                self.position.write_text(cursor)
                 for writer in self.arguments["forward_to"]:
                     writer.send(streams)
-                self.position.write_text(cursor)
 
     def _stream(self, journal):
         fields = {

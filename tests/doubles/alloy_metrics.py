@@ -11,8 +11,6 @@ from urllib.request import urlopen
 
 AGENT = "127.0.0.1:19090"
 BLACKBOX = "127.0.0.1:19115"
-# The blocks of an endpoint that Prometheus spells as Alloy does.
-SAME_BLOCKS = ("basic_auth", "authorization", "metadata_config")
 
 
 def probe_targets(component, arguments):
@@ -33,12 +31,15 @@ def probe_targets(component, arguments):
 
 def scrape_config(component, arguments):
     """What prometheus.scrape does, with its defaults."""
+    legacy = arguments.get("metric_name_validation_scheme", "legacy") == "legacy"
     return {
         "job_name": component,
         "honor_labels": arguments.get("honor_labels", False),
         "honor_timestamps": arguments.get("honor_timestamps", True),
         "follow_redirects": arguments.get("follow_redirects", True),
         "scrape_interval": arguments.get("scrape_interval", "60s"),
+        "metric_name_validation_scheme": "legacy" if legacy else "utf8",
+        "metric_name_escaping_scheme": "underscores" if legacy else "allow-utf-8",
         "fallback_scrape_protocol": "PrometheusText0.0.4",
         "static_configs": [
             {
@@ -53,8 +54,6 @@ def scrape_config(component, arguments):
 def remote_write_config(endpoint):
     return {
         **endpoint.attributes,
-        **{name: one.attributes for name in SAME_BLOCKS for one in endpoint.all(name)},
-        **{"tls_config": {"ca": one.attributes["ca_pem"]} for one in endpoint.all("tls_config")},  # noqa: B035
         "write_relabel_configs": [rule.attributes for rule in endpoint.all("write_relabel_config")],
         "queue_config": {k: v for block in endpoint.all("queue_config") for k, v in block.attributes.items()},
     }
@@ -87,14 +86,6 @@ class Programs:
                 quiet,
             ]
         )
-
-    def queue_metrics(self):
-        try:
-            with urlopen(f"http://{AGENT}/metrics", timeout=5) as reply:
-                lines = reply.read().decode().splitlines(keepends=True)
-        except OSError:
-            return ""
-        return "".join(line for line in lines if line.startswith("prometheus_remote_storage_"))
 
     def _reload(self):
         # A hang-up would end an agent that is still starting.

@@ -162,7 +162,7 @@ def _http(docker, address, method, target):
         return 0, "".join(
             ["200\n", *(f'sind_node_oom_kills_total{{node="{name}"}} 0\n' for name in nodes)]
         ).encode()
-    elif path == "/metrics":
+    elif path == "/metrics" and server.name.endswith("-alloy"):
         groups = re.findall(
             r'relabel "(\w+)" {\n  targets = \[(.*?)\]\n', live["live/alloy/clusters.alloy"].decode(), re.S
         )

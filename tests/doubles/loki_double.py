@@ -6,6 +6,7 @@ import shutil
 import sys
 import threading
 import time
+from collections import Counter
 from pathlib import Path
 
 import yaml
@@ -15,7 +16,7 @@ TEXT = r'"(?:[^"\\]|\\.)*"'
 MATCHER = rf"(\w+)\s*(=~|!~|!=|=)\s*({TEXT})"
 FILTER = rf"\s*(\|=|\|~|!=|!~)\s*({TEXT})"
 LOG_QUERY = re.compile(rf"\{{(?P<matchers>(?:{MATCHER},?\s*)+)\}}(?P<filters>(?:{FILTER})*)\s*")
-COUNT = re.compile(r"sum\(count_over_time\((.*) \[(\d+)s\]\)\)")
+COUNT = re.compile(r"sum\(count_over_time\((.*) \[(\d+)ms\]\)\)")
 SECOND = 10**9
 MOST_LINES = 5000
 
@@ -62,7 +63,7 @@ def read(endpoint, params):
         moment, counted = nanoseconds(params, "time", end), COUNT.fullmatch(params["query"])
         if not counted and params["query"] != "vector(1)+vector(1)":
             raise ValueError(f"parse error : the double does not know {params['query']}")
-        count = len(select(counted[1], moment - int(counted[2]) * SECOND + 1, moment + 1)) if counted else 2
+        count = len(select(counted[1], moment - int(counted[2]) * 10**6 + 1, moment + 1)) if counted else 2
         samples = [{"metric": {}, "value": [moment / SECOND, str(count)]}] if count else []
         return {"resultType": "vector", "result": samples}
     if (limit := int(params.get("limit", 100))) > MOST_LINES:
@@ -74,11 +75,13 @@ def read(endpoint, params):
 
 
 def keep(push):
-    entries.update(
-        (int(moment), tuple(sorted(stream["stream"].items())), line)
-        for stream in push["streams"]
-        for moment, line in stream["values"]
-    )
+    """Like Loki, it moves lines of one time stamp a nanosecond apart, but only within a push."""
+    earlier = Counter()
+    for stream in push["streams"]:
+        labels = tuple(sorted(stream["stream"].items()))
+        for moment, line in stream["values"]:
+            entries.add((int(moment) + earlier[labels, moment], labels, line))
+            earlier[labels, moment] += config["limits_config"].get("increment_duplicate_timestamp", False)
 
 
 def answer(method, path, params, body):
@@ -93,6 +96,12 @@ def answer(method, path, params, body):
             keep(json.loads(body))
             file.write(body + b"\n")
         return 204, ""
+    if path == "/loki/api/v1/delete":
+        return (
+            (403, "deletion is not available")
+            if config["limits_config"].get("deletion_mode") == "disabled"
+            else (204, "")
+        )
     endpoint = path.removeprefix("/loki/api/v1/")
     if endpoint not in ("query", "query_range", "series"):
         return 404, "404 page not found\n"

@@ -65,6 +65,9 @@ class FakeStore:
             and filter.text.lower() in line.message.lower()
         )
 
+    def count(self, filter):
+        return len(list(self.lines(filter)))
+
     def gaps(self, filter):
         return [gap for gap in self.lost if gap.until > filter.start]
 

@@ -23,7 +23,7 @@ def shipped(journals, cluster, node):
 def test_one_journal_reads_alike_on_both_stacks(loki, engine, images):
     cluster = "agreement"
     with journal_container(engine, images) as container:
-        journals = Journals(engine, container, "/j")
+        journals = Journals(*container, "/j")
         for node in ("controller", "worker-0"):
             journals.write(f"{cluster}/{node}", [*map(as_sent, CORPUS), "x" * 300_000])
             loki.push(shipped(journals, cluster, node))

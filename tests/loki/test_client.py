@@ -1,9 +1,7 @@
 """The Loki client against a real Loki."""
 
 import itertools
-import time
 from collections import Counter
-from dataclasses import replace
 
 import pytest
 from hypothesis import HealthCheck, example, given, settings
@@ -144,24 +142,11 @@ def test_any_text_finds_itself_and_nothing_else(loki, cluster, line, text):
     assert list(loki.logs().lines(wanted)) == [found]
 
 
-def test_follow_gives_late_and_resent_lines_once(loki, cluster, line, monkeypatch):
-    monkeypatch.setattr(loki, "POLL_SECONDS", 0.05)
-    monkeypatch.setattr(loki, "RECENT_SECONDS", 1)
-
-    def now(message, ago=0, **names):
-        return replace(line(0, message, **names), time=time.time_ns() - ago * SECOND)
-
-    old = now("history", ago=2 * 3600, node="controller")
-    loki.push([old])
-    following = loki.logs().follow(LogFilter(cluster))
-    assert next(following) == old
-    fresh = now("fresh")
-    for sent in (
-        fresh,
-        replace(fresh, message="at the same time"),
-        now("a little late", ago=1, node="worker-1"),
-        now("from a node that was not read for long", ago=1800, node="worker-2"),
-        now("last"),
-    ):
-        push_singly(loki, [fresh, sent])
-        assert next(following) == sent
+def test_a_count_ends_to_the_nanosecond(loki, cluster, line):
+    sent = [line(-2 * HOUR, "a namesake's"), *(line(n, str(n)) for n in range(5))]
+    loki.push(sent[:1])
+    loki.push(sent[1:])
+    logs = loki.logs()
+    assert logs.count(LogFilter(cluster, end=sent[4].time)) == 4
+    assert logs.count(LogFilter(cluster, start=sent[1].time - HOUR, end=sent[4].time)) == 3
+    assert logs.count(LogFilter(cluster, start=sent[4].time, end=sent[1].time)) == 0

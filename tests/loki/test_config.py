@@ -56,6 +56,14 @@ def test_readiness_sees_a_node_s_line_from_its_start_on(loki, cluster, line):
     assert not checks.loki_has_line(cluster, "worker-0", started + 2)
 
 
+def test_no_job_can_delete_lines_and_queries_still_answer(loki, cluster, line):
+    sent = line(0, "evidence")
+    loki.push([sent])
+    wanted = {"query": f'{{cluster="{cluster}"}}', "start": sent.time // SECOND - 60}
+    assert loki.post("loki", "/loki/api/v1/delete", wanted).status == 403
+    assert (list(loki.logs().lines(LogFilter(cluster))), loki.logs().count(LogFilter(cluster))) == ([sent], 1)
+
+
 def test_a_huge_line_is_cut_where_the_lite_stack_cuts_it(loki, cluster, line):
     loki.push([line(0, "x" * 300_000)])
     assert [len(one.message) for one in loki.logs().lines(LogFilter(cluster))] == [MAX_MESSAGE]

@@ -186,7 +186,7 @@ def _has_type(value, kind, exports, needs):
 
 
 def relabel(labels, rules):
-    """Applies the two actions that sind uses. Whether its rules are right is for a real Prometheus to say."""
+    """Applies the actions that sind uses. Whether its rules are right is for a real Prometheus to say."""
     labels = dict(labels)
     for rule in rules:
         pattern = re.compile(rule.get("regex", "(.*)"), re.ASCII | re.DOTALL)
@@ -194,6 +194,8 @@ def relabel(labels, rules):
         text = rule.get("separator", ";").join(labels.get(name, "") for name in rule.get("source_labels", []))
         if action == "labeldrop":
             labels = {name: value for name, value in labels.items() if not pattern.fullmatch(name)}
+        elif action == "drop":
+            labels = {} if pattern.fullmatch(text) else labels
         elif action != "replace":
             raise ConfigError(f"the action {action} is not known here")
         elif match := pattern.fullmatch(text):

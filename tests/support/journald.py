@@ -1,7 +1,7 @@
 """Real journals without a cluster: journald writes them, in a container of the exporter's image."""
 
 import json
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager
 
 from sind_monitoring.engine.sidecar import sidecar
 from sind_monitoring.engine.types import ContainerSpec
@@ -59,9 +59,9 @@ ROTATE = "rotate"
 class Journals:
     """A tree of journals in the layout of a realm's volume. Trees with different roots share a container."""
 
-    def __init__(self, engine, container, root):
+    def __init__(self, engine, container, cleanup, root):
         self.engine, self.container, self.root = engine, container, root
-        self.logs = JournalLogs(engine, lambda: nullcontext(container), root)
+        self.logs = JournalLogs(engine, lambda: container, cleanup, root)
 
     def write(self, node, entries, *, cap="64M"):
         """`node` is `cluster/name`. An entry is a dict of fields, a bare message, or ROTATE."""
@@ -88,10 +88,11 @@ class Journals:
 
 @contextmanager
 def journal_container(engine, images):
+    """Yields the first three arguments of `Journals`."""
     spec = ContainerSpec(name="", image=images.own("exporter"), user="0", tmpfs={"/run": ""})
-    with sidecar(engine, spec) as container:
+    with sidecar(engine, spec) as container, ExitStack() as cleanup:
         assert engine.run(container, ["systemd-machine-id-setup"]).code == 0
-        yield container
+        yield engine, container, cleanup
 
 
 def as_sent(entry):

@@ -9,7 +9,7 @@ from sind_monitoring import parallel
 from sind_monitoring.engine.client import Engine
 from sind_monitoring.query.jobs.model import Job, seconds, submitted
 from sind_monitoring.query.levels import classify
-from sind_monitoring.query.logs import open_merged
+from sind_monitoring.query.logs import open_logs
 from sind_monitoring.query.model import SECOND, LogFilter, LogLine
 from sind_monitoring.realm.inventory import Node
 from sind_monitoring.realm.realm import Realm
@@ -102,7 +102,7 @@ def about(
     inventory, start = realm.inventory(), int(min(map(submitted, jobs)))
     test = concerns(jobs, every, whole_array=whole_array)
     if realm.run(inventory, cluster) or realm.record(cluster, inventory).spec.monitoring:
-        with open_merged(realm, inventory) as source:
+        with open_logs(realm, inventory) as source:
             return list(filter(test, source.lines(LogFilter(cluster, start=start * SECOND))))
     running = [node for node in inventory.cluster(cluster) if node.container.running]
     journals: Iterable[list[LogLine]] = parallel.each(

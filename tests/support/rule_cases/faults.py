@@ -1,9 +1,10 @@
-"""Cases for a daemon that is down, an OOM kill and a silent collector."""
+"""Cases for a daemon that is down, an OOM kill, a silent collector and lost lines."""
 
 from tests.support.rule_cases.story import NODES, WORKERS, Cases, alert
 
 CASES = Cases()
 KILLS = "sind_node_oom_kills_total"
+LOST = "sind_node_log_lines_lost"
 KILLED = alert("SindOOMKill", node="worker-1")
 
 
@@ -214,3 +215,16 @@ def alloy_restarts_without_a_deleted_cluster(story):
     probed(story)
     story.drop(marked=False)
     story.set("up", 1, 0, job="sind-exporter", cluster="another")
+
+
+@CASES.fires(alert("SindLogLinesLost", node="worker-1"), over=True)
+def a_flood_costs_lines(story):
+    probed(story)
+    story.set(LOST, 0, 0, node="worker-1")
+    story.set(LOST, 40_000, node="worker-1")
+
+
+@CASES.fires(alert("SindLogShippingStalled", node="worker-1"))
+def a_reader_has_ended(story):
+    probed(story)
+    story.set("sind_node_log_shipping_stalled", 1, node="worker-1")

@@ -13,9 +13,8 @@ def test_each_damaged_journal_is_recorded_as_missing_once(tmp_path, monkeypatch)
     run.log(100, "db", "mine.service", "still readable")
     run.store.warnings = ["a is damaged", "b is damaged", "a is damaged"]
     monkeypatch.setattr(export, "open_journals", lambda *_: nullcontext(run.store))
-    found = SimpleNamespace(
-        realm=None, inventory=None, stack="lite", scope=Scope("ci", "default", T0, T0 + 200)
-    )
+    lite = SimpleNamespace(require_stack=lambda _: "lite")
+    found = SimpleNamespace(realm=lite, inventory=None, scope=Scope("ci", "default", T0, T0 + 200))
     with open_spool(tmp_path) as spool:
         saving = export._Export(found, None, spool)
         saving.save_logs()

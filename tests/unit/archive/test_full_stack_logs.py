@@ -9,6 +9,7 @@ import pytest
 from sind_monitoring.archive import export
 from sind_monitoring.archive.spool import open_spool
 from sind_monitoring.errors import SindError
+from sind_monitoring.query.merged import MergedLogs
 from sind_monitoring.query.model import SECOND, Gap, LogFilter
 from tests.doubles.recorded_sources import T0, FakeRun
 
@@ -33,20 +34,22 @@ def loki():
 
 @pytest.fixture
 def save(journals, loki, monkeypatch, tmp_path):
-    monkeypatch.setattr(export, "LokiLogs", lambda _: loki.store)
+    monkeypatch.setattr(export, "with_loki", lambda kept, *_: MergedLogs(kept, loki.store))
     monkeypatch.setattr(export, "open_journals", lambda *_: nullcontext(journals.store))
     subject = SimpleNamespace(
-        realm=SimpleNamespace(service_client=lambda _: None),
+        realm=None,
         scope=SimpleNamespace(cluster="default", start=T0),
         inventory=None,
-        stack="full",
     )
 
     def saved():
         with open_spool(tmp_path) as spool:
             work = export._Export(subject, None, spool)
-            work.save_logs()
-            return [line.message for line in work.saved_logs().lines(LogFilter())], work.gaps
+            try:
+                work.save_logs()
+            finally:
+                saved.lines = [line.message for line in work.saved_logs().lines(LogFilter())]
+            return saved.lines, work.gaps
 
     return saved
 
@@ -68,4 +71,11 @@ def test_without_loki_the_journals_are_saved_with_a_warning(save, loki, monkeypa
     monkeypatch.setattr(export.log, "warning", lambda text, *values: warnings.append(text % values))
     loki.store.logs_failure = SindError("loki is stopped", "start it")
     assert save() == (["skipped", "in both"], [ROTATION])
-    assert warnings[0] == "loki is stopped; reading the nodes' journals instead"
+    assert warnings[0] == "loki is stopped; reading only the journals"
+
+
+def test_without_the_journals_lokis_lines_are_saved_and_the_lack_is_told(save, journals):
+    journals.store.logs_failure = SindError("the reader's image is missing")
+    with pytest.raises(SindError, match="the reader's image is missing"):
+        save()
+    assert save.lines == ["rotated"]

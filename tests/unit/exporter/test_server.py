@@ -89,6 +89,7 @@ def test_a_scrape_holds_one_clusters_series_each_with_its_place(running):
     assert [(s.name, s.labels.get("action"), s.value) for s in samples if s.labels["node"] == "db"] == [
         ("sind_node_up", None, 0),
         ("sind_node_power_action_timestamp_seconds", "cut", 1700000000.5),
+        ("sind_node_log_lines_lost", None, 0),
     ]
     assert "# TYPE sind_job_cpu_seconds_total counter\n" in running.get("/metrics").text
     intervals = [s.value for s in running.samples("/metrics") if s.name.startswith("sind_cluster_")]

@@ -295,3 +295,18 @@ def test_a_delete_whose_stack_takes_no_reload_advises_no_flag_that_it_lacks(dock
     monkeypatch.setattr(change, "reroute", too_slow)
     said = sind(docker, "delete cluster other").stderr
     assert "prometheus is not ready; repair it with sind upgrade monitoring" in said
+
+
+@pytest.mark.parametrize("upgrade", ["upgrade monitoring", "upgrade monitoring --stack lite"])
+def test_alloy_stops_while_its_stores_still_run(upgrade):
+    def intercept(called, arguments, perform):
+        if called == "stop":
+            stops.append(arguments[0])
+        return perform()
+
+    docker, stops = realm_after(MONITORED, "upgrade monitoring --stack full").copy(), []
+    docker.moved_tags |= {"grafana/alloy", "grafana/loki", "prom/prometheus"}
+    docker.intercept = intercept
+    sind(docker, upgrade)
+    assert stops[0] == "lab-alloy"
+    assert {"lab-loki", "lab-prometheus"} <= set(stops[1:])

@@ -1,31 +1,54 @@
 from dataclasses import replace
+from itertools import islice
 
 import pytest
 
+from sind_monitoring.errors import SindError
 from sind_monitoring.query.merged import MergedLogs
-from sind_monitoring.query.model import LogFilter, LogLine
+from sind_monitoring.query.model import SECOND, Gap, LogFilter, LogLine
+
+ALL = LogFilter()
 
 
-class FakeSource(list):
-    """Gives all its lines, whatever the filter."""
+class FakeSource:
+    """Heeds only a filter's times. `follow` gives the lines, and then those that are yet to come."""
 
-    def lines(self, filter, *, newest_first):
-        return reversed(self) if newest_first else iter(self)
+    def __init__(self, held=(), *, rotations=(), to_come=(), failure=None):
+        self.held = sorted(held, key=lambda one: one.time)
+        self.rotations, self.to_come, self.failure = rotations, to_come, failure
+
+    def lines(self, filter, *, newest_first=False):
+        if self.failure:
+            raise SindError(self.failure)
+        found = [one for one in self.held if (filter.start or 0) <= one.time < (filter.end or 2**63)]
+        return iter(found[::-1] if newest_first else found)
+
+    def count(self, filter):
+        return len(list(self.lines(filter)))
+
+    def follow(self, filter):
+        return iter([*self.lines(filter), *self.to_come])
+
+    def gaps(self, filter):
+        return list(self.rotations)
 
 
 def line(microsecond, message, node="worker-0", cluster="default"):
     return LogLine(microsecond * 1000, cluster, node, "worker", "a.service", "info", message)
 
 
-def merged(kept, shipped, **options):
-    journals = FakeSource(kept)
-    loki = FakeSource([replace(one, time=one.time + number) for number, one in enumerate(shipped)])
-    return [one.message for one in MergedLogs(journals, loki).lines(LogFilter(), **options)]
+def pushed(*pushes):
+    """Loki moves the lines of one time stamp a nanosecond apart, and starts again with each push."""
+    return FakeSource(replace(one, time=one.time + n) for push in pushes for n, one in enumerate(push))
+
+
+def merged(kept, loki, **options):
+    return [one.message for one in MergedLogs(FakeSource(kept), loki).lines(ALL, **options)]
 
 
 def test_a_line_that_either_source_holds_comes_once():
     rotated, both, skipped, later, unshipped = (line(n, message) for n, message in enumerate("abcde"))
-    sources = [both, skipped, later, unshipped], [rotated, both, later]
+    sources = [both, skipped, later, unshipped], pushed([rotated, both, later])
     assert merged(*sources) == list("abcde")
     assert merged(*sources, newest_first=True, limit=4) == list("edcb")
 
@@ -33,14 +56,59 @@ def test_a_line_that_either_source_holds_comes_once():
 @pytest.mark.parametrize(
     ("kept", "shipped", "shown"),
     [
-        ([line(1, "a"), line(1, "a")], [line(1, "a"), line(1, "a")], ["a", "a"]),
-        ([line(1, "long mess")], [line(1, "long message")], ["long mess"]),
+        ([line(1, "a"), line(1, "a")], [line(1, "a")], ["a", "a"]),
+        ([line(1, "a" * 5000)], [line(1, "a" * 4000)], ["a" * 5000]),
+        ([line(1, "a\ufffdb")], [line(1, "a  b")], ["a\ufffdb"]),
         ([line(1, "a")], [line(1, "a"), line(1, "a")], ["a"]),
-        ([line(1, "b")], [line(1, "a"), line(1, "b")], ["b", "a"]),
+        ([line(1, "b")], [line(1, "a"), line(1, "b")], ["a", "b"]),
+        ([line(1000, "a")], [line(1, "a"), line(1000, "a")], ["a", "a"]),
         ([line(1, "a")], [line(1, "a", node="db")], ["a", "a"]),
         ([line(1, "a")], [line(1, "a", cluster="other")], ["a", "a"]),
     ],
-    ids=["logged twice", "cut otherwise", "sent twice", "rotated between", "two nodes", "two clusters"],
+    ids=[
+        "logged twice",
+        "cut otherwise",
+        "mended otherwise",
+        "sent twice",
+        "rotated within a burst",
+        "rotated before its like",
+        "two nodes",
+        "two clusters",
+    ],
 )
-def test_lines_of_one_microsecond(kept, shipped, shown):
-    assert merged(kept, shipped) == shown
+def test_lines_that_are_alike(kept, shipped, shown):
+    assert merged(kept, pushed(shipped)) == shown
+    assert merged(kept, pushed(shipped), newest_first=True) == shown[::-1]
+
+
+@pytest.mark.parametrize("microsecond", [1, 99])
+def test_a_burst_that_loki_has_spread_and_shuffled_comes_once_and_in_order(microsecond):
+    burst = [line(microsecond, str(number)) for number in range(9000)]
+    loki, wanted = pushed(burst[:3000], burst[3000:]), [one.message for one in burst]
+    assert merged(burst, loki) == wanted
+    assert merged(burst, loki, newest_first=True) == wanted[::-1]
+
+
+def test_only_what_neither_source_holds_is_counted():
+    namesake, shipped, *burst = line(1, "old"), line(2000, "a"), *(line(5000, text) for text in "bcd")
+    rotation = Gap("default", "worker-0", burst[0].time, entries=7, since=1000 * 1000)
+    journals = FakeSource(burst[2:], rotations=[rotation])
+    assert MergedLogs(journals, pushed([namesake], [shipped], burst)).gaps(ALL) == [
+        replace(rotation, entries=4)
+    ]
+
+
+def test_following_begins_with_what_only_loki_holds():
+    rotated, both, unshipped, new = (line(n * SECOND // 1000, text) for n, text in enumerate("abcd", 1))
+    journals = FakeSource([both, unshipped], to_come=[new])
+    following = MergedLogs(journals, pushed([rotated, both])).follow(ALL)
+    assert [one.message for one in islice(following, 5)] == list("abcd")
+
+
+def test_one_source_may_fail_but_not_both():
+    assert merged([line(1, "a")], FakeSource(failure="loki is stopped")) == ["a"]
+    view = MergedLogs(FakeSource(failure="no reader"), FakeSource([line(1, "a")]))
+    assert (list(view.lines(ALL)), list(view.failures)) == ([line(1, "a")], ["the journals"])
+    view.loki.failure = "loki is stopped"
+    with pytest.raises(SindError, match="loki is stopped"):
+        list(view.lines(ALL))

@@ -64,11 +64,6 @@ def test_an_alertmanager_gets_one_clusters_alerts_and_replaces_no_container(kind
     assert "/sind/state" in [mount.target for mount in container.mounts]
 
 
-def test_prometheus_of_the_full_stack_forwards_no_series():
-    sender = replace(SMALL, monitoring=Monitoring(remote_write=PAGER))
-    assert reloaded("full", sender)["remote_write"] == []
-
-
 @pytest.mark.parametrize(
     ("url", "complaint", "said"),
     [

@@ -67,6 +67,35 @@ def test_neither_stack_takes_a_targets_own_time_stamps():
     assert [each["honor_timestamps"] for each in (*full, *lite)] == [False] * 2 * len(GROUPS)
 
 
+def test_a_name_that_is_not_ascii_fails_no_scrape():
+    scrapes = [b.attributes for b in alloy_components(BUSY).values() if b.name == "prometheus.scrape"]
+    assert [each["metric_name_validation_scheme"] for each in scrapes] == ["utf8"] * len(GROUPS)
+
+
+def test_an_ended_scrape_marks_its_series_stale_unless_its_target_is_back():
+    controller, worker = SMALL.nodes
+    again = replace(SMALL, nodes=(controller, replace(worker, container_id="new")))
+
+    def stored(name, *, scraped_in, arriving_in):
+        """The labels that Prometheus gets for a sample, or a stale marker, of the worker's probe."""
+        probes = alloy_components(plan("full", scraped_in))["discovery.relabel.probes"].attributes["targets"]
+        (target,) = (one for one in probes if one["node"] == worker.name)
+        now = alloy_components(plan("full", arriving_in))
+        (endpoint,) = now["prometheus.remote_write.prometheus"].all("endpoint")
+        rules = [*now["prometheus.relabel.current"].all("rule"), *endpoint.all("write_relabel_config")]
+        return alloy_config.relabel(target | {"__name__": name}, [rule.attributes for rule in rules])
+
+    series = stored("probe_success", scraped_in=SMALL, arriving_in=SMALL)
+    assert "sind_alloy_scrape" not in series
+    assert stored("probe_success", scraped_in=again, arriving_in=again) == series
+    assert (
+        stored("probe_success", scraped_in=SMALL, arriving_in=replace(SMALL, nodes=(controller,))) == series
+    )
+    assert stored("probe_success", scraped_in=SMALL, arriving_in=again) == {}
+    assert stored("up", scraped_in=SMALL, arriving_in=replace(SMALL, created=1)) == {}
+    assert stored("may_not_come_back", scraped_in=SMALL, arriving_in=again)["node"] == worker.name
+
+
 def test_both_stacks_probe_with_the_same_modules():
     embedded = alloy_components(BUSY)["prometheus.exporter.blackbox.probes"].attributes["config"]
     assert [embedded] == list(service(plan("lite"), "blackbox").files.values())

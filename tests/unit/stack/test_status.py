@@ -157,3 +157,15 @@ def test_the_cause_of_a_refusal_is_read_from_a_real_lokis_output(tmp_path):
     assert shipping.loki_cause(output.replace("disk usage", "")) == (
         "it answers 500: rpc error: code = Unknown desc = Ingester is shutting down"
     )
+
+
+def test_alloy_is_given_time_to_send_what_it_holds():
+    def counters():
+        attempts = next(answers)
+        text = f"loki_write_request_size_bytes_count 2\nloki_write_request_duration_seconds_count {attempts}"
+        return Reply(200, text.encode())
+
+    stack, answers = FakeStack(plan("full", SMALL)), iter([1, 1, 2, "not asked again"])
+    stack.faults["alloy", "/metrics"] = counters
+    shipping.wait_until_sent(stack, 3600)
+    assert next(answers) == "not asked again"

@@ -88,6 +88,7 @@ def test_both_collectors_get_the_same_targets(group):
     full = alloy_components(plan("full", SMALL, EVERY_ROLE))[f"discovery.relabel.{group}"].attributes[
         "targets"
     ]
+    assert len({target.pop("sind_alloy_scrape") for target in full}) == len(full)
     if group == "probes":
         for target in lite:
             assert (target.pop("__address__"), target.pop("__metrics_path__")) == (
