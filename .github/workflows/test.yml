@@ -50,7 +50,21 @@ jobs:
           }
           take loki /usr/bin/loki SIND_TEST_LOKI
           take alloy /bin/alloy SIND_TEST_ALLOY_PARSER
+      - name: Check Alloy's config with its own validator
+        run: |
+          sind render --monitoring --stack full --out "$RUNNER_TEMP"/files
+          cp "$RUNNER_TEMP"/files/stack/live/alloy/clusters.alloy "$RUNNER_TEMP/files/stack/alloy/etc/alloy/sind/"
+          "$RUNNER_TEMP/alloy" validate "$RUNNER_TEMP/files/stack/alloy/etc/alloy/sind"
       - run: scripts/test
+        env:
+          SIND_TEST_SCREENSHOTS: ${{ runner.temp }}/screenshots
+      - name: Keep the pictures of Grafana's dashboards
+        if: always()
+        uses: actions/upload-artifact@v6
+        with:
+          name: dashboards
+          path: ${{ runner.temp }}/screenshots
+          if-no-files-found: error
 
   first-build:
     name: A user's first build, from ${{ matrix.base }}

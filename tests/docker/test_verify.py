@@ -7,8 +7,8 @@ import pytest
 
 from sind_monitoring.realm.realm import Realm
 from sind_monitoring.verify import job_errors, refusals
-from tests.support.doubles import full_stack_environment
 from tests.support.sind import eventually
+from tests.support.verdicts import having, verify
 
 MONITORING = {"interval": "5s"}
 PASSWORD = "Tr0ub4dor-horse"
@@ -35,19 +35,6 @@ def roles(module_realm):
         {"monitoring": MONITORING, "nodes": NODES, "users": ["alice"], "slurm": slurm}, "--stack", "lite"
     )
     return sind
-
-
-def verify(sind, *arguments, code=0):
-    result = sind.run("verify", *arguments, "-o", "json", code=None)
-    assert result.stdout, result.stderr
-    verdict = json.loads(result.stdout)
-    faults = [line for one in verdict["findings"] if not one["reason"] for line in one["evidence"]]
-    assert result.returncode == code, "\n".join(faults)
-    return verdict
-
-
-def having(verdict, status):
-    return {(one["check"], one["node"]) for one in verdict["findings"] if one["status"] == status}
 
 
 def test_a_fresh_cluster_passes_with_nothing_allowed(roles):
@@ -168,13 +155,3 @@ def test_neither_a_deleted_namesake_nor_a_neighbour_counts(roles, engine):
     assert verdict["findings"] == []
     # Prometheus went on probing the first for up to five seconds.
     assert verdict["start"] > Realm(engine, roles.realm).state().dropped["twin"] + 5
-
-
-def test_the_full_stack_with_doubles_of_alloy_and_loki(new_realm, engine):
-    sind = new_realm(env=full_stack_environment())
-    sind.create({"monitoring": MONITORING}, "--stack", "full")
-    sind.sh("echo 'error: just now' | systemd-cat", node="worker-0")
-    verdict = verify(sind, "--allow", "just now")
-    assert [(one["status"], one["node"]) for one in verdict["findings"]] == [("allowed", "worker-0")]
-    engine.kill(f"{sind.realm}-alloy")
-    assert having(verify(sind, "--allow", ".", code=3), "unknown") >= {("logs", ""), ("metrics", "")}

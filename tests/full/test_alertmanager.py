@@ -1,11 +1,11 @@
-"""The makers' Prometheus judges what the makers' Alloy collects, and tells a real Alertmanager."""
+"""Prometheus judges what real Alloy collects, and tells a real Alertmanager."""
 
 from tests.docker.test_forwarding import cluster
 from tests.support import alertmanager
 from tests.support.sind import eventually
 
 
-def test_a_fault_of_one_cluster_fires_and_is_resolved(makers_images, sind, engine, images):
+def test_a_fault_of_one_cluster_fires_and_is_resolved(sind, engine, images):
     sind.create(cluster("quiet"), "--stack", "full")
     started = sind.container("prometheus")["State"]["StartedAt"]
     with alertmanager.running(sind, engine, images) as pager:

@@ -1,4 +1,4 @@
-"""The Docker tier's tests of `sind export` and `sind open`, with a run on the makers' images."""
+"""The Docker tier's tests of `sind export` and `sind open`, with a run on real Alloy and Loki."""
 
 import pytest
 
@@ -8,7 +8,7 @@ run, opened = lite.run, lite.opened
 
 
 @pytest.fixture(scope="module")
-def stack(makers_images):
+def stack():
     return "full"
 
 

@@ -2,6 +2,7 @@
 
 import json
 import re
+import time
 
 import pytest
 
@@ -12,11 +13,12 @@ from tests.support.grafana_json import VARIABLE, interpolate, panels
 from tests.support.sind import eventually
 from tests.support.workload import submitted
 
+pytestmark = pytest.mark.usefixtures("real_grafana")
 each_board = pytest.mark.parametrize("board", load.builtin(), ids=lambda board: board.uid)
 
 
 @pytest.fixture(scope="module")
-def reach(full, engine):
+def reach(real_grafana, full, engine):
     """The way to Grafana, while a job runs and after an error and a warning were logged."""
     full.sh("echo 'error: on purpose' | systemd-cat; echo 'warning: on purpose' | systemd-cat")
     with submitted(full, "kept = hold(20)") as job:
@@ -95,3 +97,19 @@ def test_the_dashboard_command_leads_to_grafana(full):
         url = command.stdout.readline()
         command.terminate()
     assert re.match(rf"http://[\d.]+:\d+/d/sind-cluster\?var-realm={full.realm}&var-cluster=default&", url)
+
+
+def test_grafana_opens_on_the_cluster_dashboard(reach):
+    assert "/d/sind-cluster" in reach.get("grafana", "/api/dashboards/home").text
+
+
+def test_grafana_queries_both_datasources(reach):
+    queries = [
+        {"refId": "A", "datasource": {"uid": "sind-prometheus"}, "expr": "up", "instant": True},
+        {"refId": "B", "datasource": {"uid": "sind-loki"}, "expr": '{cluster="default"}', "maxLines": 5},
+    ]
+    now = int(time.time() * 1000)
+    body = json.dumps({"from": str(now - 3_600_000), "to": str(now), "queries": queries}).encode()
+    reply = reach.request("grafana", "POST", "/api/ds/query", body=body, content_type="application/json")
+    assert reply.ok, reply.text
+    assert all(reply.json()["results"][name]["frames"][0]["data"]["values"][0] for name in "AB")

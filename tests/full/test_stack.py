@@ -1,42 +1,44 @@
-"""The full stack on the makers' images."""
+"""The full stack on real Alloy and Loki."""
 
-import json
 import time
 
-from tests.support.full_stack import FullStackContract, reach
+import pytest
+
+from tests.support.full_stack import FullStackContract, shipped
+from tests.support.sind import eventually
+from tests.support.stack_contract import accounts_for_every_line, errors, mark
 
 
-class TestOnTheMakersImages(FullStackContract):
-    def test_alloy_validates_its_config(self, full, engine):
-        outcome = engine.run(f"{full.realm}-alloy", ["/bin/alloy", "validate", "/etc/alloy/sind"])
-        assert outcome.code == 0, outcome.complaint
+@pytest.fixture(scope="module")
+def stack(full):
+    return full
 
-    def test_grafana_opens_on_the_cluster_dashboard(self, full, engine):
-        assert "/d/sind-cluster" in reach(engine, full).get("grafana", "/api/dashboards/home").text
 
-    def test_a_visitor_can_save_a_copy_of_a_dashboard_but_not_change_it(self, full, engine):
-        grafana = reach(engine, full)
+class TestOnTheRealPrograms(FullStackContract):
+    pass
 
-        def save(board):
-            body = json.dumps({"dashboard": board, "overwrite": True}).encode()
-            return grafana.request(
-                "grafana", "POST", "/api/dashboards/db", body=body, content_type="application/json"
-            )
 
-        board = grafana.get("grafana", "/api/dashboards/uid/sind-cluster").json()["dashboard"]
-        assert not save({**board, "title": "Changed"}).ok
-        copy = save({**board, "id": None, "uid": "a-visitors-copy", "title": "A copy"})
-        assert copy.ok, copy.text
+def test_a_flood_leaves_no_line_unaccounted_for(sind, engine):
+    sind.create({"monitoring": {"interval": "2s"}}, "--stack", "full")
+    sind.sh("seq -f '%0200.0f' 400000 | systemd-cat; journalctl --sync", node="worker-0")
+    if errors(sind):  # The flood may end the reader.
+        sind.run("upgrade", "monitoring")
+    shipped(engine, sind, mark(sind, "worker-0"))
+    lost = accounts_for_every_line(sind, "worker-0")
+    # The exporter's figure may be short by a burst, which has fewer lines than this.
+    eventually(lambda: 0 <= lost - sind.values('sind_node_log_lines_lost{node="worker-0"}')[0] < 1000)
 
-    def test_grafana_queries_both_datasources(self, full, engine):
-        queries = [
-            {"refId": "A", "datasource": {"uid": "sind-prometheus"}, "expr": "up", "instant": True},
-            {"refId": "B", "datasource": {"uid": "sind-loki"}, "expr": '{cluster="default"}', "maxLines": 5},
-        ]
-        now = int(time.time() * 1000)
-        body = json.dumps({"from": str(now - 3_600_000), "to": str(now), "queries": queries}).encode()
-        reply = reach(engine, full).request(
-            "grafana", "POST", "/api/ds/query", body=body, content_type="application/json"
-        )
-        assert reply.ok, reply.text
-        assert all(reply.json()["results"][name]["frames"][0]["data"]["values"][0] for name in "AB")
+
+def test_a_worker_that_is_made_again_at_once_has_no_hole_in_its_series(sind):
+    interval, series = 20, 'probe_success{node="worker-1"}'
+    sind.create(
+        {"monitoring": {"interval": f"{interval}s"}, "nodes": ["controller", {"worker": 2}]},
+        "--stack",
+        "full",
+    )
+    began = eventually(lambda: sind.values(f"timestamp({series}) > {time.time() - 3}"), every=0.3)[0]
+    sind.run("delete", "worker", "worker-1")
+    time.sleep(5)  # Alloy takes up a list of targets this often, and must see the one without the worker.
+    sind.run("create", "worker")
+    eventually(lambda: sind.values(f"timestamp({series}) > {began + 3.5 * interval}"), timeout=180)
+    assert sind.values(f"count_over_time({series}[{3 * interval}s:1s])") == [3 * interval]

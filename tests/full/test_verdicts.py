@@ -1,13 +1,13 @@
-"""The Docker tier's tests of `sind verify`, on the makers' images."""
+"""The Docker tier's tests of `sind verify`, on real Alloy and Loki."""
 
 import pytest
 
 from tests.docker import test_verify as lite
-from tests.docker.test_verify import having, verify
+from tests.support.verdicts import having, verify
 
 
 @pytest.fixture(scope="module")
-def roles(makers_images, module_realm):
+def roles(module_realm):
     sind = module_realm()
     sind.create({"monitoring": lite.MONITORING, "nodes": lite.NODES}, "--stack", "full")
     return sind
@@ -38,5 +38,5 @@ def test_a_deleted_workers_last_error_counts_once(roles):
     assert [one["count"] for one in verdict["findings"] if "last words" in one["summary"]] == [1]
 
 
-def test_no_namesake_counts(roles):
-    lite.test_neither_a_deleted_namesake_nor_a_neighbour_counts(roles)
+def test_no_namesake_counts(roles, engine):
+    lite.test_neither_a_deleted_namesake_nor_a_neighbour_counts(roles, engine)

@@ -1,7 +1,7 @@
 """What the lite stack collects from a cluster with a database."""
 
-from tests.support.full_stack import SLURM_JOBS, status
 from tests.support.sind import eventually
+from tests.support.stack_contract import SLURM_JOBS, status
 
 
 def test_every_daemon_is_probed_and_every_endpoint_scraped(shared):
