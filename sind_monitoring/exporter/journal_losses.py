@@ -23,8 +23,8 @@ FAMILIES = {
     "sind_node_log_shipping_stalled": "1 while the journal has rotated, and Loki has no line that it holds.",
 }
 PERIOD_SECONDS = 2
-# How long a count that has stopped changing is trusted.
-SETTLED_SECONDS = 60
+# How often Loki is asked about a node whose lines do not arrive.
+STALLED_SECONDS = 6
 # journald gives a burst of lines one time stamp, and Loki adds a nanosecond for each. None is this long.
 BURST_NANOSECONDS = 100_000
 
@@ -52,7 +52,7 @@ class Loss(NamedTuple):
 class Losses:
     def __init__(self, listing: Listing, root: str) -> None:
         self._listing, self._root = listing, root
-        # By container: its last rotation, what that lost, and until when that is trusted.
+        # By container: its last rotation, what that lost, and when Loki was asked.
         self._known: dict[str, tuple[Rotation | None, Loss, float]] = {}
 
     def watch(self) -> None:
@@ -67,14 +67,12 @@ class Losses:
         for cluster in self._listing.clusters():
             folders = {node.name: node for node in journal_files.live_nodes(self._root, cluster.name)}
             for node in cluster.nodes:
-                before, loss, trusted = self._known.get(node.container_id, (None, Loss(), 0.0))
+                before, loss, asked = self._known.get(node.container_id, (None, Loss(), 0.0))
                 dropped = rotation(folders[node.name]) if node.name in folders else None
-                if dropped and (dropped != before or now > trusted):
+                if dropped and (dropped != before or (loss.stalled and now >= asked + STALLED_SECONDS)):
                     with suppress(OSError, HTTPException, ValueError, LookupError):
-                        last, loss = loss, _loss(cluster, node.name, dropped)
-                        trusted = now + SETTLED_SECONDS * ((dropped, loss) == (before, last))
-                        before = dropped
-                known[node.container_id] = before, loss, trusted
+                        before, loss, asked = dropped, _loss(cluster, node.name, dropped), now
+                known[node.container_id] = before, loss, asked
         self._known = known
 
     def samples(self, cluster: Cluster) -> Iterator[Sample]:
@@ -103,9 +101,10 @@ def _loss(cluster: Cluster, node: str, dropped: Rotation) -> Loss:
     if not cluster.loki:
         return Loss(dropped.entries)
     streams, until = f'{{cluster="{cluster.name}", node="{node}"}}', dropped.until + BURST_NANOSECONDS
+    # Alloy sends in order, so once a later line is there, the count is final.
+    later = _ask(cluster.loki, "query_range", query=streams, start=until, limit=1)
     count = f"sum(count_over_time({streams}[{(until - dropped.since) // 10**6 + 1}ms]))"
     shipped = sum(int(row["value"][1]) for row in _ask(cluster.loki, "query", query=count, time=until))
-    later = _ask(cluster.loki, "query_range", query=streams, start=until, limit=1)
     return Loss(max(dropped.entries - shipped, 0), not later)
 
 

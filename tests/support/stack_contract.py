@@ -161,7 +161,9 @@ class StackContract:
         with stopped(engine, stack, "alloy"):
             stack.sh("seq 1500 | systemd-cat; journalctl --sync", node="worker-0")
             rotate_away(stack, "worker-0")
-        assert accounts_for_every_line(stack, "worker-0") >= 1500
-        eventually(lambda: stack.values('sind_node_log_lines_lost{node="worker-0"} >= 1500'))
+        lost = accounts_for_every_line(stack, "worker-0")
+        assert lost >= 1500
+        # Loki's lines at the time of the rotation, which are a few, may be taken off as well.
+        eventually(lambda: stack.values(f'abs(sind_node_log_lines_lost{{node="worker-0"}} - {lost}) < 5'))
         assert any("journal of worker-0 overflowed" in error for error in stack.json("status")["errors"])
         assert len(arrived(stack, mark(stack, "worker-0"))) == 1

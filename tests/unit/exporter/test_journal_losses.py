@@ -3,7 +3,7 @@ import os
 import pytest
 
 from sind_monitoring.exporter import journal_losses
-from sind_monitoring.exporter.journal_losses import SETTLED_SECONDS, Losses
+from sind_monitoring.exporter.journal_losses import STALLED_SECONDS, Losses
 from sind_monitoring.exporter.listing import Cluster, Node
 
 MADE = 1_700_000_000
@@ -75,9 +75,12 @@ def test_what_loki_got_of_this_node_is_not_lost(tmp_path, loki):
     journal.rotated(5001, 10)
     loki.count = 3000
     assert journal.figures() == [2000]
-    assert loki.asked[0] == 'sum(count_over_time({cluster="dev", node="worker-0"}[10001ms]))'
-    loki.count = 5020
-    assert journal.figures(1) == [0]
+    assert loki.asked[-1] == 'sum(count_over_time({cluster="dev", node="worker-0"}[10001ms]))'
+    assert (journal.figures(3600), len(loki.asked)) == ([2000], 2)
+    loki.count = 6020
+    next(journal.folder.iterdir()).unlink()
+    journal.rotated(6001, 20)
+    assert journal.figures(3601) == [0]
 
 
 def test_a_reader_that_has_ended_shows_until_it_reads_again(tmp_path, loki):
@@ -85,9 +88,9 @@ def test_a_reader_that_has_ended_shows_until_it_reads_again(tmp_path, loki):
     journal.rotated(5001, 10)
     loki.reading = False
     assert [journal.figures(now) for now in range(1, 6)] == [[5000, 1]] * 5
-    assert len(loki.asked) == 4
+    assert len(loki.asked) == 2
     loki.reading = True
-    assert journal.figures(SETTLED_SECONDS + 5) == [5000]
+    assert journal.figures(STALLED_SECONDS + 1) == [5000]
 
 
 def test_a_loki_that_is_away_makes_up_no_loss(tmp_path, loki):
