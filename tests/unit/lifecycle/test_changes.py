@@ -305,7 +305,8 @@ def test_alloy_stops_while_its_stores_still_run(upgrade):
         return perform()
 
     docker, stops = realm_after(MONITORED, "upgrade monitoring --stack full").copy(), []
-    docker.moved_tags |= {"grafana/alloy", "grafana/loki", "prom/prometheus"}
+    in_use = (one.body["Image"] for one in docker.all_containers.values() if "sind.service" in one.labels)
+    docker.moved_tags |= {image.partition(":")[0] for image in in_use}
     docker.intercept = intercept
     sind(docker, upgrade)
     assert stops[0] == "lab-alloy"
