@@ -1,11 +1,10 @@
 """What Slurm's database holds before slurmctld starts: QOS, accounts and users. Nothing here needs Docker."""
 
 from sind_monitoring.config import limits, slurmconf
-from sind_monitoring.config.model import Account, ClusterSpec, Limits, Qos, User
+from sind_monitoring.config.model import DEFAULT_ACCOUNT, Account, ClusterSpec, Limits, Qos, User
 from sind_monitoring.render.environment import render
 
 DATABASE = "slurm_acct_db"
-DEFAULT_ACCOUNT = "users"
 DEFAULT_QOS = "normal"
 
 

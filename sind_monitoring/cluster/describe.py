@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from sind_monitoring.cluster.context import HOME_FOLDER, STATE_FOLDER
+from sind_monitoring.cluster.mounts import CVMFS
 from sind_monitoring.config.roles import ROLES
 from sind_monitoring.engine.types import EngineError, Mount, Network
 from sind_monitoring.errors import SindError
@@ -14,7 +15,9 @@ from sind_monitoring.realm.inventory import MISSING, Inventory, Node
 from sind_monitoring.realm.journals import NODE_JOURNAL
 from sind_monitoring.realm.mesh import DNS
 from sind_monitoring.realm.names import CONFIG_FOLDER, MUNGE_FOLDER
+from sind_monitoring.realm.node_dirs import NODE_DIR
 from sind_monitoring.realm.realm import Realm
+from sind_monitoring.records import incident_log
 from sind_monitoring.services import STACKS
 
 Json = dict[str, Any]
@@ -139,14 +142,22 @@ def _mounts(realm: Realm, controller: Node) -> list[Json]:
     data_path = controller.container.labels[labels.DATA_MOUNT_PATH]
 
     def describe(mount: Mount) -> Json:
-        if host_path and mount.target == data_path:
-            present = realm.engine.host.remote or os.path.isdir(host_path)
-            return {"path": mount.target, "source": host_path, "type": "hostPath", "ok": present}
+        if mount.type == "bind" and mount.target != NODE_JOURNAL:
+            source = host_path if host_path and mount.target == data_path else mount.source
+            present = realm.engine.host.remote or os.path.exists(source)
+            return {"path": mount.target, "source": source, "type": "hostPath", "ok": present}
         # On an engine without subpaths the journal's folder is a bind, which is a detail.
         source = realm.names.journal_volume if mount.target == NODE_JOURNAL else mount.source
-        return {"path": mount.target, "source": source, "type": "volume", "ok": source in volumes}
+        return {
+            "path": mount.target,
+            "source": source,
+            "type": "volume",
+            "ok": source in volumes or mount.target == CVMFS,
+        }
 
-    shown = [mount for mount in controller.container.mounts if mount.target in (*_MOUNT_ORDER, data_path)]
+    shown = [
+        mount for mount in controller.container.mounts if mount.target not in (NODE_DIR, incident_log.MOUNT)
+    ]
     return [describe(mount) for mount in sorted(shown, key=lambda mount: _MOUNT_ORDER.get(mount.target, 2))]
 
 

@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Mapping, Sequence
 
+from sind_monitoring.cluster import nss_slurm
 from sind_monitoring.config import conflicts, needs, slurmconf
 from sind_monitoring.config.model import ClusterSpec, NodeSpec
 from sind_monitoring.console import log
@@ -13,7 +14,7 @@ from sind_monitoring.engine.types import Host
 from sind_monitoring.errors import InputError
 from sind_monitoring.text import some, visible
 
-_NSS_SLURM = "ls /lib*/libnss_slurm.so.2 /usr/lib*/libnss_slurm.so.2 /usr/lib/*/libnss_slurm.so.2 | grep -q ."
+_NSS_SLURM = f"{nss_slurm.HAS_LIBRARY} || command -v cc"
 _SACKD = "PATH=$PATH:/usr/local/sbin:/usr/sbin:/opt/slurm/sbin command -v sackd"
 
 
@@ -46,7 +47,7 @@ def check_images(
         }
         lacks = f"image {name} cannot serve identity {spec.identity.mode}: it has no"
         if spec.identity.mode != "local" and "worker" in roles:
-            tests[_NSS_SLURM] = InputError(f"{lacks} libnss_slurm.so.2", "install Slurm's nss_slurm in it")
+            tests[_NSS_SLURM] = InputError(f"{lacks} libnss_slurm.so.2", "install Slurm's, or a C compiler")
         if spec.identity.mode == "clientIds" and "submitter" in roles:
             tests[_SACKD] = InputError(f"{lacks} sackd", "install it in the image")
         script = "".join(f"{{ {test}; }} > /dev/null 2>&1 || echo {at}\n" for at, test in enumerate(tests))

@@ -87,7 +87,13 @@ def uses_jwt(spec: ClusterSpec) -> bool:
 
 def _needed_items(spec: ClusterSpec, section: str) -> dict[str, list[str]]:
     jwt, client_ids = uses_jwt(spec), spec.identity.mode == "clientIds"
-    key = [f"jwt_key={CONFIG_FOLDER}/{JWT_KEY}", *["use_jwt_client_ids"] * client_ids]
+    # slurmdbd takes slurmctld's tokens only with the same key.
+    given = slurmconf.effective(spec.slurm).get("authaltparameters")
+    own_key = re.search("jwt_key=[^,]+", given.value) if given else None
+    key = [
+        own_key[0] if own_key else f"jwt_key={CONFIG_FOLDER}/{JWT_KEY}",
+        *["use_jwt_client_ids"] * client_ids,
+    ]
     needed = {
         "AuthAltTypes": ["auth/jwt"] * jwt,
         "AuthAltParameters": key * jwt,

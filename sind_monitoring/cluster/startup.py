@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from itertools import count, groupby
 
-from sind_monitoring.cluster import accounting, identity, job_hooks
+from sind_monitoring.cluster import accounting, identity, job_hooks, nss_slurm
 from sind_monitoring.cluster.daemons import Daemons
 from sind_monitoring.config.model import BACKUP_CONTROLLER, NodeSpec
 from sind_monitoring.config.roles import ROLES, Role
@@ -33,6 +33,7 @@ def bring_up(daemons: Daemons, nodes: Sequence[NodeSpec], *, first_boot: bool) -
         together(
             lambda: start(early),
             lambda: job_hooks.install(daemons, managed if first_boot else ()),
+            lambda: nss_slurm.install(daemons, managed if first_boot else ()),
             deadline=deadline,
         )
         start(late)

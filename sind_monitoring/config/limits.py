@@ -110,6 +110,7 @@ def checked(owner: Owner, key: str, value: str) -> tuple[str, str]:
     fits = len(value) <= _LONGEST and value.isprintable() and re.fullmatch(pattern, value, re.I | re.ASCII)
     if not fits:
         raise InputError(f"{name} cannot be {quoted(value)}", f"write {wanted}")
+    value = str(int(value)) if value.isdecimal() and kind in ("number", "amount", "shares") else value
     return name, value.lower() if kind.startswith("qos") else value
 
 

@@ -11,6 +11,7 @@ from sind_monitoring.config.roles import DEFAULT_PORTS, Role
 from sind_monitoring.engine.images.facts import DEFAULT_IMAGE as DEFAULT_IMAGE
 
 BACKUP_CONTROLLER = "controller-backup"
+DEFAULT_ACCOUNT = "users"
 MIB = 1024**2
 REMOTE_WRITE, LOKI_PUSH, ALERTMANAGER = "remoteWrite", "lokiPush", "alertmanager"
 

@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Iterable
 
 from sind_monitoring.config import gresconf, node_parameters, slurmconf
-from sind_monitoring.config.model import MIB, ClusterSpec, NodeSpec
+from sind_monitoring.config.model import DEFAULT_ACCOUNT, MIB, ClusterSpec, NodeSpec
 from sind_monitoring.config.node_parameters import GPU_SHARES, Gres
-from sind_monitoring.config.slurmconf import Line, refuse
+from sind_monitoring.config.slurmconf import Line, Setting, refuse
 from sind_monitoring.console import log
 from sind_monitoring.errors import InputError
 from sind_monitoring.text import quoted, some
@@ -26,6 +26,7 @@ def check(spec: ClusterSpec) -> None:
     _check_cluster_name(spec)
     if spec.managed_nodes("db") or not any(node.role == "db" for node in spec.nodes):
         _check_qos(spec)
+        _check_accounts(spec)
 
 
 def check_workers(spec: ClusterSpec, workers: Iterable[NodeSpec]) -> None:
@@ -176,11 +177,37 @@ def _check_cluster_name(spec: ClusterSpec) -> None:
         )
 
 
+def _check_accounts(spec: ClusterSpec) -> None:
+    """Slurm objects to an account that it lacks only if it enforces associations, as any value makes it."""
+    if set(slurmconf.listed(slurmconf.effective(spec.slurm), "accountingstorageenforce")) <= {
+        "0",
+        "none",
+        "",
+    }:
+        return
+    known = {"root", "all", *(account.name for account in spec.accounts)}
+    known |= {
+        name for user in spec.users for name in (*(user.accounts or [DEFAULT_ACCOUNT]), *user.coordinator)
+    }
+    for setting in _of_partitions(spec, "allowaccounts", "denyaccounts"):
+        for name in filter(None, setting.value.lower().split(",")):
+            if name not in known:
+                refuse(
+                    setting,
+                    f"names the account {quoted(name)}, which the cluster lacks",
+                    'add it to "accounts"',
+                )
+
+
+def _of_partitions(spec: ClusterSpec, *keys: str) -> list[Setting]:
+    partitions = (line.by_key for line in slurmconf.lines(spec.slurm) if line.key == "partitionname")
+    return [own[key] for own in partitions for key in keys if key in own]
+
+
 def _check_qos(spec: ClusterSpec) -> None:
     has_db = bool(spec.managed_nodes("db"))
     known = {"normal", *(qos.name for qos in spec.qos)} if has_db else set()
-    partitions = (line.by_key for line in slurmconf.lines(spec.slurm) if line.key == "partitionname")
-    named = [own[key] for own in partitions for key in ("qos", "allowqos", "denyqos") if key in own]
+    named = _of_partitions(spec, "qos", "allowqos", "denyqos")
     named += filter(None, [slurmconf.effective(spec.slurm, "slurm.slurmdbd").get("defaultqos")])
     for setting in named:
         for name in filter(None, setting.value.lower().split(",")):

@@ -48,8 +48,11 @@ class Configs:
         """Lists the passwords in the files, and those that the cluster was created with, which may differ."""
         files = self.texts | self.private
         confs = [text for path, text in files.items() if _SLURMS_OWN.match(path)]
-        for section in (spec.slurm.main, spec.slurm.slurmdbd) if spec else ():
-            confs += [section] if isinstance(section, str) else section.values()
+        if spec:
+            for section in (spec.slurm.main, spec.slurm.slurmdbd):
+                confs += [section] if isinstance(section, str) else section.values()
+            for path in (*slurmconf.included(spec.slurm), *slurmconf.included(spec.slurm, "slurm.slurmdbd")):
+                confs += [spec.slurm.files[path].text, files.get(path, "")]
         guessed = {value for text in (*files.values(), *confs) for value in patterns.credentials(text)}
         guessed |= {text.strip() for text in self.private.values() if _BARE_TOKEN.fullmatch(text)}
         return {
@@ -79,6 +82,7 @@ def redactor(
     if spec:
         names += [name for node in spec.nodes for name in (node.name, node.role)]
         names += [name for user in spec.users for name in (user.name, *user.accounts)]
+        names += [one.name for kind in (spec.groups, spec.accounts, spec.qos) for one in kind]
     if destinations := spec and spec.monitoring and spec.monitoring.destinations:
         stored = credentials.read(realm, inventory, cluster)
         # HTTP's basic authentication encodes a password together with its user.
