@@ -29,7 +29,6 @@ from sind_monitoring.parallel import each, together
 from sind_monitoring.realm import journals
 from sind_monitoring.realm.inventory import MISSING, Node
 from sind_monitoring.realm.realm import Realm
-from sind_monitoring.slurm import nodesets
 from sind_monitoring.slurm.client import Slurm
 
 
@@ -114,18 +113,16 @@ def delete_workers(realm: Realm, images: Images, expression: str) -> None:
 
 
 def _check_unnamed(spec: ClusterSpec, doomed: list[Node]) -> None:
-    """Refuses to delete a worker that slurm.main names, as slurmctld would reject the configuration."""
-    for line in slurmconf.lines(spec.slurm):
-        for setting in line.settings:
-            if setting.key.lower() in ("nodes", "downnodes") and setting.value:
-                named = nodesets.expand(setting.value)
-                if node := next((node for node in doomed if node.name in named), None):
-                    remedy = (
-                        f"remove the cluster with sind delete cluster {node.cluster}, and create it again"
-                        if node.container.state == MISSING
-                        else f"switch it off with sind power shutdown {node.title}"
-                    )
-                    raise InputError(f"cannot delete {node.title}, which {setting.where} names", remedy)
+    """Refuses to delete a worker that the site's lines name, as slurmctld would object to them."""
+    for setting in references.node_lists(spec):
+        named = slurmconf.hostlist(setting)
+        if node := next((node for node in doomed if node.name in named), None):
+            remedy = (
+                f"remove the cluster with sind delete cluster {node.cluster}, and create it again"
+                if node.container.state == MISSING
+                else f"switch it off with sind power shutdown {node.title}"
+            )
+            raise InputError(f"cannot delete {node.title}, which {setting.where} names", remedy)
 
 
 def _delete(change: Change, members: list[Node], doomed: list[Node]) -> None:

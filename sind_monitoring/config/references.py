@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from sind_monitoring.config import gresconf, node_parameters, slurmconf
 from sind_monitoring.config.model import DEFAULT_ACCOUNT, MIB, ClusterSpec, NodeSpec
@@ -42,6 +42,19 @@ def check_workers(spec: ClusterSpec, workers: Iterable[NodeSpec]) -> None:
             )
         _check_parameters(spec, worker)
         _check_gres(spec, worker)
+
+
+def node_lists(spec: ClusterSpec) -> Iterator[Setting]:
+    """The settings that name nodes one by one. Slurm stops, or logs an error, at one that it lacks."""
+    lines = list(slurmconf.lines(spec.slurm))
+    if re.search(
+        "tree|block|ring", "".join(slurmconf.listed(slurmconf.effective(spec.slurm), "topologyplugin"))
+    ):
+        lines += slurmconf.lines(spec.slurm, "slurm.topology")
+    for line in lines:
+        setting = line.by_key.get("nodes") or line.by_key.get("downnodes")
+        if setting and setting.value.upper() != "ALL" and "{" not in setting.value:
+            yield setting
 
 
 def warn_of_unenforced_limits(spec: ClusterSpec) -> None:
@@ -143,10 +156,7 @@ def _check_node_lists(spec: ClusterSpec) -> None:
             )
     known = {*declared, *(worker.name for worker in spec.managed_nodes("worker"))}
     known |= {line.settings[0].value for line in lines if line.key == "nodeset"}
-    for line in lines:
-        setting = line.by_key.get("nodes") or line.by_key.get("downnodes")
-        if not setting or setting.value.upper() == "ALL" or "{" in setting.value or _includes_unread(spec):
-            continue
+    for setting in () if _includes_unread(spec) else node_lists(spec):
         if unknown := [name for name in slurmconf.hostlist(setting) if name not in known]:
             workers = some(worker.name for worker in spec.managed_nodes("worker"))
             refuse(

@@ -119,6 +119,12 @@ def test_the_other_files(section, line, words):
     assert words in refusal(check, line, f"{DB}\ndefaults: {{gres: 'gpu:a100:2'}}", section)
 
 
+def test_a_topology_that_is_in_use_names_only_workers():
+    text = "slurm: {topology: 'SwitchName=s Nodes=worker-[0-3]', main: TopologyPlugin=topology/%s}"
+    preflight.check_spec(read(text % "flat"))
+    assert refusal(preflight.check_spec, read(text % "tree")).startswith("slurm.topology line 1: ")
+
+
 def test_programs_and_includes_among_the_sites_files(tmp_path):
     for name, text in {"prolog": "", "plain": "", "loop.conf": "Include loop.conf"}.items():
         (tmp_path / name).write_text(text)
