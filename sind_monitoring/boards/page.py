@@ -4,7 +4,7 @@ import base64
 import gzip
 import hashlib
 import importlib.util
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
 
@@ -19,8 +19,10 @@ from sind_monitoring.render.environment import render
 
 # In the order in which they use each other.
 SCRIPTS = (
+    "elements",
     "format",
     "view",
+    "theme",
     "charts",
     "plot",
     "tables",
@@ -68,9 +70,9 @@ def _packed_jobs(pages: Sequence[JobPage], room: int) -> str:
             for page in pages
             if rank[id(page)] < listed
         ]
-        packed = _packed(msgspec.json.encode({"pages": kept, "total": len(pages)}))
-        if len(packed) <= room:
-            return packed
+        text = packed(msgspec.json.encode({"pages": kept, "total": len(pages)}))
+        if len(text) <= room:
+            return text
         if detailed > listed // 50:
             detailed //= 2
         else:
@@ -82,7 +84,8 @@ def _without_output(job: Job) -> Job:
     return replace(job, output_tail=None, error_tail=None, earlier_runs=earlier)
 
 
-def _packed(content: bytes) -> str:
+def packed(content: bytes) -> str:
+    """What `unpacked` of elements.js reads."""
     return base64.b64encode(gzip.compress(content, compresslevel=4, mtime=0)).decode()
 
 
@@ -91,22 +94,28 @@ def script() -> str:
 
 
 def html(report: Report, served: Served | None = None) -> str:
-    module = script()
     library, library_hash = _library()
+    values = {"report": report, "payload": payload(report, served), "library": library}
+    return standalone("report/page.html", script(), values, library_hash=library_hash, served=bool(served))
+
+
+def standalone(
+    template: str, module: str, values: Mapping[str, object], *, library_hash: str = "", served: bool = False
+) -> str:
+    """Renders a template that extends `report/base.html`. `module` is the page's script."""
+    scripts = f"{_hash(module.encode())} {library_hash}".strip()
     # Browsers then refuse every other script, and every request but a served page's to its own server.
     policy = (
-        f"default-src 'none'; script-src {_hash(module.encode())} {library_hash}; style-src 'unsafe-inline'; "
+        f"default-src 'none'; script-src {scripts}; style-src 'unsafe-inline'; "
         f"img-src data:; base-uri 'none'; form-action 'none'"
     )
     return render(
-        "report/page.html",
-        report=report,
+        template,
         version=__version__,
         policy=policy + ("; connect-src 'self'" if served else ""),
         style=bundled.text("report/page.css"),
-        payload=payload(report, served),
-        library=library,
         script=module,
+        **values,
     )
 
 
@@ -120,7 +129,7 @@ def _library() -> tuple[str, str]:
         raise SindError(
             "the plotly package or its plotly.min.js is missing", "reinstall sind-monitoring"
         ) from error
-    return _packed(source), _hash(source)
+    return packed(source), _hash(source)
 
 
 def _hash(script: bytes) -> str:

@@ -100,15 +100,6 @@ function toggle(id, changed) {
   });
 }
 
-const prefersDark = matchMedia("(prefers-color-scheme: dark)");
-
-function setTheme(dark) {
-  document.documentElement.dataset.theme = dark ? "dark" : "light";
-  repaint();
-}
-
-prefersDark.addEventListener("change", () => setTheme(prefersDark.matches));
-byId("theme").addEventListener("click", () => setTheme(document.documentElement.dataset.theme !== "dark"));
 byId("unzoom").addEventListener("click", () => zoomTo(null));
 byId("cluster").addEventListener("change", ({ target }) => refresh(target.value));
 toggle("live", (live) => (live ? refresh() : schedule()));

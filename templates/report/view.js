@@ -1,4 +1,4 @@
-// What all panels share: the report, the zoom, the colours and the tooltip.
+// What all panels share: the report, the zoom and the colours of series.
 
 const view = {
   report: null,
@@ -48,9 +48,6 @@ function zoomTo(range) {
   repaint();
 }
 
-const themed = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
-const PALETTE = ["blue", "orange", "teal", "purple", "green", "pink", "yellow", "sky", "brown", "lime"];
-
 // A node, user or job keeps its colour in every chart and over every refresh.
 const colorsByLabels = new Map();
 
@@ -61,21 +58,6 @@ function colorOf(series) {
   const taken = colorsByLabels.get(kind);
   if (!taken.has(series.name)) taken.set(series.name, PALETTE[taken.size % PALETTE.length]);
   return taken.get(series.name);
-}
-
-const swatch = (color, dashed) => el(dashed ? "i.swatch.dashed" : "i.swatch", { style: `--c: var(--${color})` });
-
-function showTip(pointer, ...content) {
-  const tip = byId("tip");
-  tip.replaceChildren(...content.flat());
-  tip.hidden = false;
-  const place = (at, size, room) => Math.max(4, at + 14 + size > room - 4 ? at - 14 - size : at + 14);
-  tip.style.left = `${place(pointer.clientX, tip.offsetWidth, document.documentElement.clientWidth)}px`;
-  tip.style.top = `${place(pointer.clientY, tip.offsetHeight, innerHeight)}px`;
-}
-
-function hideTip() {
-  byId("tip").hidden = true;
 }
 
 /** A node's name, which leads to its lines in the journal. */
