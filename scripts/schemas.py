@@ -14,6 +14,7 @@ from typing import Any, get_args, get_type_hints
 
 import msgspec
 
+from sind_monitoring.experiments.model import Comparison, WorkloadResult
 from sind_monitoring.query.jobs.model import History
 from sind_monitoring.stack.status import StackStatus
 from sind_monitoring.status.model import Status
@@ -25,6 +26,8 @@ SCHEMAS: dict[str, tuple[str, type]] = {
     "monitoring": ("sind get monitoring", StackStatus),
     "verify": ("sind verify", Verdict),
     "job": ("sind job list|status|wait|cancel", History),
+    "workload": ("sind workload run", WorkloadResult),
+    "compare": ("sind compare", Comparison),
 }
 VERSION = "Rises when a field is removed or changes its meaning. A new field does not raise it."
 # What types cannot say, by class.

@@ -9,9 +9,11 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from sind_monitoring.agent.checks.model import Validation
     from sind_monitoring.api.cluster import Cluster
+    from sind_monitoring.api.experiments import compare
     from sind_monitoring.api.results import CommandError, Result, Sample
     from sind_monitoring.api.sites import import_site
     from sind_monitoring.errors import InputError, SindError
+    from sind_monitoring.experiments.model import Comparison, Run, WorkloadResult
     from sind_monitoring.operations.health.model import Health, Incident, WorkerHealth
     from sind_monitoring.query.jobs.model import Job
     from sind_monitoring.query.model import LogLine
@@ -24,6 +26,7 @@ __all__ = [
     "Alert",
     "Cluster",
     "CommandError",
+    "Comparison",
     "Finding",
     "Health",
     "ImportedSite",
@@ -32,17 +35,22 @@ __all__ = [
     "Job",
     "LogLine",
     "Result",
+    "Run",
     "Sample",
     "SindError",
     "Status",
     "Validation",
     "Verdict",
     "WorkerHealth",
+    "WorkloadResult",
+    "compare",
     "import_site",
 ]
 
 _HOMES = {
     "api.cluster": ("Cluster",),
+    "api.experiments": ("compare",),
+    "experiments.model": ("Comparison", "Run", "WorkloadResult"),
     "api.results": ("CommandError", "Result", "Sample"),
     "api.sites": ("import_site",),
     "site_import.result": ("ImportedSite",),

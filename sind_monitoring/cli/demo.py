@@ -14,7 +14,7 @@ SINCE = 3600
 
 @click.command()
 @click.argument("name", required=False, default="demo")
-@click.option("--seed", type=int, default=1, show_default=True, help="Chooses the jobs' lengths and sizes.")
+@click.option("--seed", type=int, default=1, show_default=True, help="Chooses the jobs' lengths.")
 @cluster_file.stack_option
 @click.option(
     "--out",
@@ -34,12 +34,12 @@ def demo(
     It stays until you run "sind delete cluster demo".
     """
     from sind_monitoring import reporting
-    from sind_monitoring.cluster import demo as workload
     from sind_monitoring.cluster.create import Options, create_cluster
     from sind_monitoring.config.values import check_name
+    from sind_monitoring.experiments import demo as show
     from sind_monitoring.waiting import Deadline
 
-    spec = workload.spec(check_name("cluster", name))
+    spec, workload = show.spec(check_name("cluster", name)), show.workload(seed)
     if out is None and not (port or sys.stderr.isatty()):
         out = "demo.html"  # Nobody is there to end a server.
     if out is not None:
@@ -48,8 +48,9 @@ def demo(
     create_cluster(realm, app.images(), spec, Options(stack, "volume", wait))
     try:
         with activity("Starting the workload"):
-            workload.start(realm, name, seed)
-            workload.wait_until_seen(realm, name, Deadline(wait))
+            deadline = Deadline(wait)
+            show.start(realm, spec, workload, deadline)
+            show.wait_until_seen(realm, name, deadline)
         if out is None:
             dashboard.show(realm, name, since=SINCE, refresh=5, port=port, browse=browse)
         else:

@@ -14,6 +14,7 @@ from sind_monitoring.errors import SindError
 
 # Name: where it is defined, and its line in the help. A module is imported only when its command runs.
 COMMANDS = {
+    "compare": ("experiments:compare", "Compare the schedules of clusters, exports or cluster files."),
     "completion": ("about:completion", "Print the shell completion script."),
     "create": ("lifecycle:create", "Create a cluster, or add workers to one."),
     "dashboard": ("dashboard:dashboard", "Open the dashboards in a browser."),
@@ -45,6 +46,7 @@ COMMANDS = {
     "validate": ("validate:validate", "Check workers: daemons, hardware, network and load."),
     "verify": ("verify:verify", "Judge a cluster: pass, fail, or cannot tell."),
     "version": ("about:version", "Print the version."),
+    "workload": ("experiments:workload", "Replay job classes or a trace on a cluster."),
 }
 
 

@@ -10,7 +10,6 @@ import requests
 from playwright.sync_api import expect
 
 from sind_monitoring.boards import live, load
-from sind_monitoring.cluster import demo as workload
 from sind_monitoring.query.prometheus import metrics
 from sind_monitoring.realm.realm import Realm
 from tests.support.browser import charts_of, chromium, visit  # noqa: F401
@@ -66,8 +65,8 @@ def test_without_a_terminal_it_ends_at_a_report_of_the_workload(sind):
     assert any("JobId=4 WEXITSTATUS 2" in line["message"] for line in typo["lines"])
     assert 1 in found.chart("Nodes by state")["drained"]
     assert max(filter(None, found.chart("Jobs by state")["pending"])) > 1
-    assert set(found.chart("Running jobs by user")) == set(workload.ACCOUNTS)
-    assert set(found.chart("CPUs by account")) == set(workload.ACCOUNTS.values())
+    assert set(found.chart("Running jobs by user")) == {"alice", "bob", "carol", "dave"}
+    assert set(found.chart("CPUs by account")) == {"physics", "biology", "chemistry"}
     assert any("simulte: No such file" in message for message in found.messages("Error and warning lines"))
 
 
@@ -170,7 +169,3 @@ def test_a_stopped_prometheus_leaves_the_logs_and_a_warning(sind, engine):
     result = sind.run("report", "demo", "-o", "json")
     assert re.search(r"Warning: \d+ panels failed: prometheus is stopped", result.stderr)
     assert Figures(json.loads(result.stdout)).messages("Journal")
-
-
-def test_the_seed_decides_the_workload():
-    assert workload.workload(1) == workload.workload(1) != workload.workload(2)

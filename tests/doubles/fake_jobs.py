@@ -39,5 +39,5 @@ class FakeJobs(Jobs):
     def _show(self, *what):
         return ""
 
-    def _recorded(self):
+    def _recorded(self, *, workloads=False):
         return self.recorded

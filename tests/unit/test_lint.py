@@ -25,7 +25,7 @@ def test_garbage_at_the_end_of_a_file_fails_it(tmp_path, monkeypatch, file, lint
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(ROOT / name, tmp_path / name)
     if linter == "javascript":
-        for folder in ("sind_monitoring", "templates/report"):
+        for folder in ("sind_monitoring", "templates/report", "templates/compare"):
             shutil.copytree(ROOT / folder, tmp_path / folder, dirs_exist_ok=True)
     subprocess.run(["git", "init", "--quiet", tmp_path], check=True)
 

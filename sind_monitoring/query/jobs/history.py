@@ -88,7 +88,7 @@ class Jobs:
                     queued = self._queue(numbers)
                 except SlurmSilentError as error:
                     notes.append(_silence(error, "jobs that have not ended"))
-            kept = self._recorded()
+            kept = self._recorded(workloads=not wanted)
 
         def ask_database() -> None:
             nonlocal accounted
@@ -128,6 +128,7 @@ class Jobs:
             recorded=kept.hooked or kept.polled,
             notes=(*filter(None, [gap]), *sorted(notes)),
             jobs=tuple(outputs.with_tails(self.realm.engine, self.nodes, jobs) if read_files else jobs),
+            workloads=() if wanted else tuple(sorted(kept.workloads, key=lambda run: run.start)),
         )
 
     def active(self, wanted: Sequence[JobId]) -> list[Job]:
@@ -163,10 +164,10 @@ class Jobs:
             return self.slurm.ask("scontrol", "--all", "--oneliner", "show", *what)
         return ""
 
-    def _recorded(self) -> Recorded:
-        return recorded.parse(
-            recorded.fetch(self.realm, self.inventory, self.cluster) if self.monitored else {}
-        )
+    def _recorded(self, *, workloads: bool = False) -> Recorded:
+        """A cluster that is not monitored has no other records than those of workloads."""
+        has_any = self.monitored or workloads
+        return recorded.parse(recorded.fetch(self.realm, self.inventory, self.cluster) if has_any else {})
 
     def _sampled(self, start: float, end: float, numbers: Iterable[int] = ()) -> dict[int, Sampled]:
         if self.monitored:

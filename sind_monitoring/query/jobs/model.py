@@ -7,6 +7,7 @@ from typing import Literal
 from msgspec import Struct
 
 from sind_monitoring.exporter.history_use import Figure
+from sind_monitoring.query.jobs.workloads import WorkloadRun
 
 SCHEMA_VERSION = 1
 
@@ -110,6 +111,8 @@ class History(Struct, frozen=True, kw_only=True):
     notes: tuple[str, ...]
     """Each says what may be missing."""
     jobs: tuple[Job, ...]
+    workloads: tuple[WorkloadRun, ...] = ()
+    """The runs of `sind workload run`, oldest first. Empty where jobs were asked for by id."""
 
 
 def seconds(stamp: str) -> float:

@@ -19,6 +19,8 @@ from sind_monitoring.exporter.history_lines import (
     Run,
     Step,
 )
+from sind_monitoring.query.jobs import workloads
+from sind_monitoring.query.jobs.workloads import WORKLOADS, WorkloadRun
 from sind_monitoring.realm import node_dirs
 from sind_monitoring.realm.inventory import Inventory
 from sind_monitoring.realm.names import STATE_MOUNT
@@ -41,6 +43,7 @@ class Recorded:
     rows: list[Run] = field(default_factory=list)
     steps: dict[int, list[Step]] = field(default_factory=dict)
     outputs: dict[int, list[Output]] = field(default_factory=dict)
+    workloads: list[WorkloadRun] = field(default_factory=list)
     damaged: int = 0
     hooked: bool = False
     polled: bool = False
@@ -83,6 +86,8 @@ def parse(files: Mapping[str, bytes]) -> Recorded:
         elif rest == [FOLDER, history_rows.ROWS] and node in CONTROLLERS:
             recorded.polled = True
             recorded.rows += whole(history_rows.kept_runs(content))
+        elif rest == [FOLDER, WORKLOADS] and node in CONTROLLERS:
+            recorded.workloads += whole(workloads.parse(content))
         elif rest == [FOLDER, STEPS]:
             for step in whole(history_lines.steps(node, content)):
                 recorded.steps.setdefault(step.job_id, []).append(step)

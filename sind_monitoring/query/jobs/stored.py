@@ -23,7 +23,8 @@ class StoredJobs:
         for one in wanted:
             if not one.pick(self._all.jobs):
                 raise InputError(f'no job {one} in cluster "{self._all.cluster}"', "see sind job list")
-        return msgspec.structs.replace(self._all, jobs=tuple(pick_all(wanted, self._all.jobs)))
+        jobs = tuple(pick_all(wanted, self._all.jobs))
+        return msgspec.structs.replace(self._all, jobs=jobs, workloads=() if wanted else self._all.workloads)
 
 
 def jobs(realm: Realm, cluster: str) -> Jobs | StoredJobs:

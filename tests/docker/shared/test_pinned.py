@@ -130,4 +130,5 @@ def test_no_command_with_json_is_left_out():
         for command, ctx in commands
         if any(option.name == "output" for option in command.params)
     }
-    assert with_json - COMMANDS.keys() == set()
+    # These need a workload. test_workloads.py and test_compare.py hold them to their schemas.
+    assert with_json - COMMANDS.keys() - {"compare", "workload run"} == set()

@@ -1,0 +1,1 @@
+"""Replays workloads on clusters, and compares the schedules that they get."""

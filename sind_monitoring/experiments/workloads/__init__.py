@@ -1,0 +1,1 @@
+"""Reads workload files, and fits their jobs to a cluster. Only `capacity.read` needs one."""
