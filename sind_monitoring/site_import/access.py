@@ -8,6 +8,7 @@ from typing import Any
 from sind_monitoring.config.keys.users import MAX_ACCOUNTS
 from sind_monitoring.site_import.changes import Changes
 from sind_monitoring.site_import.database import Database, Member, plain
+from sind_monitoring.site_import.document import without_empty
 from sind_monitoring.site_import.partitions import Partition
 from sind_monitoring.site_import.settings import Settings
 from sind_monitoring.text import some
@@ -97,7 +98,7 @@ def users_and_groups(
             "adminLevel": member.admin_level,
             "limits": member.limits,
         }
-        users.append({key: value for key, value in entry.items() if value})
+        users.append(without_empty(**entry))
     if groups:
         reason = "each has the users of the account of its name, or else all users"
         changes.added(f"the groups {some(groups.values(), 8)}", reason)

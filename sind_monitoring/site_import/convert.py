@@ -1,9 +1,7 @@
 """The steps of an import, from a site's folder to the content of a cluster file."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from dataclasses import replace
-from itertools import groupby
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +12,7 @@ from sind_monitoring.errors import InputError
 from sind_monitoring.site_import import (
     access,
     database,
+    document,
     dump,
     lua,
     nodes,
@@ -28,10 +27,8 @@ from sind_monitoring.site_import.changes import Changes
 from sind_monitoring.site_import.folder import Entry, Folder
 from sind_monitoring.site_import.hostlists import Hostlists
 from sind_monitoring.site_import.lua_text import Vocabulary
-from sind_monitoring.site_import.nodes import Node, Shape
-from sind_monitoring.site_import.partitions import Partition
+from sind_monitoring.site_import.nodes import Node
 from sind_monitoring.site_import.result import ImportedSite
-from sind_monitoring.site_import.rules import number
 from sind_monitoring.site_import.settings import Settings
 
 # A controller and a database are nodes too.
@@ -77,44 +74,38 @@ def convert(path: Path, budget: int | None = None, dump_file: Path | None = None
             queue.settings.drop("Topology", f"there is no {topology.YAML_FILE} that defines it")
     scripts = lua.read(folder, main, changes)
 
-    qos = [
-        *access.named(queues, access.QOS_KEYS),
-        *map(database.plain, filter(None, scripts.assigned("qos"))),
-    ]
+    qos = access.named(queues, access.QOS_KEYS)
     accounts = access.named(queues, access.ACCOUNT_KEYS)
     dump_file = dump_file or dump.find(folder, main.values.get("ClusterName", ""))
     held = database.Reader(tres, qos, accounts, changes).read(
         dump.read(folder, dump_file) if dump_file else ()
     )
-    has_db = bool(dump_file or qos or accounts) or _has_accounting(lines["main"], main)
+    if not held.defined:
+        for name in scripts.qos():
+            held.add_qos(database.plain(name))
+    has_db = bool(dump_file or held.qos or accounts) or _has_accounting(lines["main"], main)
     access.complete(held, queues, changes)
     people = access.users_and_groups(held, queues, main, changes)
 
     records = partitions.lines(reader.node_sets, queues, chosen, changes)
-    sections = {
-        "main": _text([*_pairs(main), *records]),
-        "cgroup": _text(_pairs(_other_files(folder, changes))),
-        "topology": network.conf,
-    }
-    document = {
-        "kind": "Cluster",
-        "nodes": ["controller", *["db"] * has_db, *_workers(chosen.names, main, queues, changes)],
-        "qos": [_named(name, limits=own) for name, own in held.qos.items() if own or name != "normal"],
-        "accounts": [
-            _named(name, parent=parent != "root" and parent, limits=own)
-            for name, (parent, own) in held.accounts.items()
-            if own or name != "root"
-        ],
+    keys = document.without_empty(
+        kind="Cluster",
+        nodes=["controller", *["db"] * has_db, *document.workers(chosen.names, main, queues, changes)],
+        **document.accounting(held),
         **people,
-        "slurm": _entry(**sections),
-    }
-    _check(document := _entry(**document), folder)
+        slurm=document.without_empty(
+            main=document.section(main, records),
+            cgroup=document.section(_other_files(folder, changes)),
+            topology=network.conf,
+        ),
+    )
+    _check(keys, folder)
 
     words = {*held.qos, *held.accounts, *demands, *people["groups"], *(one.name for one in held.members)}
     files = scripts.files(folder, _vocabulary(words, lines, chosen, site_nodes.values(), main), changes)
     if network.yaml:
         files[topology.YAML_FILE] = network.yaml
-    return ImportedSite(document, files, changes.all(), len(site_nodes), len(chosen.names), tuple(demands))
+    return ImportedSite(keys, files, changes.all(), len(site_nodes), len(chosen.names), tuple(demands))
 
 
 def _has_accounting(entries: Iterable[Entry], main: Settings) -> bool:
@@ -135,42 +126,6 @@ def _other_files(folder: Folder, changes: Changes) -> Settings:
     return settings.read(cgroup, tables.CGROUP, changes)
 
 
-def _workers(
-    chosen: Iterable[Node], main: Settings, queues: Sequence[Partition], changes: Changes
-) -> list[dict[str, Any]]:
-    """A node without RealMemory gets enough for a job with the default memory on each of its CPUs."""
-    everywhere = [main.values, *(queue.settings.values for queue in queues)]
-    per_cpu, per_node = (
-        max(number(values.get(key, "")) or 0 for values in everywhere)
-        for key in ("DefMemPerCPU", "DefMemPerNode")
-    )
-    shapes = []
-    for node in chosen:
-        shape = node.shape
-        if not shape.memory:
-            shape = replace(shape, memory=max(shape.cpus * max(per_cpu, 1024), per_node))
-            changes.changed(
-                node.place, "RealMemory", f"now {shape.memory}, as it is unset or too small to run"
-            )
-        shapes.append(shape)
-    return [_worker(shape, len(list(alike))) for shape, alike in groupby(shapes)]
-
-
-def _worker(shape: Shape, count: int) -> dict[str, Any]:
-    return _entry(
-        role="worker",
-        count=count,
-        cpus=shape.cpus,
-        memory=f"{shape.memory}m",
-        sockets=shape.sockets,
-        coresPerSocket=shape.cores,
-        threadsPerCore=shape.threads,
-        gres=list(shape.gres),
-        features=list(shape.features),
-        parameters=dict(shape.parameters),
-    ) | ({} if shape.weight == 1 else {"weight": shape.weight})
-
-
 def _vocabulary(
     words: set[str],
     lines: dict[str, list[Entry]],
@@ -188,25 +143,9 @@ def _vocabulary(
     )
 
 
-def _check(document: dict[str, Any], folder: Folder) -> None:
+def _check(keys: dict[str, Any], folder: Folder) -> None:
     """What `create cluster --monitoring` would refuse is refused now."""
     try:
-        prerequisites.check_monitoring(parse(document, origin="the cluster file", base=Path()))
+        prerequisites.check_monitoring(parse(keys, origin="the cluster file", base=Path()))
     except InputError as error:
         folder.place(folder.main).refuse(f"it cannot be imported: {error.cause}", error.remedy)
-
-
-def _entry(**keys: object) -> dict[str, Any]:
-    return {key: value for key, value in keys.items() if value}
-
-
-def _named(name: str, **keys: object) -> str | dict[str, Any]:
-    return _entry(name=name, **keys) if any(keys.values()) else name
-
-
-def _pairs(section: Settings) -> list[str]:
-    return [f"{key}={value}" for key, value in section.values.items()]
-
-
-def _text(lines: Iterable[str]) -> str:
-    return "".join(f"{line}\n" for line in lines)

@@ -50,6 +50,12 @@ class Database:
     members: list[Member] = field(default_factory=list)
     defined: set[str] = field(default_factory=set)
 
+    def add_qos(self, name: str) -> bool:
+        """Whether there is room for it. An older Slurm's dump names its QOS, but does not define them."""
+        if len(self.qos) < account_keys.MAX_QOS:
+            self.qos.setdefault(name, {})
+        return name in self.qos
+
 
 def plain(name: str) -> str:
     """An account's or a QOS's name as a cluster file takes it."""
@@ -73,6 +79,8 @@ class Reader:
         users: dict[str, list[Record]] = {"root": []}
         qos, parent = {}, "root"
         for record in records:
+            if record.kind == "cluster":
+                self._changes.changed(record.place, "Cluster", "its limits are those of the account root")
             name = "root" if record.kind == "cluster" else plain(record.name)
             if record.kind == "qos":
                 qos[name] = record
@@ -94,18 +102,12 @@ class Reader:
         return self._database
 
     def _qos(self, records: Mapping[str, Record]) -> None:
-        kept = [name for name in records if self._has_qos(name)]
+        kept = [name for name in records if self._database.add_qos(name)]
         for name, record in records.items():
             if name in kept:
                 self._database.qos[name] = self._limits(record, "qos")
             else:
                 self._changes.left_out(record.place, "a QOS", f"a cluster has {account_keys.MAX_QOS} at most")
-
-    def _has_qos(self, name: str) -> bool:
-        """Adds it if there is room. Before Slurm 24.05, a dump names its QOS but does not define them."""
-        if len(self._database.qos) < account_keys.MAX_QOS:
-            self._database.qos.setdefault(name, {})
-        return name in self._database.qos
 
     def _accounts(self, records: Mapping[str, Record], parents: Mapping[str, str]) -> None:
         kept = {"root"}
@@ -193,7 +195,7 @@ class Reader:
                 for item in value.split(",")
                 if item
             ]
-            return ",".join(sign + qos for sign, qos in signed if self._has_qos(qos))
+            return ",".join(sign + qos for sign, qos in signed if self._database.add_qos(qos))
         if name == "PreemptExemptTime" and value.isdecimal():
             # A dump has seconds, and sacctmgr reads a bare number as minutes.
             minutes, seconds = divmod(int(value[:12]), 60)

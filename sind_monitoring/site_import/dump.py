@@ -14,8 +14,8 @@ from sind_monitoring.text import listed, visible
 
 _LINE = re.compile(r"(QOS|Cluster|Parent|Account|User)\s*-\s*(.*)", re.IGNORECASE | re.DOTALL)
 # A colon ends a field, but not within quotes or in a TRES such as gres/gpu:a100.
-_FIELD = re.compile(r"""(?:'.*?'(?=\s*(?::|\Z))|"[^"]*+"|/[\w.+-]++:|[^:])++""")
-_CLUSTER = re.compile(rb"^Cluster - '?([^':\s]+)", re.MULTILINE)
+_FIELD = re.compile(r"""(?:'.{0,2000}?'(?=\s*(?::|\Z))|"[^"]*+"|/[\w.+-]++:|[^:])++""")
+_CLUSTER = re.compile(r"^\s?Cluster - '?([^':\s]+)", re.MULTILINE)
 _FILE_NAME = re.compile(r".*(\.(cfg|conf|txt)$|dump|sacctmgr)", re.IGNORECASE)
 _HEAD = 256 * 1024
 
@@ -38,9 +38,9 @@ def find(folder: Folder, cluster: str) -> Path | None:
             :MAX_FILES
         ]:
             if os.path.isfile(path) and os.access(path, os.R_OK):
-                with path.open("rb") as file:
-                    if found := _CLUSTER.search(file.read(_HEAD).removeprefix(b"\xef\xbb\xbf")):
-                        dumps[path] = found[1].decode(errors="replace").lower()
+                with path.open(encoding="utf-8-sig", errors="replace") as file:
+                    if found := _CLUSTER.search(file.read(_HEAD)):
+                        dumps[path] = found[1].lower()
     fitting = [path for path, name in dumps.items() if name == cluster.lower()] or list(dumps)
     if len(fitting) > 1:
         names = listed([visible(path.name) for path in fitting[:2]], "and")
@@ -53,7 +53,7 @@ def read(folder: Folder, path: Path) -> Iterator[Record]:
     for line in slurmconf.lines(folder.text(path), ""):
         where = file._replace(line=int(line.where.split()[-1]))
         match = _LINE.fullmatch(line.text)
-        fields = _FIELD.findall(match[2]) if match and len(line.text) < 100_000 else []
+        fields = _FIELD.findall(match[2]) if match and len(line.text) < 20_000 else []
         if not (match and fields):
             where.refuse("this is not a line of sacctmgr dump", "make the file with: sacctmgr dump CLUSTER")
         kind = match[1].lower()

@@ -13,6 +13,7 @@ from sind_monitoring.site_import.changes import Changes, Place
 from sind_monitoring.text import quoted, visible
 
 MAX_BYTES = 16 * MIB
+MAX_LINES = 200_000
 MAX_FILES = 1000
 MAX_INCLUDE_DEPTH = 20
 MAX_PAIRS = 100
@@ -41,7 +42,7 @@ class Folder:
         self.main = path / "slurm.conf" if os.path.isdir(path) else path
         self.path = self.main.parent
         self._changes = changes
-        self._bytes = self._files = 0
+        self._bytes = self._lines = self._files = 0
         self._cluster = ""
         if self.main != path and not self.has("slurm.conf"):
             raise InputError(
@@ -64,10 +65,12 @@ class Folder:
             reason = (getattr(error, "strerror", None) or str(error)).lower()
             raise InputError(f"cannot read {visible(str(path))}: {reason}", "name a readable file") from None
         self._bytes += len(text)
+        self._lines += text.count("\n")
         self._files += 1
-        if self._bytes > MAX_BYTES or self._files > MAX_FILES:
+        if self._bytes > MAX_BYTES or self._lines > MAX_LINES or self._files > MAX_FILES:
             self.place(path).refuse(
-                f"the site has more than {MAX_BYTES // MIB} MiB of text or {MAX_FILES} files", "import a part"
+                f"the site has more than {MAX_BYTES // MIB} MiB, {MAX_LINES:,} lines or {MAX_FILES} files",
+                "import a part",
             )
         if "\0" in text:
             line = text.count("\n", 0, text.index("\0")) + 1

@@ -13,6 +13,7 @@ from sind_monitoring.site_import import lua_text
 from sind_monitoring.site_import.changes import Changes
 from sind_monitoring.site_import.folder import Folder
 from sind_monitoring.site_import.lua_text import Token, Vocabulary
+from sind_monitoring.site_import.rules import NAME
 from sind_monitoring.site_import.settings import Settings
 
 MAX_SCRIPTS = 32
@@ -33,15 +34,26 @@ class Scripts:
     plugins: list[str] = field(default_factory=list)
     strict: bool = False
 
-    def assigned(self, job_field: str) -> list[str]:
-        """The strings that the scripts give to a field of a job, as in `job_desc.qos = "long"`."""
-        values = []
-        for _, script in self.scripts.values():
-            code = lua_text.code(script)
-            for dot, name, equals, value in zip(code, code[1:], code[2:], code[3:], strict=False):
-                if (dot.text, name.text, equals.text, value.kind) == (".", job_field, "=", "string"):
-                    values.append(value.content)
-        return values
+    def qos(self) -> list[str]:
+        """The QOS that the scripts may give to a job, directly or from a variable, a list or a function."""
+        code = [token for _, script in self.scripts.values() for token in lua_text.code(script)]
+        texts = ["", "", *(token.text for token in code), ""]
+        sources = {texts[i + 2] for i in range(len(code) + 1) if texts[i : i + 2] == ["qos", "="]}
+        found, function, table = [], "", ""
+        for token, name, before, after in zip(code, texts, texts[1:], texts[3:], strict=False):
+            if token.text == "(" and "function" in (name, before):
+                function = before
+            elif token.text in ("{", "}"):
+                table = name if (before, token.text) == ("=", "{") else ""
+            elif token.kind == "string" and after != ".." and re.fullmatch(NAME, token.content, re.ASCII):
+                owners = {"return": [function], "=": [name, table], "{": [table], ",": [table]}.get(
+                    before, []
+                )
+                if any(map(lua_text.names_secret, owners)):
+                    continue
+                if any(owner in sources or "qos" in owner.lower() for owner in owners if owner):
+                    found.append(token.content)
+        return found if sources else []
 
     def files(self, folder: Folder, site: Vocabulary, changes: Changes) -> dict[str, str]:
         files = {SANDBOX: bundled.text(f"import/{SANDBOX}")} if self.plugins else {}

@@ -27,7 +27,7 @@ _SECRET_NAME = re.compile(
 _DOT = r"%?\."
 _URL = re.compile(r"\b[a-z][a-z0-9+]*://\S*", re.IGNORECASE)
 _ADDRESS = re.compile(
-    rf"[\w.+-]*@[\w%-]+(?:{_DOT}[\w%-]+)*|\b\d{{1,3}}(?:{_DOT}\d{{1,3}}){{3}}\b"
+    rf"(?<![\w.+-])[\w.+-]*@[\w%-]+(?:{_DOT}[\w%-]+)*|\b\d{{1,3}}(?:{_DOT}\d{{1,3}}){{3}}\b"
     r"|(?<![\w:])(?=[\w:]*::|(?:\w+:){7})[0-9a-fA-F:]{5,}"
 )
 _PATH = re.compile(r"(?<![\w/%\])*.+-])(?:/[A-Za-z_.][\w.?+-]*)+")
@@ -156,7 +156,7 @@ def _uses(script: list[Token]) -> Iterator[tuple[Token, str]]:
         callee = next((call for call in reversed(calls[-9:]) if call not in ("format", "tostring")), "")
         if "require" in (before[-1], before[-2]) and re.fullmatch(r"\w[\w./-]*", token.content):
             yield token, "module"
-        elif before[-1] in ("=", "==", "~=") and name != "key" and _SECRET_NAME.search(name):
+        elif before[-1] in ("=", "==", "~=") and names_secret(name):
             yield token, "secret"
         elif (
             compared
@@ -170,6 +170,11 @@ def _uses(script: list[Token]) -> Iterator[tuple[Token, str]]:
             yield token, "plain"
         else:
             yield token, "other"
+
+
+def names_secret(variable: str) -> bool:
+    """A bare `key` is mostly that of a table."""
+    return variable != "key" and bool(_SECRET_NAME.search(variable))
 
 
 def _is_known(content: str, site: Vocabulary) -> bool:

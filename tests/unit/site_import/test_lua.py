@@ -82,6 +82,20 @@ def test_the_sites_modules_come_along_and_no_others(imported):
     assert site.document["qos"] == ["auto"]
 
 
+def test_the_qos_that_a_script_gives_out_are_made_unless_a_dump_defines_the_sites(imported):
+    script = """
+        local colours = {"red"}
+        local fallback = "b"
+        local qos_password = "sesame"
+        local by_size_qos = {small = "c", "d"}
+        local function classify(job) if job.big then return "e" end return "part-" .. job.name end
+        local function greeting() return "hello" end
+        job.qos = classify(job) job.qos = fallback job.name = "x"
+    """
+    assert imported(MAIN, {"job_submit.lua": script}).document["qos"] == ["b", "c", "d", "e"]
+    assert imported(MAIN, {"a.cfg": "QOS - 'b'\nCluster - 'c'"}).document["qos"] == ["b"]
+
+
 def test_a_script_that_no_plugin_loads_is_left_out(imported):
     site = imported("", {"job_submit.lua": ""})
     assert site.files == {}
