@@ -33,6 +33,7 @@ class Scripts:
     scripts: dict[str, tuple[Path, list[Token]]] = field(default_factory=dict)
     plugins: list[str] = field(default_factory=list)
     strict: bool = False
+    needs_newer_lua: bool = False
 
     def qos(self) -> list[str]:
         """The QOS that the scripts may give to a job, directly or from a variable, a list or a function."""
@@ -58,7 +59,8 @@ class Scripts:
     def files(self, folder: Folder, site: Vocabulary, changes: Changes) -> dict[str, str]:
         files = {SANDBOX: bundled.text(f"import/{SANDBOX}")} if self.plugins else {}
         for plugin in self.plugins:
-            files[f"{plugin}.lua"] = f'return dofile("{CONFIG_FOLDER}/{SANDBOX}")("{plugin}")\n'
+            arguments = f'"{plugin}", true' if self.needs_newer_lua else f'"{plugin}"'
+            files[f"{plugin}.lua"] = f'return dofile("{CONFIG_FOLDER}/{SANDBOX}")({arguments})\n'
         for name, (path, script) in self.scripts.items():
             place = folder.place(path)
             files[name] = lua_text.cleaned(script, place, site, strict=self.strict, changes=changes)
@@ -104,7 +106,26 @@ def read(folder: Folder, main: Settings, changes: Changes) -> Scripts:
                 scripts.strict = True
                 reason = "the sandbox starts no program: it fails, with no output"
                 changes.changed(folder.place(path, token.line), token.text.strip("\"'"), reason)
+        for line in _newer_syntax(lua_text.code(script)):
+            scripts.needs_newer_lua = True
+            reason = (
+                "sind's node image has Lua 5.1, so the plugin lets every job through until this is rewritten"
+            )
+            changes.left_out(folder.place(path, line), "syntax of Lua 5.2 or later", reason)
     return scripts
+
+
+def _newer_syntax(code: list[Token]) -> Iterator[int]:
+    """The lines with a goto, a label, a bitwise operator, a floor division or a variable's attribute."""
+    texts = [*(token.text for token in code), "", ""]
+    for token, second, third in zip(code, texts[1:], texts[2:], strict=False):
+        if (
+            token.text in ("&", "|", "~")
+            or token.text + second in ("::", "//", "<<", ">>")
+            or (token.text == "goto" and second.isidentifier())
+            or token.text + second + third in ("<const>", "<close>")
+        ):
+            yield token.line
 
 
 def _loaded(code: list[Token]) -> Iterator[tuple[int, str]]:

@@ -3,7 +3,7 @@
 -- Lua reaches the network only through a program or a module in C, and the script gets neither. A program
 -- fails with no output, a foreign module does nothing, and a file that is not here is empty. If the script
 -- then stumbles over what is missing, the job is let through and its owner is told. Any other error counts.
--- luacheck: read globals slurm, globals os io package require dofile loadfile debug
+-- luacheck: read globals slurm, globals os io table package require dofile loadfile debug
 
 local FOLDER = "/etc/slurm/"
 local READABLE = { ["/etc/passwd"] = true, ["/etc/group"] = true }
@@ -68,6 +68,7 @@ io.input, io.output = refuse, refuse
 package.loaders, package.searchers, package.cpath = {}, {}, ""
 debug = { getinfo = debug.getinfo, traceback = debug.traceback }
 loaded.debug = debug
+table.unpack = table.unpack or unpack
 
 loadfile = function(path)
     return site_file(path:match("([^/]*)%.lua$") or "") or function() missed = "a file of the site" end
@@ -88,8 +89,11 @@ local function skipped(plugin, what, failure)
     return slurm.SUCCESS
 end
 
-return function(plugin)
-    local started, result = pcall(assert(site_file(plugin)))
+return function(plugin, has_newer_syntax)
+    local started, result = pcall(function() return assert(site_file(plugin))() end)
+    if not started and has_newer_syntax and _VERSION == "Lua 5.1" then
+        missed = "a Lua newer than 5.1"
+    end
     local missed_at_start = missed
     if not (started or missed) then
         error(result, 0)

@@ -96,6 +96,15 @@ def test_the_qos_that_a_script_gives_out_are_made_unless_a_dump_defines_the_site
     assert imported(MAIN, {"a.cfg": "QOS - 'b'\nCluster - 'c'"}).document["qos"] == ["b"]
 
 
+@pytest.mark.parametrize(
+    "line", ["goto next", "::next::", "a = b & 1", "a = ~b", "a = b // 2", "local a <const> = 1"]
+)
+def test_syntax_that_the_image_lacks_is_pointed_out(imported, line):
+    site = imported(MAIN, {"job_submit.lua": f'x = a ~= b and a < b or "a & b" -- |\n{line}'})
+    assert "job_submit.lua:2 syntax of Lua 5.2 or later" in site.summary()
+    assert site.files["job_submit.lua"].endswith('("job_submit", true)\n')
+
+
 def test_a_script_that_no_plugin_loads_is_left_out(imported):
     site = imported("", {"job_submit.lua": ""})
     assert site.files == {}
