@@ -56,7 +56,8 @@ def slurm_files(spec: ClusterSpec, images: Iterable[NodeImage]) -> dict[str, str
 
 
 def plugstack(spec: ClusterSpec) -> str:
-    return f"include {PLUGSTACK}\n" if spec.monitoring else ""
+    """A glob, as a configless slurmctld waits a minute for an included file that its node lacks."""
+    return f"include {PLUGSTACK.replace('.conf', '*.conf')}\n" if spec.monitoring else ""
 
 
 def node_files(spec: ClusterSpec, node: NodeSpec, image: NodeImage | None) -> dict[str, File]:

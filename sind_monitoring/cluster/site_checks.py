@@ -3,8 +3,10 @@
 import shlex
 from collections.abc import Mapping, Sequence
 
+from msgspec.structs import replace
+
 from sind_monitoring.cluster import nss_slurm
-from sind_monitoring.config import conflicts, needs, slurmconf
+from sind_monitoring.config import conflicts, needs, references, slurmconf
 from sind_monitoring.config.model import ClusterSpec, NodeSpec
 from sind_monitoring.console import log
 from sind_monitoring.engine.client import Engine
@@ -26,6 +28,13 @@ def check_host(spec: ClusterSpec, host: Host) -> None:
     ]
     if idle and host.cgroup_version != 2:
         log.warning("slurm.cgroup: Slurm cannot enforce %s, as this host has hybrid cgroups", some(idle))
+
+
+def check_new_workers(spec: ClusterSpec, new: Sequence[NodeSpec], host: Host) -> None:
+    """Refuses only what these workers bring about, as the cluster runs with its settings."""
+    references.check_workers(spec, [node for node in new if node.managed])
+    grown = replace(spec, nodes=(*spec.nodes, *new))
+    conflicts.check(grown, conflicts.circumstances(grown, host) - conflicts.circumstances(spec, host))
 
 
 def check_images(

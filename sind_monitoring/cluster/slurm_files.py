@@ -87,7 +87,7 @@ def for_workers(spec: ClusterSpec, host: Host, present: Mapping[str, str]) -> di
 def real_memory(spec: ClusterSpec, worker: NodeSpec, host: Host) -> int:
     """In MiB. Without cgroups slurmd cannot keep to a MemSpecLimit, so that is taken off instead."""
     kept = int(node_parameters.of_worker(worker.hardware, spec.slurm).get("MemSpecLimit", 0))
-    return worker.hardware.memory // MIB - (0 if host.cgroup_version == 2 else kept)
+    return worker.hardware.memory // MIB - (0 if slurm_settings.confines_memory(spec, host) else kept)
 
 
 def _node_line(spec: ClusterSpec, worker: NodeSpec, host: Host) -> str:

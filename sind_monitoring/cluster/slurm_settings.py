@@ -32,7 +32,7 @@ def main(spec: ClusterSpec, ports: SlurmPorts, host: Host, images: list[NodeImag
         "SchedulerParameters": "batch_sched_delay=0",
         "SlurmdSyslogDebug": own["slurmddebug"].value if "slurmddebug" in own else "info",
     }
-    if host.cgroup_version == 2:
+    if uses_cgroups(spec, host):
         settings |= {"ProctrackType": "proctrack/cgroup", "TaskPlugin": "task/cgroup"}
     else:
         settings |= {"ProctrackType": "proctrack/linuxproc"}
@@ -47,14 +47,33 @@ def main(spec: ClusterSpec, ports: SlurmPorts, host: Host, images: list[NodeImag
             "AccountingStorageType": "accounting_storage/slurmdbd",
             "AccountingStorageHost": "db",
             "AccountingStoragePort": ports.slurmdbd,
-            "JobAcctGatherType": "jobacct_gather/cgroup"
-            if host.cgroup_version == 2
-            else "jobacct_gather/linux",
+            "JobAcctGatherType": f"jobacct_gather/{_gatherer(spec, host)}",
             # At the default of 30 s, a short job has no memory figure, and at 1 s Slurm refuses a job that
             # asks for a longer period. At -2 it samples each second and refuses none; -1 means unset.
             "JobAcctGatherFrequency": "task=-2",
         }
     return settings | identity.settings(spec)
+
+
+def uses_cgroups(spec: ClusterSpec, host: Host) -> bool:
+    plugin = slurmconf.listed(slurmconf.effective(spec.slurm, "slurm.cgroup"), "cgroupplugin")
+    return host.cgroup_version == 2 and plugin != ["disabled"]
+
+
+def confines_memory(spec: ClusterSpec, host: Host) -> bool:
+    tasks = slurmconf.listed(slurmconf.effective(spec.slurm), "taskplugin") or ["cgroup"]
+    asked = slurmconf.listed(slurmconf.effective(spec.slurm, "slurm.cgroup"), "constrainramspace")
+    return uses_cgroups(spec, host) and "cgroup" in "".join(tasks) and all(map(slurmconf.is_true, asked))
+
+
+def _gatherer(spec: ClusterSpec, host: Host) -> str:
+    """Only the one that reads /proc can tell shared memory apart."""
+    options = slurmconf.listed(slurmconf.effective(spec.slurm), "jobacctgatherparams")
+    return (
+        "cgroup"
+        if uses_cgroups(spec, host) and {"usepss", "noshared", "noshare"}.isdisjoint(options)
+        else "linux"
+    )
 
 
 def lists(spec: ClusterSpec, section: str = "main") -> Settings:
@@ -101,7 +120,12 @@ def _needed_items(spec: ClusterSpec, section: str) -> dict[str, list[str]]:
     }
     if section != "main":
         return needed
+    configless = "enable_configless" in slurmconf.listed(
+        slurmconf.effective(spec.slurm), "slurmctldparameters"
+    )
     return needed | {
+        # slurmctld then reads plugstack.conf too, and objects to its globs.
+        "DebugFlags": ["GLOB_SILENCE"] * configless,
         # A worker has the CPUs and memory that the cluster file gives it, whatever the host has.
         "SlurmdParameters": ["config_overrides"],
         "LaunchParameters": ["enable_nss_slurm"] * (spec.identity.mode != "local"),

@@ -69,7 +69,7 @@ def create_workers(
             msgspec.structs.replace(model, name=f"worker-{number}") for number in range(first, first + count)
         ]
         names = [node.name for node in new]
-        references.check_workers(before, [node for node in new if node.managed])
+        site_checks.check_new_workers(before, new, realm.engine.host)
         provision.check_names(session, change.context(cluster), new)
         migration.fix_addresses(session, cluster)
 

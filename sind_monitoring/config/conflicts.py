@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from sind_monitoring.config import slurmconf
+from sind_monitoring.config import node_parameters, slurmconf
 from sind_monitoring.config.model import ClusterSpec
 from sind_monitoring.config.slurmconf import Setting
 from sind_monitoring.engine.types import Host
@@ -13,15 +13,17 @@ from sind_monitoring.engine.types import Host
 Circumstance = Literal[
     "always",
     "monitored",
+    "db",
     "no db",
     "no backup",
+    "nss_slurm",
     "munge",
     "client ids",
     "no devices",
     "hybrid",
     "unified",
     "unprivileged",
-    "unified and unprivileged",
+    "unprivileged GPUs",
 ]
 
 METRICS_TYPE = "metrics/openmetrics"
@@ -100,7 +102,10 @@ CONFLICTS = (
     )),
     Conflict("main", "AccountingStoragePass", _but(_MUNGE_SOCKET, ""),
              "is taken for the socket of a second munged", _REMOVE, "munge"),
+    Conflict("main", "LaunchParameters", "(?i)disable_send_gids", "keeps the users' groups from the workers",
+             'remove disable_send_gids, or "identity"', "nss_slurm"),
     # Accounting
+    Conflict("main", "AccountingStorageType", "(?i)none", "leaves the db node unused", _REMOVE, "db"),
     Conflict("main", "AccountingStorageType", _but("(?i:.*none.*)", "accounting_storage/slurmdbd"),
              "is not slurmdbd, the only storage that Slurm has", 'remove it, and add "db" to the nodes'),
     Conflict("main", "AccountingStorageType", _SOME, _NO_DB, _ADD_DB, "no db"),
@@ -119,20 +124,23 @@ CONFLICTS = (
     Conflict("cgroup", "CgroupPlugin", "v1", "does not fit this host's unified cgroups", _OURS, "unified"),
     Conflict("cgroup", "CgroupMountpoint", _but("/sys/fs/cgroup/?"), "is not where a node has them", _REMOVE),
     Conflict("cgroup", "ConstrainDevices", _YES, "loads a BPF program, which a container may not", _PRIVILEGE,
-             "unified and unprivileged"),
+             "unprivileged GPUs"),
     Conflict("main", "NamespaceType JobContainerType", _SOME, "makes mounts, which a container may not",
              _PRIVILEGE, "unprivileged"),
     # Hardware
     Conflict("main", "AcctGatherEnergyType AcctGatherFilesystemType SwitchType", _SOME,
              "needs hardware that the nodes lack", _REMOVE, "no devices"),
-    Conflict("main", "AcctGatherInterconnectType AcctGatherInfinibandType", "ofed",
+    Conflict("main", "AcctGatherInterconnectType AcctGatherInfinibandType", _SOME,
              "needs hardware that the nodes lack", _REMOVE, "no devices"),
     Conflict("gres", "AutoDetect", _but("(?i:off)"), "looks for real GPUs",
              'remove it, and give the workers a "gres"', "no devices"),
     # What Slurm has dropped, and would stop at or log an error for
     Conflict("main", """AccountingStorageUser CoreSpecPlugin ExtSensorsFreq ExtSensorsType FastSchedule
              GetEnvTimeout JobCredentialPrivateKey JobCredentialPublicCertificate PowerParameters PowerPlugin
-             SallocDefaultCommand""", _ANY, "is gone from Slurm", _REMOVE),
+             SallocDefaultCommand AccountingStorageLoc CacheGroups CheckpointType JobCheckpointDir
+             MemLimitEnforce SchedulerPort""", _ANY, "is gone from Slurm", _REMOVE),
+    Conflict("cgroup", """AllowedKmemSpace CgroupReleaseAgentDir ConstrainKmemSpace MaxKmemPercent MinKmemSpace
+             TaskAffinity""", _ANY, "is gone from Slurm", _REMOVE),
     Conflict("main", "AccountingStoreJobComment", _YES, "is gone from Slurm",
              "write AccountingStoreFlags=job_comment"),
     Conflict("main", "SbcastParameters", _ANY, "has been renamed", "write BcastParameters"),
@@ -170,10 +178,13 @@ def circumstances(spec: ClusterSpec, host: Host | None) -> set[Circumstance]:
     """Without a host, those that hold on any."""
     workers = [worker.hardware for worker in spec.managed_nodes("worker")]
     unprivileged = any({"SYS_ADMIN", "ALL"}.isdisjoint(worker.cap_add) for worker in workers)
+    gres = (one for worker in workers for one in node_parameters.gres_of(worker, spec.slurm))
     unified = host is not None and host.cgroup_version == 2
     holds: dict[Circumstance, bool] = {
         "always": True,
         "monitored": spec.monitoring is not None,
+        "db": bool(spec.managed_nodes("db")),
+        "nss_slurm": spec.identity.mode != "local",
         "no db": not any(node.role == "db" for node in spec.nodes),
         "no backup": len(spec.managed_nodes("controller")) < 2,
         "munge": spec.identity.mode != "clientIds",
@@ -182,7 +193,8 @@ def circumstances(spec: ClusterSpec, host: Host | None) -> set[Circumstance]:
         "hybrid": host is not None and not unified,
         "unified": unified,
         "unprivileged": unprivileged,
-        "unified and unprivileged": unified and unprivileged,
+        # Slurm loads no program for a node without GRES devices, and none at all on hybrid cgroups.
+        "unprivileged GPUs": unified and unprivileged and any(one.name == "gpu" for one in gres),
     }
     return {name for name, is_so in holds.items() if is_so}
 

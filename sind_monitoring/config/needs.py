@@ -90,6 +90,8 @@ def paths(spec: ClusterSpec) -> Iterator[Need]:
                 yield Need(line, role, posixpath.join(FOLDER, line.include))
             elif line.key == "authaltparameters":
                 yield from (Need(line, role, key) for key in re.findall(r"(?:jwt_key|jwks)=(/[^,]+)", value))
+            elif line.key == "plugindir":
+                yield from (Need(line, role, folder) for folder in value.split(":") if folder.startswith("/"))
             elif line.key == "jobcomploc" and is_script:
                 yield Need(line, role, value, is_program=True)
             for runner, keys in _PROGRAMS.items():
@@ -111,7 +113,7 @@ def check_own_files(spec: ClusterSpec) -> None:
     for need in paths(spec):
         if not (name := slurmconf.within_folder(need.name)) or name == JWT_KEY:
             continue
-        matches = fnmatch.filter(files, name)
+        matches = fnmatch.filter(files, f"{name}/*" if need.line.key == "plugindir" else name)
         if name == "sind-nodes.conf":
             raise need.refusal("reads sind's workers a second time", "remove it")
         if need.line.include and "*" in name:

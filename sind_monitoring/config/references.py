@@ -31,7 +31,6 @@ def check(spec: ClusterSpec) -> None:
 
 def check_workers(spec: ClusterSpec, workers: Iterable[NodeSpec]) -> None:
     """Refuses a worker that the site's lines describe a second time, or in a way that does not fit it."""
-    _check_defaults(spec)
     declared = _declared_nodes(spec)
     for worker in workers:
         if line := declared.get(worker.name):
@@ -67,7 +66,8 @@ def warn_of_unenforced_limits(spec: ClusterSpec) -> None:
         )
 
 
-def _check_defaults(spec: ClusterSpec) -> None:
+def check_defaults(spec: ClusterSpec) -> None:
+    """Holds NodeName=DEFAULT to the rules of a worker's own keys. The other checks rely on that."""
     for name, setting in node_parameters.site_defaults(spec.slurm).items():
         try:
             if name == "Gres":

@@ -11,6 +11,7 @@ NodeSet=quick Feature=fast
 PartitionName=short Nodes=quick Default=YES
 Licenses=solver:2
 SlurmdParameters=allow_ecores
+SlurmctldParameters=enable_configless
 TopologyPlugin=topology/tree
 Prolog=hooks/prolog
 CliFilterPlugins=lua

@@ -7,6 +7,7 @@ import pytest
 
 from sind_monitoring.cluster import mounts, preflight, site_checks
 from sind_monitoring.config import needs, references
+from sind_monitoring.config.model import Hardware, NodeSpec
 from sind_monitoring.engine import wire
 from sind_monitoring.engine.images.facts import DEFAULT_IMAGE, NodeImage
 from sind_monitoring.engine.types import ContainerSpec, Host
@@ -37,6 +38,8 @@ def check(line, more="", section="main", host=UNIFIED, base=None):
         ("AccountingStorageHost=dbd1", DB, "not the cluster's"),
         ("AccountingStorageType=accounting_storage/slurmdbd", "", 'add "db"'),
         ("AccountingStorageEnforce=limits", "", 'add "db"'),
+        ("AccountingStorageType=accounting_storage/none", DB, "unused"),
+        ("NodeName=DEFAULT Gres=gpu:a:b:c", "", "is not a GRES"),
         ("SlurmUser=root", "", "not the user"),
         ("AuthType=auth/slurm", "", "identity: clientIds"),
         ("CryptoType=crypto/munge", "identity: clientIds", "does not fit"),
@@ -101,8 +104,16 @@ def test_lines_that_work_on_any_host(line, more):
     ],
 )
 def test_a_line_that_needs_other_cgroups(section, line, refusing, other):
-    assert refusal(check, line, "", section, refusing).startswith(f'slurm.{section} line 2: "{line}"')
-    check(line, "", section, other)
+    gpus = "defaults: {gres: 'gpu:1'}"
+    assert refusal(check, line, gpus, section, refusing).startswith(f'slurm.{section} line 2: "{line}"')
+    check(line, gpus, section, other)
+
+
+def test_a_new_worker_is_refused_for_what_it_brings_about():
+    spec = check("ConstrainDevices=yes", section="cgroup")
+    site_checks.check_new_workers(spec, [NodeSpec("worker-1", "worker")], UNIFIED)
+    with_gpu = [NodeSpec("worker-1", "worker", Hardware(gres=("gpu:1",)))]
+    assert "ConstrainDevices" in refusal(site_checks.check_new_workers, spec, with_gpu, UNIFIED)
 
 
 @pytest.mark.parametrize(

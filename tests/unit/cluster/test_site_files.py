@@ -69,7 +69,7 @@ def test_a_sites_plugstack_is_read_beside_the_job_hook():
     files = made(read("monitoring: true\nslurm: {main: PlugStackConfig=/opt/site/plugstack.conf}"))
     assert values(files["slurm.conf"], "plugstackconfig") == ["/etc/slurm/plugstack.conf"]
     assert texts(files["plugstack.conf"])[::2] == [
-        "include /etc/sind-plugstack.conf",
+        "include /etc/sind-plugstack*.conf",
         "include /opt/site/plugstack.conf",
     ]
 
@@ -85,6 +85,13 @@ def test_memory_that_is_kept_from_jobs_is_so_on_any_host(cgroups, memory):
 
 def test_the_default_memory_of_a_job_stays_within_the_sites_limits():
     assert values(made(read("slurm: {main: MaxMemPerCPU=100}"))["sind-nodes.conf"], "defmempercpu") == ["100"]
+
+
+def test_our_cgroup_plugins_give_way_to_settings_that_rule_them_out():
+    disabled = made(read(f"{GPUS}slurm: {{cgroup: CgroupPlugin=disabled}}"))["slurm.conf"]
+    assert "cgroup" not in disabled
+    shared = made(read(f"{GPUS}slurm: {{main: JobAcctGatherParams=UsePSS}}"))["slurm.conf"]
+    assert values(shared, "jobacctgathertype") == ["jobacct_gather/linux"]
 
 
 def test_a_lemon_returns_to_its_configured_weight():
