@@ -155,9 +155,11 @@ def _mounts(realm: Realm, controller: Node) -> list[Json]:
             "ok": source in volumes or mount.target == CVMFS,
         }
 
-    shown = [
-        mount for mount in controller.container.mounts if mount.target not in (NODE_DIR, incident_log.MOUNT)
-    ]
+    def is_shown(mount: Mount) -> bool:
+        is_ours = mount.type == "bind" or mount.source in volumes or mount.target == CVMFS
+        return is_ours and mount.target not in (NODE_DIR, incident_log.MOUNT)
+
+    shown = filter(is_shown, controller.container.mounts)
     return [describe(mount) for mount in sorted(shown, key=lambda mount: _MOUNT_ORDER.get(mount.target, 2))]
 
 

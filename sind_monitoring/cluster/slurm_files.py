@@ -116,14 +116,16 @@ def _memory_per_cpu(spec: ClusterSpec, workers: list[NodeSpec]) -> int:
     own = slurmconf.effective(spec.slurm)
     if "defmempercpu" in own or "defmempernode" in own:
         return 0
-    shares = []
+    lines = [line.by_key for line in slurmconf.lines(spec.slurm)]
+
+    def limits(key: str) -> list[int]:
+        values = (line[key].value for line in lines if key in line)
+        return [int(value) for value in values if value.isdecimal() and int(value)]
+
+    shares, of_a_node = limits("maxmempercpu"), limits("maxmempernode")
     for worker in workers:
         kept = int(node_parameters.of_worker(worker.hardware, spec.slurm).get("MemSpecLimit", 0))
-        shares.append((worker.hardware.memory // MIB - kept) // worker.hardware.cpus)
-        for line in slurmconf.lines(spec.slurm):
-            for key, cpus in (("maxmempercpu", 1), ("maxmempernode", worker.hardware.cpus)):
-                if (most := line.by_key.get(key)) and most.value.isdecimal() and int(most.value):
-                    shares.append(int(most.value) // cpus)
+        shares.append(min([worker.hardware.memory // MIB - kept, *of_a_node]) // worker.hardware.cpus)
     return max(1, min(shares)) if shares else 0
 
 

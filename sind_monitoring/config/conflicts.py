@@ -139,8 +139,8 @@ CONFLICTS = (
              GetEnvTimeout JobCredentialPrivateKey JobCredentialPublicCertificate PowerParameters PowerPlugin
              SallocDefaultCommand AccountingStorageLoc CacheGroups CheckpointType JobCheckpointDir
              MemLimitEnforce SchedulerPort""", _ANY, "is gone from Slurm", _REMOVE),
-    Conflict("cgroup", """AllowedKmemSpace CgroupReleaseAgentDir ConstrainKmemSpace MaxKmemPercent MinKmemSpace
-             TaskAffinity""", _ANY, "is gone from Slurm", _REMOVE),
+    Conflict("cgroup", """AllowedKmemSpace CgroupReleaseAgentDir ConstrainKmemSpace MaxKmemPercent
+             MinKmemSpace TaskAffinity""", _ANY, "is gone from Slurm", _REMOVE),
     Conflict("main", "AccountingStoreJobComment", _YES, "is gone from Slurm",
              "write AccountingStoreFlags=job_comment"),
     Conflict("main", "SbcastParameters", _ANY, "has been renamed", "write BcastParameters"),

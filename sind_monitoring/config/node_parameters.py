@@ -40,7 +40,7 @@ _STATES = ("UNKNOWN", "IDLE", "DOWN", "DRAIN", "FAIL")
 # Slurm finds the plugins of these by their names in lower case.
 _WITH_PLUGIN = re.compile(r"^(gpu|mps|shard|nic)(?=:|$)", re.IGNORECASE)
 _GRES = re.compile(
-    r"([a-z_][\w.-]{0,63})(?::(?!no_consume\b)((?!\d+[kmgtp]?(?::|\Z))\w[\w.+-]{0,63}))?"
+    r"([a-z_][\w.-]{0,63})(?::(?!no_consume\b)((?!\d+[kmgtp]?\Z)\w[\w.+-]{0,63}))?"
     r"(:no_consume)?(?::(\d{1,15})([kmgtp]?))?",
     re.ASCII | re.IGNORECASE,
 )
