@@ -24,7 +24,6 @@ def check_spec(spec: ClusterSpec) -> SlurmPorts:
     if spec.monitoring:
         prerequisites.check_monitoring(spec)
         planning.user_dashboards(spec)
-    references.check_defaults(spec)
     conflicts.check(spec, conflicts.circumstances(spec, None))
     references.check(spec)
     needs.check_own_files(spec)

@@ -16,6 +16,8 @@ from sind_monitoring.records.nodes import SlurmNode
 
 # How many polls pass between two looks at the daemons of nodes that have not registered.
 LOOK_EVERY = 8
+# A site's thousand accounts would take longer than one command in a node may.
+COMMANDS_AT_ONCE = 100
 
 
 def bring_up(daemons: Daemons, nodes: Sequence[NodeSpec], *, first_boot: bool) -> None:
@@ -100,9 +102,17 @@ def _start_node(daemons: Daemons, node: NodeSpec, first_boot: bool) -> None:
     # Slurm tells when the primary controller and the workers are up. For the others, the port must.
     if node.name != spec.controller.name and node.role != "worker":
         wait_for_port(daemons, node)
-    if new_database and (commands := accounting.commands(spec)):
-        outcome = daemons.run(node, ["sacctmgr", "--immediate"], "".join(f"{c}\n" for c in commands).encode())
-        if outcome.code:
+    if new_database:
+        _fill_database(daemons, node)
+
+
+def _fill_database(daemons: Daemons, node: NodeSpec) -> None:
+    """sacctmgr passes over some values that it cannot read, and still exits with 0."""
+    commands = [f"{command}\n" for command in accounting.commands(daemons.context.spec)]
+    for first in range(0, len(commands), COMMANDS_AT_ONCE):
+        batch = "".join(commands[first : first + COMMANDS_AT_ONCE])
+        outcome = daemons.run(node, ["sacctmgr", "--immediate"], batch.encode())
+        if outcome.code or b"Invalid value" in outcome.stderr:
             raise SindError(
                 f"sacctmgr refuses the cluster's QOS, accounts or users: {outcome.complaint.strip()}",
                 "correct their limits in the cluster file",

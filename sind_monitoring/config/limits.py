@@ -32,6 +32,7 @@ _KINDS = {
     "factor": (r"-1|\d{1,10}(\.\d*)?|\.\d+", "a number such as 0.5"),
     "shares": (r"-1|\d{1,10}|parent", 'a whole number, or "parent"'),
     "time": (r"-1|unlimited|infinite|(\d{1,5}-)?\d{1,9}(:\d{1,2}){0,2}", "a time such as 2-00:00:00"),
+    "seconds": (r"-1|\d{1,9}|\d{1,5}:\d\d:\d\d", "seconds, or a time such as 00:02:00"),
     "tres": (_list(_TRES), "a list such as cpu=4,mem=8G,gres/gpu=1"),
     "qos": (r"\w[\w.-]*", "the name of a QOS"),
     "qos list": (_list(r"[-+]?\w[\w.-]*"), "names of QOS, such as normal,short"),
@@ -85,7 +86,8 @@ KEYS: dict[Owner, dict[str, tuple[str, str]]] = {
                 MaxSubmitJobsPerAccount/MaxSubmitJobsPA/MaxSubmitPA""",
             "amount": "MaxCPUsPerUser/MaxCPUsPU MaxNodesPerUser/MaxNodesPU MinCPUsPerJob/MinCPUs",
             "factor": "LimitFactor UsageFactor UsageThreshold",
-            "time": "GraceTime PreemptExemptTime",
+            "time": "PreemptExemptTime",
+            "seconds": "GraceTime",
             "tres": """MaxTRESPerUser/MaxTRESPU MaxTRESPerAccount/MaxTRESPA MinTRESPerJob/MinTRES
                 MaxTRESRunMinsPerUser/MaxTRESRunMinsPU MaxTRESRunMinsPerAccount/MaxTRESRunMinsPA""",
             "qos list": "Preempt",
@@ -110,6 +112,9 @@ def checked(owner: Owner, key: str, value: str) -> tuple[str, str]:
     fits = len(value) <= _LONGEST and value.isprintable() and re.fullmatch(pattern, value, re.I | re.ASCII)
     if not fits:
         raise InputError(f"{name} cannot be {quoted(value)}", f"write {wanted}")
+    if kind == "seconds" and ":" in value:  # sacctmgr shows it so, but takes only seconds
+        hours, minutes, seconds = map(int, value.split(":"))
+        value = str(3600 * hours + 60 * minutes + seconds)
     value = str(int(value)) if value.isdecimal() and kind in ("number", "amount", "shares") else value
     return name, value.lower() if kind.startswith("qos") else value
 

@@ -4,15 +4,13 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
-from sind_monitoring.config import gresconf, node_parameters, slurmconf
-from sind_monitoring.config.model import DEFAULT_ACCOUNT, MIB, ClusterSpec, NodeSpec
+from sind_monitoring.config import database_checks, gresconf, node_parameters, slurmconf
+from sind_monitoring.config.model import MIB, ClusterSpec, NodeSpec
 from sind_monitoring.config.node_parameters import GPU_SHARES, Gres
 from sind_monitoring.config.slurmconf import Line, Setting, refuse
 from sind_monitoring.console import log
 from sind_monitoring.errors import InputError
 from sind_monitoring.text import quoted, some
-
-LONGEST_CLUSTER_NAME = 40
 
 # In these states Slurm does not look for a node.
 _ABSENT = re.compile("future|cloud|external", re.IGNORECASE)
@@ -21,12 +19,10 @@ _ABSENT = re.compile("future|cloud|external", re.IGNORECASE)
 def check(spec: ClusterSpec) -> None:
     if not spec.managed:
         return
+    _check_defaults(spec)
     check_workers(spec, spec.managed_nodes("worker"))
     _check_node_lists(spec)
-    _check_cluster_name(spec)
-    if spec.managed_nodes("db") or not any(node.role == "db" for node in spec.nodes):
-        _check_qos(spec)
-        _check_accounts(spec)
+    database_checks.check(spec)
 
 
 def check_workers(spec: ClusterSpec, workers: Iterable[NodeSpec]) -> None:
@@ -66,8 +62,8 @@ def warn_of_unenforced_limits(spec: ClusterSpec) -> None:
         )
 
 
-def check_defaults(spec: ClusterSpec) -> None:
-    """Holds NodeName=DEFAULT to the rules of a worker's own keys. The other checks rely on that."""
+def _check_defaults(spec: ClusterSpec) -> None:
+    """Holds NodeName=DEFAULT to the rules of a worker's own keys."""
     for name, setting in node_parameters.site_defaults(spec.slurm).items():
         try:
             if name == "Gres":
@@ -167,60 +163,3 @@ def _check_node_lists(spec: ClusterSpec) -> None:
 def _includes_unread(spec: ClusterSpec) -> bool:
     included = (slurmconf.within_folder(line.include) for line in slurmconf.lines(spec.slurm) if line.include)
     return any(path not in spec.slurm.files for path in included)
-
-
-def _check_cluster_name(spec: ClusterSpec) -> None:
-    """It becomes a part of the database's table names."""
-    own = slurmconf.effective(spec.slurm).get("clustername")
-    if not spec.managed_nodes("db"):
-        return
-    if own and not re.fullmatch(rf"[\w-]{{1,{LONGEST_CLUSTER_NAME}}}", own.value, re.ASCII):
-        refuse(
-            own,
-            "does not suit Slurm's database",
-            f'use up to {LONGEST_CLUSTER_NAME} letters, digits, "_" and "-"',
-        )
-    if not own and len(spec.name) > LONGEST_CLUSTER_NAME:
-        raise InputError(
-            f"cluster name {quoted(spec.name)} is too long for Slurm's database",
-            f"use at most {LONGEST_CLUSTER_NAME} characters, or set ClusterName in slurm.main",
-        )
-
-
-def _check_accounts(spec: ClusterSpec) -> None:
-    """Slurm objects to an account that it lacks only if it enforces associations, as any value makes it."""
-    if set(slurmconf.listed(slurmconf.effective(spec.slurm), "accountingstorageenforce")) <= {
-        "0",
-        "none",
-        "",
-    }:
-        return
-    known = {"root", "all", *(account.name for account in spec.accounts)}
-    known |= {
-        name for user in spec.users for name in (*(user.accounts or [DEFAULT_ACCOUNT]), *user.coordinator)
-    }
-    for setting in _of_partitions(spec, "allowaccounts", "denyaccounts"):
-        for name in filter(None, setting.value.lower().split(",")):
-            if name not in known:
-                refuse(
-                    setting,
-                    f"names the account {quoted(name)}, which the cluster lacks",
-                    'add it to "accounts"',
-                )
-
-
-def _of_partitions(spec: ClusterSpec, *keys: str) -> list[Setting]:
-    partitions = (line.by_key for line in slurmconf.lines(spec.slurm) if line.key == "partitionname")
-    return [own[key] for own in partitions for key in keys if key in own]
-
-
-def _check_qos(spec: ClusterSpec) -> None:
-    has_db = bool(spec.managed_nodes("db"))
-    known = {"normal", *(qos.name for qos in spec.qos)} if has_db else set()
-    named = _of_partitions(spec, "qos", "allowqos", "denyqos")
-    named += filter(None, [slurmconf.effective(spec.slurm, "slurm.slurmdbd").get("defaultqos")])
-    for setting in named:
-        for name in filter(None, setting.value.lower().split(",")):
-            if name not in known and (setting.key.lower(), name) != ("allowqos", "all"):
-                advice = 'add it to "qos"' if has_db else 'add "db" to the nodes, and the QOS to "qos"'
-                refuse(setting, f"names the QOS {quoted(name)}, which the cluster lacks", advice)

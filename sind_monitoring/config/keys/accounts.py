@@ -64,9 +64,6 @@ def read_limits(field: Field, owner: limits.Owner, qos: Collection[str]) -> Limi
                     f'there is no QOS "{other}"', f'did you mean "{match}"?' if match else 'add it to "qos"'
                 )
         found[name] = value
-    allowed = found.get("QOS", "+")
-    if (default := found.get("DefaultQOS")) and allowed[0] not in "+-" and default not in allowed.split(","):
-        field.fail(f'DefaultQOS "{default}" is not among its QOS', "add it to them")
     return found
 
 

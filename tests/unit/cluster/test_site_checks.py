@@ -130,6 +130,17 @@ def test_the_other_files(section, line, words):
     assert words in refusal(check, line, f"{DB}\ndefaults: {{gres: 'gpu:a100:2'}}", section)
 
 
+def test_a_user_must_be_able_to_use_the_default_qos_of_its_parents():
+    text = (
+        DB + "\nqos: [a, b]\nusers: [{name: u, accounts: [low]}]\n"
+        "accounts: [{name: top, limits: {QOS: a, DefaultQOS: a}},"
+        " {name: low, parent: top, limits: {QOS: %s}}]"
+    )
+    preflight.check_spec(read(text % "+b"))
+    for allowed in ("b", "'+b,-a'"):
+        assert 'may not use the DefaultQOS "a"' in refusal(preflight.check_spec, read(text % allowed))
+
+
 def test_a_topology_that_is_in_use_names_only_workers():
     text = "slurm: {topology: 'SwitchName=s Nodes=worker-[0-3]', main: TopologyPlugin=topology/%s}"
     preflight.check_spec(read(text % "flat"))

@@ -140,6 +140,10 @@ def test_limits_get_one_spelling():
     )
 
 
+def test_a_grace_time_becomes_the_seconds_that_sacctmgr_takes():
+    assert read(DB + "qos: [{name: a, limits: {GraceTime: 01:02:03}}]").qos[0].limits == {"GraceTime": "3723"}
+
+
 @pytest.mark.parametrize(
     ("body", "message"),
     [
@@ -168,7 +172,6 @@ def test_limits_get_one_spelling():
         (f"{DB}accounts: [{{name: a, limits: {{Preempt: normal}}}}]", "unknown account limit"),
         (f"{DB}accounts: [{{name: a, limits: {{MaxJobs: }}}}]", "no value is given"),
         (f"{DB}accounts: [{{name: a, limits: {{Comment: 'a\" b'}}}}]", "without quotes"),
-        (f"{DB}accounts: [{{name: a, limits: {{QOS: normal, DefaultQOS: b}}}}]\nqos: [b]", "is not among"),
         (
             f"{DB}qos: [{{name: a, limits: {{MaxWall: 1h}}}}]",
             'c.yaml:3: qos[0].limits.MaxWall: MaxWall cannot be "1h"',
