@@ -8,8 +8,9 @@ import pytest
 from sind_monitoring.boards import grafana, report
 from sind_monitoring.boards.sampling import Scope
 from sind_monitoring.config.model import UserDashboard
+from sind_monitoring.query.merged import MergedLogs
 from sind_monitoring.query.model import SECOND
-from tests.doubles.fake_sources import FakeMetrics
+from tests.doubles.fake_sources import FakeLogs, FakeMetrics
 from tests.support.grafana_json import interpolate, panels
 from tests.support.reports import Figures
 
@@ -67,7 +68,8 @@ def view(loki, cluster, line):
 
 def reported(view, *own):
     scope = Scope("sind", view.cluster, view.start, view.end)
-    return Figures(msgspec.to_builtins(report.build(FakeMetrics(), view.loki.logs(), scope, own)))
+    lines = MergedLogs(FakeLogs(), view.loki.logs())
+    return Figures(msgspec.to_builtins(report.build(FakeMetrics(), lines, scope, own)))
 
 
 def test_every_panel_shows_in_grafana_what_it_shows_in_the_report(view):
