@@ -15,6 +15,7 @@ from typing import Any, get_args, get_type_hints
 import msgspec
 
 from sind_monitoring.experiments.model import Comparison, WorkloadResult
+from sind_monitoring.operations.apply.model import Difference
 from sind_monitoring.query.jobs.model import History
 from sind_monitoring.stack.status import StackStatus
 from sind_monitoring.status.model import Status
@@ -25,6 +26,7 @@ SCHEMAS: dict[str, tuple[str, type]] = {
     "status": ("sind status", Status),
     "monitoring": ("sind get monitoring", StackStatus),
     "verify": ("sind verify", Verdict),
+    "apply": ("sind apply", Difference),
     "job": ("sind job list|status|wait|cancel", History),
     "workload": ("sind workload run", WorkloadResult),
     "compare": ("sind compare", Comparison),

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from sind_monitoring.api.sites import import_site
     from sind_monitoring.errors import InputError, SindError
     from sind_monitoring.experiments.model import Comparison, Run, WorkloadResult
+    from sind_monitoring.operations.apply.model import Difference
     from sind_monitoring.operations.health.model import Health, Incident, WorkerHealth
     from sind_monitoring.query.jobs.model import Job
     from sind_monitoring.query.model import LogLine
@@ -27,6 +28,7 @@ __all__ = [
     "Cluster",
     "CommandError",
     "Comparison",
+    "Difference",
     "Finding",
     "Health",
     "ImportedSite",
@@ -57,6 +59,7 @@ _HOMES = {
     "errors": ("InputError", "SindError"),
     "agent.checks.model": ("Validation",),
     "verify.model": ("Finding", "Verdict"),
+    "operations.apply.model": ("Difference",),
     "operations.health.model": ("Health", "Incident", "WorkerHealth"),
     "query.jobs.model": ("Job",),
     "status.model": ("Status",),

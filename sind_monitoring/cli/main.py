@@ -14,6 +14,7 @@ from sind_monitoring.errors import SindError
 
 # Name: where it is defined, and its line in the help. A module is imported only when its command runs.
 COMMANDS = {
+    "apply": ("apply:apply", "Bring a running cluster's Slurm settings to its file."),
     "compare": ("experiments:compare", "Compare the schedules of clusters, exports or cluster files."),
     "completion": ("about:completion", "Print the shell completion script."),
     "create": ("lifecycle:create", "Create a cluster, or add workers to one."),

@@ -25,7 +25,8 @@ MIGRATE = "migrate"
 RESTART = "restart"
 # The one action on a whole cluster. Its event has no node, and in `unit` all the units that it involved.
 APPLY = "apply"
-ROLLED_BACK = "rolled back"
+# How an apply may be `left`: as the cluster was before it, or in a state that nobody knows.
+ROLLED_BACK, FAILED = "rolled back", "failed"
 MARKED_APPLIES = 20
 # These end a node's processes, and so its count of OOM kills.
 STOPS = ("shutdown", "cut", "reboot", "cycle", "delete")
@@ -86,6 +87,12 @@ def note_apply(session: Session, cluster: str, event: Event) -> None:
     """Adds the event of an apply, or replaces the one that began at its time. The caller saves the record."""
     others = [one for one in session.record(cluster).events if (one.action, one.time) != (APPLY, event.time)]
     session.amend(cluster, events=trimmed(sorted((*others, event), key=lambda one: one.time)))
+
+
+def unfinished_apply(events: Sequence[Event]) -> Event | None:
+    """The latest apply, if it still runs, its command was killed or its rollback failed."""
+    last = next((event for event in reversed(events) if event.action == APPLY), None)
+    return last if last and (last.finished is None or last.left == FAILED) else None
 
 
 def applied_units(event: Event) -> list[str]:

@@ -19,6 +19,10 @@ _TIME = "%Y-%m-%dT%H:%M:%SZ"
 _REASON = re.compile(
     rf"({DRAIN}|{MAINTENANCE}|{ROLLOUT})(?:, deadline (\d{{4}}-\d\d-\d\dT\d\d:\d\d:\d\dZ))?(?:$| ?: (.*))"
 )
+# How the reasons start with which slurmctld drains a worker that has less than its settings say.
+REGISTRATION_FAULT = re.compile(
+    r"Low (RealMemory|TmpDisk|CPUs|socket)|Bad core count|gres/\S+ (count|GRES|autodetected)", re.IGNORECASE
+)
 LIST_NODES = ("scontrol", "--all", "--oneliner", "show", "nodes")
 
 State = Literal[

@@ -3,23 +3,31 @@
 import re
 from collections.abc import Iterator
 
-from sind_monitoring.cluster.events import APPLY, applied_units
-from sind_monitoring.query.model import SECOND, LogLine
+from sind_monitoring.cluster.events import APPLY, ROLLED_BACK, applied_units
+from sind_monitoring.query.model import SECOND, LogLine, Logs
 from sind_monitoring.realm.state import Event
+from sind_monitoring.verify.downtimes import command
 from sind_monitoring.verify.samples import Span
 from sind_monitoring.verify.slurm_lines import SlurmError, slurm_error
 from sind_monitoring.verify.subject import Subject
 
-APPLIED = "sind apply"
-REFUSED = "sind apply was rolled back"
 # Nobody knows how long one took whose command was killed.
 _USUAL_SECONDS = 60
 
-# What slurmctld says while it reads the jobs that have ended, which may name what the change took away.
-# sind refuses to take it from a job that has not ended.
-_LEFTOVERS = re.compile(r"Invalid partition \(\S+\) for JobId=.*")
-# A slurmd may register before it is told to read the files.
-_OTHER_CONFIG = re.compile(r"Node \S+ appears to have a different slurm.conf than the slurmctld\..*")
+_INVALID = "state to INVAL with reason:"
+_EFFECTS = re.compile(
+    "|".join(
+        (
+            # slurmctld's saved nodes and ended jobs may name what the change took away.
+            r"Invalid partition \(\S+\) for JobId=.*",
+            r"gres_(node|job|step)_state_unpack: no plugin configured to unpack data type .*",
+            # A slurmd may register before it has read the files. sind resumes one that is drained for that.
+            r"Node \S+ appears to have a different slurm.conf than the slurmctld\..*",
+            rf"Setting node \S+ {_INVALID}.*",
+            r"_slurm_rpc_node_registration node=\S+: Invalid argument",
+        )
+    )
+)
 
 
 def spans(subject: Subject, unit: str) -> Iterator[tuple[Event, Span]]:
@@ -36,7 +44,7 @@ def _during(subject: Subject, unit: str, time: float) -> Event | None:
 def for_refusal(subject: Subject, unit: str, time: float) -> str:
     """Why this daemon may have refused its settings at this time, or nothing."""
     event = _during(subject, unit, time)
-    return REFUSED if event and event.left else ""
+    return command(event) if event and event.left == ROLLED_BACK else ""
 
 
 def for_line(subject: Subject, line: LogLine) -> str:
@@ -50,5 +58,13 @@ def for_line(subject: Subject, line: LogLine) -> str:
 
 
 def _for_error(subject: Subject, error: SlurmError) -> str:
-    known = _LEFTOVERS.fullmatch(error.text) or _OTHER_CONFIG.fullmatch(error.text)
-    return APPLIED if known and _during(subject, f"{error.daemon}.service", error.time) else ""
+    event = _during(subject, f"{error.daemon}.service", error.time)
+    return command(event) if event and _EFFECTS.fullmatch(error.text) else ""
+
+
+def for_drain(subject: Subject, logs: Logs, worker: str, time: float) -> str:
+    """Why slurmctld drained a worker by itself, if that was for a registration during an apply."""
+    if not (event := _during(subject, "slurmctld.service", time)):
+        return ""
+    said = logs.lines(subject.lines(units=("slurmctld.service",), text=f"Setting node {worker} {_INVALID}"))
+    return command(event) if any(abs(line.time / SECOND - time) < 1 for line in said) else ""

@@ -4,7 +4,7 @@ import math
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from sind_monitoring.cluster.events import MIGRATE, RESTART, SERVICING
+from sind_monitoring.cluster.events import APPLY, MIGRATE, RESTART, SERVICING
 from sind_monitoring.config.roles import ROLES
 from sind_monitoring.realm.inventory import MISSING
 from sind_monitoring.realm.state import Event
@@ -43,6 +43,8 @@ def reason(downtime: PlannedDowntime | None) -> str:
 
 def command(event: Event) -> str:
     action, node = event.action, event.node
+    if action == APPLY:
+        return f"sind apply ({event.left})" if event.left else "sind apply"
     if action == MIGRATE:
         return f"sind fixed the address of {node}"
     if action in (*SERVICING, RESTART):

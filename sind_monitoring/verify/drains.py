@@ -2,7 +2,7 @@
 
 import re
 
-from sind_monitoring.records.nodes import MAINTENANCE, DrainReason
+from sind_monitoring.records.nodes import MAINTENANCE, REGISTRATION_FAULT, DrainReason
 from sind_monitoring.verify.findings import Findings
 from sind_monitoring.verify.model import NODES, Finding
 from sind_monitoring.verify.subject import Subject
@@ -13,8 +13,8 @@ BY_SIND = "sind drain"
 # The reasons that Slurm's daemons give.
 _SLURMS = re.compile(
     r"(Prolog|Epilog|Job env setup) error|Prolog/Epilog failure|Duplicate jobid|batch job complete failure"
-    r"|Kill task failed|Job not ending|SlurmdSpoolDir is full|switch_g_job_postfini failed|Bad core count"
-    r"|Low (RealMemory|TmpDisk|CPUs|socket)|gres/\S+ count",
+    r"|Kill task failed|Job not ending|SlurmdSpoolDir is full|switch_g_job_postfini failed"
+    rf"|{REGISTRATION_FAULT.pattern}",
     re.IGNORECASE,
 )
 # In a script: the fixed start of a reason, with or without quotes.

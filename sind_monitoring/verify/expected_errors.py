@@ -97,6 +97,7 @@ EFFECTS = (
         r"\w+: No response to persist_init",
         r"\w+: Something happened with the receiving/processing of the persistent .* to <host>:\d+: .*",
         r"Getting response to message type: \w+",
+        r"Association database appears down, reading from state files\.",
         # slurmdbd without its MariaDB.
         r"mysql_\w+ failed: (1053|1927|2002|2006|2013) (?s:.*)",
         r"unable to re-connect to as_mysql database|DBD_\w+ is 7000",
@@ -256,6 +257,8 @@ def for_probe(subject: Subject, node: str, reconfigures: Sequence[float]) -> Ite
         for event in subject.record.events:
             if event.action in ("create", "delete"):
                 yield command(event), (event.time, lagged(event.finished or event.time + LAG))
-        for _, (start, end) in applies.spans(subject, f"{ROLES[subject.nodes[node].role].daemon}.service"):
-            yield applies.APPLIED, (start, lagged(end))
+        for event, (start, end) in applies.spans(
+            subject, f"{ROLES[subject.nodes[node].role].daemon}.service"
+        ):
+            yield command(event), (start, lagged(end))
         yield from ((RECONFIGURE, (time, lagged(time))) for time in reconfigures)

@@ -117,6 +117,8 @@ def story(subject: Subject, logs: Logs, findings: Findings, seen: Seen) -> None:
             elif state in ("DOWN", "FAIL", "FAILING"):
                 downtime = expected_errors.for_set_down(subject, worker, time)
                 findings.line(NODES, line, f"Slurm's state was set to {state}", reason(downtime), node=worker)
+            elif by == "drain_nodes" and (applied := applies.for_drain(subject, logs, worker, time)):
+                findings.line(NODES, line, "Slurm drained it", applied, node=worker)
             # The state is logged at every update of a node, and the reason only when one is given.
             elif state.startswith("DRAIN") and (by == "drain_nodes" or worker in reasons):
                 seen.drained.add(worker)

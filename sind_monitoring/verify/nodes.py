@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from sind_monitoring.cluster.events import SERVICING
+from sind_monitoring.cluster.events import SERVICING, unfinished_apply
 from sind_monitoring.realm.state import Event
 from sind_monitoring.records.nodes import SlurmNode, worker_state
 from sind_monitoring.verify import downtimes, drains, expected_errors
@@ -71,6 +71,9 @@ def _actions(subject: Subject, findings: Findings) -> None:
     if record.ready is None:
         summary = "the cluster has not become ready; wait for sind create cluster, or create it again"
         findings.add(subject.at_end(NODES, "unknown", "", summary, f"created at {moment(record.created)}"))
+    if apply := unfinished_apply(record.events):
+        summary = "sind apply has not finished; wait for it, or run it again"
+        findings.add(subject.at_end(NODES, "unknown", "", summary, f"it began at {moment(apply.time)}"))
     latest = {event.node: event for event in record.events if event.action in RESULTS}
     for event in record.events:
         command = downtimes.command(event)

@@ -38,7 +38,8 @@ if [[ $holders || $wanted == *slurmdbd* ]]; then
 fi
 if [[ $holders ]]; then
     # squeue tells what a job was given only of the GRES in AccountingStorageTRES.
-    gres=$(ask scontrol --all --details show jobs | sed -nE 's/^(JobId=[0-9]+) .*/\1/p; /^ +JOB_GRES=/p') || exit
+    # This listing is the longest, and the others are of use without it.
+    gres=$(ask scontrol --all --details show jobs | sed -nE 's/^(JobId=[0-9]+) .*/\1/p; /^ +JOB_GRES=/p') || gres=''
 fi
 # The database may hold licences too.
 if [[ $wanted || -e /etc/slurm/resources.yaml ]]; then

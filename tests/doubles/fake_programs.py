@@ -22,7 +22,9 @@ _FACTS = [
     *(f"plugin {name}" for name in ("metrics_openmetrics", "http_parser_libhttp_parser", "jobcomp_lua")),
     *("user root 0 0", "user munge 101 102", "user slurm 64030 64030"),
 ]
-_FIELDS = "CPUTot=1 RealMemory=512 Weight=1 Partitions=all SlurmdStartTime=1798577039"
+_STARTED = 1798577039
+_FIELDS = f"CPUTot=1 RealMemory=512 Weight=1 Partitions=all SlurmdStartTime={_STARTED}"
+_PID_FILE = "/run/daemon.pid"
 IMAGE_LABELS = {FACTS_LABEL: ",".join(_FACTS)}
 
 
@@ -42,6 +44,10 @@ def run(docker, container, command, stdin):
         return 0, _lock_script(docker, container, command[2], command[4:], stdin) or b""
     if "scontrol" in command:
         return _scontrol(docker, container, command[command.index("scontrol") + 1 :])
+    if any("--property=MainPID" in word for word in command):
+        return 0, b"%d.0 %s" % (_STARTED, container.files.get(_PID_FILE, b"1"))
+    if any(".sind-apply" in word for word in command):
+        _install(docker, container, command[4:])
     if {"reload", "slurmctld"} <= set(command):
         _read_slurm_conf(docker, container)
     if any("http.client" in word for word in command):
@@ -114,14 +120,27 @@ def _take(files, *folders):
 
 def _read_slurm_conf(docker, controller):
     text = b"".join(docker.read(controller, "/etc/slurm/sind-nodes.conf").values()).decode()
+    controller.files["/run/slurm.conf"] = docker.read(controller, "/etc/slurm/slurm.conf").get("slurm.conf")
     known = controller.memory
     controller.memory = {name: known.get(name, "IDLE") for name in re.findall(r"^NodeName=(\S+)", text, re.M)}
+
+
+def _install(docker, controller, words):
+    files, _ = docker.locate(controller, "/etc/slurm")
+    staged = _take(files, ".sind-apply")
+    for word in words:
+        files.pop(f"/{word[1:]}", None)
+        if word.startswith("+"):
+            files[f"/{word[1:]}"] = staged[f"/.sind-apply/{word[1:]}"]
 
 
 def _scontrol(docker, controller, words):
     known = controller.memory
     if "reconfigure" in words:
         _read_slurm_conf(docker, controller)
+        for one in docker.all_containers.values():
+            if one.labels.get("sind.cluster") == controller.labels["sind.cluster"]:
+                one.files[_PID_FILE] = b"%d" % (int(one.files.get(_PID_FILE, 1)) + 1)
     elif "update" in words:
         settings = dict(word.split("=", 1) for word in words[1:])
         if not known.keys() >= set(nodes := settings["nodename"].split(",")):

@@ -110,11 +110,17 @@ def contents(docker):
             found[f"hosts file of {one.name}"] = _host_part(hosts["hosts"].decode())
         if one.memory:
             found[f"Slurm's nodes in {one.name}"] = dict(one.memory)
+            found[f"Slurm's job limit in {one.name}"] = _job_limit(one.files["/run/slurm.conf"])
     for name, volume in docker.all_volumes.items():
         for path, content in volume["files"].items():
             if told := _told(name.removeprefix(f"{REALM}-"), path, content):
                 found[f"file {name}{path}"] = told
     return found
+
+
+def _job_limit(conf):
+    """The one setting of slurm.conf that tests change."""
+    return re.findall(rb"MaxJobCount=(\d+)", conf)
 
 
 def _host_part(text):
@@ -130,7 +136,14 @@ def _told(volume, path, content):
             node["name"]: _host_part(record["addresses"].get(node["name"], ""))
             for node in record["spec"]["nodes"]
         }
-        return {"ready": bool(record["ready"]), "nodes": addresses, "scripts": bool(record["programs"])}
+        applies = [event for event in record["events"] if event["action"] == "apply"]
+        return {
+            "ready": bool(record["ready"]),
+            "nodes": addresses,
+            "scripts": bool(record["programs"]),
+            "slurm": record["spec"]["slurm"],
+            "applying": any(not event["finished"] or event["left"] == "failed" for event in applies[-1:]),
+        }
     if path == "/live/dns/hosts":
         return sorted(content.decode().split()[1::2])
     if path == "/live/exporter/nodes.json":
@@ -139,6 +152,10 @@ def _told(volume, path, content):
         }
     if path.startswith("/live/"):
         return sorted(set(re.findall(r"[\w.-]+\.sind:\d+", content.decode())))
+    if path == "/slurm.conf":
+        return _job_limit(content)
+    if path.startswith(("/.sind-apply", "/slurm.conf.d/")):
+        return content
     if path == "/sind-nodes.conf":
         return re.findall(r"NodeName=(\S+)", content.decode())
     # A node's folder outlives it, as its jobs are the cluster's history.

@@ -56,6 +56,10 @@ CASES = {
         ],
         [(5, "slurmctld reconfigured on controller")],
     ),
+    "an apply": (
+        [unit(9, f"Started {{}} - sind apply: rolled back a.lua (begun at {START + 5}.100).", "sind-apply")],
+        [(5, "sind apply: rolled back a.lua")],
+    ),
     "a drain": (
         [
             *update(5, "worker-1", "DRAINING", "fan {{node}}"),

@@ -4,6 +4,7 @@ import gc
 import re
 import signal
 from functools import cache
+from pathlib import Path
 from typing import NamedTuple
 
 import pytest
@@ -24,6 +25,7 @@ from tests.support.fake_realm import (
 
 INTERRUPTED = 128 + signal.SIGINT
 WORKER, NO_WORKER, DELETE = "create worker dev", "delete worker worker-1.dev", "delete cluster dev"
+CHANGED_FILE = Path(__file__).with_name("changed.yaml")
 
 # An empty volume, a replaced service, or the record of nodes whose scripts are yet to be updated.
 UNTIDY = re.compile(r"volume lab-journal|container lab-\w+\.\w+|file .*/clusters/dev.json")
@@ -44,6 +46,7 @@ CHANGES = {
     "create beside another": Change(MONITORED, (OTHER,), True, DELETE),
     "create worker": Change(WORKER, (MONITORED,), True, NO_WORKER),
     "upgrade": Change("upgrade monitoring", (MONITORED, new_release), True),
+    "apply": Change(f"apply dev --config {CHANGED_FILE}", (MONITORED,), True),
     "delete worker": Change(NO_WORKER, (MONITORED, WORKER)),
     "delete": Change(DELETE, (MONITORED,)),
     "delete beside another": Change(DELETE, (OTHER, MONITORED)),

@@ -70,6 +70,12 @@ def reconfigure(run, at):
     run.set(0, at, at, node="controller", __name__="probe_success")
 
 
+def apply(run, at):
+    run.did("apply", "", at, at + SPAN, unit=f"{CTLD},{SLURMD}")
+    run.set(0, at, at + SPAN, node="worker-0", __name__="probe_success")
+    run.log(at + 1, "controller", CTLD, "error: Invalid partition (old) for JobId=3")
+
+
 def job_ended(state, why):
     def plant(run, at):
         run.job(1, state, at, at + SPAN)
@@ -111,6 +117,7 @@ HARMLESS = {
     "failed create": failed_create,
     "interrupted shutdown": interrupted_shutdown,
     "reconfigure": reconfigure,
+    "apply": apply,
     "cancel": job_ended("CANCELLED", "to SIGNAL Terminated"),
     "time limit": job_ended("TIMEOUT", "TO TIME LIMIT"),
     "preemption": job_ended("PREEMPTED", "TO PREEMPTION"),

@@ -1,0 +1,1 @@
+"""`sind apply`: brings a running cluster's Slurm files, QOS and accounts to a cluster file."""

@@ -1,0 +1,76 @@
+"""A verdict expects what an apply causes, and nothing else."""
+
+import pytest
+
+from tests.doubles.recorded_sources import FakeRun
+
+CTLD, SLURMD, DBD = "slurmctld.service", "slurmd.service", "slurmdbd.service"
+FATAL = "fatal: failed to initialize job_submit plugin"
+INVALID = "error: Setting node worker-1 state to INVAL with reason:gres/gpu count too low (0 < 1)"
+DRAINED = "drain_nodes: node worker-1 state set to DRAIN"
+
+
+def applied(left="", units=(CTLD, SLURMD), finished=320):
+    run = FakeRun(["controller", "db", {"worker": 2}])
+    run.did("apply", "", 300, finished, left=left, unit=",".join(units))
+    return run
+
+
+def test_a_refusal_is_expected_with_its_reason():
+    run = applied("rolled back")
+    run.log(305, "controller", CTLD, FATAL, "crit")
+    run.log(306, "worker-0", SLURMD, "error: slurmd initialization failed")
+    verdict = run.verdict()
+    assert verdict.passed
+    assert [one.reason for one in verdict.findings] == ["sind apply (rolled back)"] * 3
+
+
+@pytest.mark.parametrize(
+    ("left", "at", "node", "unit", "message"),
+    [
+        ("", 305, "controller", CTLD, FATAL),
+        ("failed", 305, "controller", CTLD, FATAL),
+        ("rolled back", 299, "controller", CTLD, FATAL),
+        ("rolled back", 321, "controller", CTLD, FATAL),
+        ("rolled back", 305, "db", DBD, "error: mysql_query failed: 1064"),
+        ("rolled back", 305, "worker-0", SLURMD, "[9.0] error: spank: my.so: task_init() failed with rc=-1"),
+        ("", 321, "controller", CTLD, "error: Invalid partition (old) for JobId=3"),
+    ],
+)
+def test_an_error_of_another_time_daemon_or_outcome_fails(left, at, node, unit, message):
+    run = applied(left)
+    run.log(at, node, unit, message)
+    assert run.verdict().outcome == "fail"
+
+
+@pytest.mark.parametrize(
+    ("status", "result", "passes"), [("1/FAILURE", "exit-code", True), ("11/SEGV", "core-dump", False)]
+)
+def test_a_daemon_may_refuse_to_start_but_not_crash(status, result, passes):
+    run = applied("rolled back", [DBD])
+    for said in (f"Main process exited, code=exited, status={status}", f"Failed with result '{result}'."):
+        run.log(305, "db", DBD, f"{DBD}: {said}", "warning")
+    assert run.verdict().passed == passes
+
+
+@pytest.mark.parametrize("registered", [True, False])
+def test_only_a_drain_for_a_registration_is_expected(registered):
+    run = applied()
+    if registered:
+        run.log(305, "controller", CTLD, INVALID)
+    run.log(305, "controller", CTLD, DRAINED, "info")
+    assert run.verdict().passed == registered
+
+
+def test_a_change_of_accounts_excuses_no_probe_of_a_worker():
+    run = applied(units=[DBD])
+    run.set(0, 300, 320, node="worker-0", __name__="probe_success")
+    assert run.verdict().outcome == "fail"
+
+
+@pytest.mark.parametrize("unfinished", [{"finished": None}, {"left": "failed"}])
+def test_one_that_did_not_finish_leaves_the_verdict_open_until_the_next(unfinished):
+    run = applied(**unfinished)
+    assert run.verdict().outcome == "unknown"
+    run.did("apply", "", 400, 410, unit=CTLD)
+    assert run.verdict().passed
