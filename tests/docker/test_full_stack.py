@@ -94,13 +94,15 @@ class TestOnDoubles(FullStackContract):
         assert stack.container("loki")["Id"] == loki
 
 
-class TestOnLite(StackContract):
-    @pytest.fixture(scope="class", autouse=True)
-    def on_full(self, stack):
-        """Switches the stack, and gives the series from before."""
-        series = series_now(stack)
-        stack.run("upgrade", "monitoring", "--stack", "lite")
-        return series
+@pytest.fixture(scope="class")
+def on_full(stack):
+    """Switches to the lite stack, and gives the series from before."""
+    series = series_now(stack)
+    stack.run("upgrade", "monitoring", "--stack", "lite")
+    return series
 
+
+@pytest.mark.usefixtures("on_full")
+class TestOnLite(StackContract):
     def test_the_series_are_those_of_the_full_stack(self, stack, on_full):
         assert series_now(stack) == on_full

@@ -16,7 +16,7 @@ TEXT = r'"(?:[^"\\]|\\.)*"'
 MATCHER = rf"(\w+)\s*(=~|!~|!=|=)\s*({TEXT})"
 FILTER = rf"\s*(\|=|\|~|!=|!~)\s*({TEXT})"
 LOG_QUERY = re.compile(rf"\{{(?P<matchers>(?:{MATCHER},?\s*)+)\}}(?P<filters>(?:{FILTER})*)\s*")
-COUNT = re.compile(r"sum\(count_over_time\((.*) \[(\d+)ms\]\)\)")
+COUNT = re.compile(r"sum\(count_over_time\((.*?) ?\[(\d+)ms\]\)\)")
 SECOND = 10**9
 MOST_LINES = 5000
 
