@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from sind_monitoring.config import prerequisites
+from sind_monitoring.config import conflicts, prerequisites, references
 from sind_monitoring.config.load import parse
 from sind_monitoring.config.values import MAX_NODES
 from sind_monitoring.errors import InputError
@@ -144,8 +144,13 @@ def _vocabulary(
 
 
 def _check(keys: dict[str, Any], folder: Folder) -> None:
-    """What `create cluster --monitoring` would refuse is refused now."""
+    """What `create cluster --monitoring` would refuse, on any host, is refused now."""
     try:
-        prerequisites.check_monitoring(parse(keys, origin="the cluster file", base=Path()))
+        spec = parse(keys, origin="the cluster file", base=Path())
+        prerequisites.check_monitoring(spec)
+        conflicts.check(
+            spec, {*conflicts.circumstances(spec, None), "hybrid", "unified", "unified and unprivileged"}
+        )
+        references.check(spec)
     except InputError as error:
         folder.place(folder.main).refuse(f"it cannot be imported: {error.cause}", error.remedy)

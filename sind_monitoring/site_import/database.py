@@ -195,7 +195,10 @@ class Reader:
                 for item in value.split(",")
                 if item
             ]
-            return ",".join(sign + qos for sign, qos in signed if self._database.add_qos(qos))
+            kept = [sign + qos for sign, qos in signed if self._database.add_qos(qos)]
+            if len(kept) < len(signed):
+                self._changes.left_out(where, f"an item of {name}", "its QOS is left out")
+            return ",".join(kept)
         if name == "PreemptExemptTime" and value.isdecimal():
             # A dump has seconds, and sacctmgr reads a bare number as minutes.
             minutes, seconds = divmod(int(value[:12]), 60)

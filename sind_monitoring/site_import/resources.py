@@ -12,7 +12,7 @@ from sind_monitoring.site_import.settings import Settings
 
 _LICENCE = re.compile(rf"({NAME})(@[^:]*)?(?::([0-9]{{1,10}}))?", re.ASCII)
 _TRES = re.compile(rf"(gres|license)/{NAME}(:{NAME})?", re.ASCII | re.IGNORECASE)
-_AMOUNT = re.compile(r"(-1|[0-9]{0,20}\.?[0-9]{1,20}\.?)[kmgtp]?", re.IGNORECASE)
+_AMOUNT = re.compile(r"[-+]?[0-9]{0,20}\.?[0-9]{1,20}\.?(e[-+]?[0-9]{1,2})?([kmgtp]b?)?", re.IGNORECASE)
 
 
 class Resources:

@@ -100,7 +100,8 @@ def _without_moved(entry: Entry, moved: list[tuple[Place, str, str]], changes: C
         return entry
     moved.clear()
     staying = []
-    for item in entry.value.split(","):
+    # Slurm searches this value for each option, so a doubled "=" before it does no harm.
+    for item in entry.value.lstrip("=").split(","):
         match = re.fullmatch(r"(\w+)(=[0-9]{1,9})?", item.lower())
         if match and match[1] in tables.MOVED:
             key, name = tables.MOVED[match[1]]

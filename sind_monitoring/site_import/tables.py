@@ -48,8 +48,9 @@ _SCHEDULER_PARAMETERS = """
     sbatch_wait_nodes sched_interval= sched_max_job_start= sched_min_interval= spec_cores_first
     step_retry_count= step_retry_time= time_min_as_soft_limit whole_hetjob whole_pack
 """
-# Items of SchedulerParameters that are another setting's now.
+# Items of SchedulerParameters that have another name now, or are another setting's.
 MOVED = {
+    "max_job_bf": ("SchedulerParameters", "bf_max_job_test"),
     "kill_invalid_depend": ("DependencyParameters", "kill_invalid_depend"),
     "max_depend_depth": ("DependencyParameters", "max_depend_depth"),
     "preempt_reorder_count": ("PreemptParameters", "reorder_count"),
@@ -88,7 +89,7 @@ MAIN = Table(
         "AccountingStorageEnforce",
         Items(
             "associations limits nojobs nosteps qos safe 1 2",
-            renamed={"all": "associations,limits,qos,safe", "association": "associations"},
+            renamed={"all": "associations,limits,qos,safe", "association": "associations", "limit": "limits"},
             reasons={"wckeys": _WCKEYS},
         ),
     ),
@@ -274,6 +275,7 @@ NODE = Table(
 )
 
 CGROUP = Table(
+    ("CgroupAutomount ConstrainKmemSpace TaskAffinity", LeftOut(UNKNOWN)),
     ("ConstrainRAMSpace ConstrainSwapSpace", BOOLEAN),
     ("AllowedRAMSpace AllowedSwapSpace MaxRAMPercent MaxSwapPercent", DECIMAL),
     ("MinRAMSpace", MEGABYTES),

@@ -28,6 +28,8 @@ def settings(site):
             "SchedulerParameters=defer,preempt_reorder_count=3\nPreemptParameters=strict_order",
             "SchedulerParameters=defer PreemptParameters=strict_order,reorder_count=3",
         ),
+        ("SchedulerParameters==defer,max_job_bf=9", "SchedulerParameters=defer,bf_max_job_test=9"),
+        ("PriorityWeightTRES=cpu=-10,Mem=.03", "PriorityWeightTRES=cpu=-10,Mem=.03"),
         ("AccountingStoreJobComment=YES", "AccountingStoreFlags=job_comment"),
         ("AccountingStorageEnforce=all", "AccountingStorageEnforce=associations,limits,qos,safe"),
         ("PreemptType=preempt/job_prio\nPreemptMode=SUSPEND,GANG", "PreemptMode=GANG"),
