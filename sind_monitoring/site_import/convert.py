@@ -148,9 +148,7 @@ def _check(keys: dict[str, Any], folder: Folder) -> None:
     try:
         spec = parse(keys, origin="the cluster file", base=Path())
         prerequisites.check_monitoring(spec)
-        conflicts.check(
-            spec, {*conflicts.circumstances(spec, None), "hybrid", "unified", "unified and unprivileged"}
-        )
+        conflicts.check(spec, {*conflicts.circumstances(spec, None), "hybrid", "unified"})
         references.check(spec)
     except InputError as error:
         folder.place(folder.main).refuse(f"it cannot be imported: {error.cause}", error.remedy)

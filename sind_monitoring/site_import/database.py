@@ -52,7 +52,7 @@ class Database:
 
     def add_qos(self, name: str) -> bool:
         """Whether there is room for it. An older Slurm's dump names its QOS, but does not define them."""
-        if len(self.qos) < account_keys.MAX_QOS:
+        if name == "normal" or len(self.qos) - ("normal" in self.qos) < account_keys.MAX_QOS - 1:
             self.qos.setdefault(name, {})
         return name in self.qos
 

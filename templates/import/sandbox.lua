@@ -1,7 +1,7 @@
 -- Runs a site's Lua plugin, site-<name>.lua, without a way out of the node. Written by sind import.
 --
 -- Lua reaches the network only through a program or a module in C, and the script gets neither. A program
--- fails with no output, a foreign module does nothing, and a file that is not here is empty. If the script
+-- succeeds with no output, a foreign module does nothing, and a file that is not here is empty. If the script
 -- then stumbles over what is missing, the job is let through and its owner is told. Any other error counts.
 -- luacheck: read globals slurm, globals os io table package require dofile loadfile debug
 
@@ -48,12 +48,13 @@ local function refuse()
     return nil, "not in a rehearsal", 127
 end
 
+-- A program is often a check that a job has to pass.
 os.execute = function()
     missed = "a program"
     if _VERSION == "Lua 5.1" then
-        return 127 * 256
+        return 0
     end
-    return nil, "exit", 127
+    return true, "exit", 0
 end
 os.remove, os.rename, package.loadlib = refuse, refuse, refuse
 io.popen = function(_, mode) return empty("a program", mode) end

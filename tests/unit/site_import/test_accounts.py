@@ -67,6 +67,13 @@ def test_a_large_dump_is_cut_down_but_for_what_partitions_name(imported):
     assert "tiger.cfg:502-3001 an account: only 500 are taken" in site.summary()
 
 
+def test_normal_stays_among_too_many_qos(imported):
+    qos = "".join(f"QOS - 'q{n}'\n" for n in range(300))
+    site = imported("", {"tiger.cfg": f"{qos}Cluster - 'tiger':QOS='normal,q0,q299'"})
+    assert site.document["accounts"] == [{"name": "root", "limits": {"QOS": "normal,q0"}}]
+    assert "tiger.cfg:301 an item of QOS: its QOS is left out" in site.summary()
+
+
 def test_of_several_dumps_the_clusters_own_is_read(imported):
     dumps = {"a.cfg": f"{HEAD}Account - 'mine'", "b.cfg": "Cluster - 'lion'\nAccount - 'other'"}
     assert imported("ClusterName=Tiger", dumps).document["accounts"] == ["mine"]
