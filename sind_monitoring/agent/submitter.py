@@ -17,7 +17,7 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cache
 from typing import Any, NamedTuple
@@ -40,6 +40,7 @@ _HOPELESS = re.compile(
 )
 # These may only follow from the wait of another job.
 _BEHIND = ("Priority", "Dependency", "None")
+# Slurm gives these for nodes that are out of service, and for those that it keeps for another job.
 _NO_WORKER = ("ReqNodeNotAvail", "Nodes required")
 _ACTIVE = ("RUNNING", "CONFIGURING", "SUSPENDED", "STOPPED", "SIGNALING", "RESIZING", "STAGE_OUT")
 _MARK = "\x1f"
@@ -73,7 +74,13 @@ class Queued(NamedTuple):
 
 
 def stuck(
-    own: Sequence[Queued], idle: float, settings: Settings, *, all_sent: bool, others_run: bool
+    own: Sequence[Queued],
+    idle: float,
+    settings: Settings,
+    *,
+    all_sent: bool,
+    others_run: bool,
+    workers_out: Callable[[], bool],
 ) -> list[Queued]:
     """The jobs to give up, after `idle` seconds in which none of the workload's ran, came or went."""
     waiting = [job for job in own if job.state != "COMPLETING" and job.reason != "BeginTime"]
@@ -83,7 +90,8 @@ def stuck(
     if idle < settings.patience or any(job.reason == "BeginTime" for job in own):
         return []
     if others_run:
-        return [job for job in waiting if job.reason.startswith(_NO_WORKER)]
+        unplaced = [job for job in waiting if job.reason.startswith(_NO_WORKER)]
+        return unplaced if unplaced and workers_out() else []
     return [job for job in waiting if job.reason not in _BEHIND] or waiting
 
 
@@ -213,7 +221,8 @@ class Submitter:
                 settings = self.settings
             if running or present != before:
                 moved, before = answered, present
-            self.tell("queue", running=running, waiting=len(own) - running, others=others_run)
+            waiting = sum(job.state != "COMPLETING" for job in own) - running
+            self.tell("queue", running=running, waiting=waiting, others=others_run)
             idle = answered - moved
             if (
                 sent
@@ -221,7 +230,9 @@ class Submitter:
                 and (not own or idle > settings.patience)
             ):
                 return True
-            given_up = stuck(own, idle, settings, all_sent=sent, others_run=others_run)
+            given_up = stuck(
+                own, idle, settings, all_sent=sent, others_run=others_run, workers_out=_workers_out
+            )
             if given_up and self.cancel(given_up):
                 for job in given_up:
                     self.tell("stuck", id=int(job.number), reason=job.reason)
@@ -289,6 +300,13 @@ def _run(*command: str) -> str:
     if done.returncode:
         raise OSError(done.stderr.strip().rpartition("\n")[2] or f"{command[0]} failed")
     return done.stdout
+
+
+def _workers_out() -> bool:
+    try:
+        return bool(_run("sinfo", "--all", "--noheader", "--list-reasons").strip())
+    except OSError:
+        return False
 
 
 def main() -> None:

@@ -26,7 +26,7 @@ _KEYS = (
 def read(document: Field, workload: Workload) -> Iterator[Request]:
     """The jobs, class by class. It sets the workload's seed unless that has one, and notes its places."""
     kind = document.pairs("a map with the key jobs").get("kind")
-    if kind and kind.word().lower() != "workload":
+    if kind and kind.given and kind.word().lower() != "workload":
         kind.fail("this is not a workload", "name a file of job classes, an SWF trace or sacct's output")
     top = document.fields("jobs", "kind", "seed", elsewhere=dict.fromkeys(_KEYS, "in an entry of jobs"))
     own_seed = top["seed"].integer(-(10**18), 10**18) if top["seed"].given else DEFAULT_SEED

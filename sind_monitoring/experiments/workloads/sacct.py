@@ -68,7 +68,7 @@ class _Table:
             raise InputError(f"{where}: this is sacct's table for people, which cuts values", _ASK_AGAIN)
         # sacct quotes nothing, but a spreadsheet that saved its output does.
         self.is_csv = self.delimiter != "|" or '"' in header
-        self.names = [name.strip().lower() for name in self.split(header)]
+        self.names = [re.sub(r"[^a-z]", "", name.lower()) for name in self.split(header)]
         self.width = len(self.names)
         self.free = [self.names.index(name) for name in _FREE_TEXT if name in self.names]
         has = set(self.names)
@@ -135,9 +135,9 @@ def _job(row: dict[str, str]) -> Row | None:
     nodes = first(_count, "nnodes") or first(_count, "allocnodes") or tres.get("node")
     nodes = nodes or first(_count, "reqnodes")
     cpus = first(_count, "alloccpus") or first(_count, "ncpus") or tres.get("cpu")
-    cpus = cpus or first(_count, "reqcpus") or nodes or 1
+    cpus = cpus or first(_count, "reqcpus")
     asked, scope = first(_memory, "reqmem") or (0, "")
-    memory = tres.get("mem") or asked * {"c": cpus, "n": nodes or 1}.get(scope, 1)
+    memory = tres.get("mem") or asked * {"c": cpus or 1, "n": nodes or 1}.get(scope, 1)
     state = (first(_state, "state") or "").upper()
 
     if elapsed is None and start is not None and end is not None:
@@ -163,9 +163,9 @@ def _job(row: dict[str, str]) -> Row | None:
         runtime=elapsed,
         name=printable_line(name)[:60] or f"sacct-{job_id or 'job'}",
         time_limit=limit or None,
-        cpus=math.ceil(cpus),
+        cpus=math.ceil(cpus) if cpus else None,
         nodes=math.ceil(nodes) if nodes else None,
-        memory_per_cpu=memory / cpus or None,
+        memory_per_cpu=memory / (cpus or nodes or 1) or None,
         gres=",".join(gres),
         user=row.get("user") or row.get("uid", ""),
         account=row.get("account", ""),

@@ -35,6 +35,9 @@ def fit(requests: Sequence[Request], capacity: Capacity, speed: float) -> Fitted
     if not usable:
         raise InputError("no partition has a worker in service", "see sind status")
     fallback = max(usable, key=lambda name: (usable[name].is_default, _cpus(usable[name].workers)))
+    if unsized := sum(job.cpus is None for job in requests):
+        fitted.changed["it has no count of CPUs, so it gets one on each node"] = unsized
+        requests = [replace(job, cpus=job.cpus or job.nodes or 1) for job in requests]
     by_partition: dict[str, list[Request]] = {}
     for job in requests:
         by_partition.setdefault(job.partition if job.partition in usable else fallback, []).append(job)

@@ -99,6 +99,11 @@ def test_the_widest_job_becomes_as_wide_as_its_partition():
     assert "multiplied by 8/64" in found.notes[0]
 
 
+def test_a_job_without_cpus_gets_one_on_each_node():
+    found = planned({"cpus": None}, {"cpus": None, "nodes": 2})
+    assert (given(found, "ntasks"), found.fitted.changed.total()) == (["1", "2"], 2)
+
+
 def test_memory_and_gres_are_cut_to_the_workers():
     found = planned(
         {"memory_per_cpu": 4096, "gres": "gpu:8", "cpus": 8}, {"memory_per_cpu": 0.1, "gres": "fpga:1"}

@@ -128,13 +128,19 @@ def test_a_controller_that_stays_silent_ends_the_run(start, tmp_path):
         (
             ["ReqNodeNotAvail, UnavailableNodes:a"],
             70,
-            {"others_run": True},
+            {"others_run": True, "workers_out": lambda: True},
             ["ReqNodeNotAvail, UnavailableNodes:a"],
         ),
+        (["ReqNodeNotAvail, May be reserved for other job"], 999, {"others_run": True}, []),
         (["BeginTime", "Dependency"], 999, {}, []),
     ],
 )
 def test_only_a_job_that_nothing_can_help_is_given_up(reasons, idle, state, given_up):
     own = [Queued("1", "1", "PENDING", reason, "") for reason in reasons]
-    found = stuck(own, idle, Settings(0, ""), **{"all_sent": True, "others_run": False} | state)
+    found = stuck(
+        own,
+        idle,
+        Settings(0, ""),
+        **{"all_sent": True, "others_run": False, "workers_out": lambda: False} | state,
+    )
     assert [job.reason for job in found] == given_up

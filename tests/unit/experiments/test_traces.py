@@ -130,7 +130,7 @@ def test_a_trace_reads_the_same_however_it_is_saved(text, form, read):
             "1700000000|90|5|1K",
             {"runtime": 90, "time_limit": 300, "cpus": 1024},
         ),
-        ("Submit|Start|End", "100|110|170", {"runtime": 60, "time_limit": None, "cpus": 1}),
+        ("Submit|Start|End", "100|110|170", {"runtime": 60, "time_limit": None, "cpus": None}),
         (
             "Submit|Elapsed|AllocCPUS|NNodes|ReqMem",
             "1|05:00|8|2|4Gn",
