@@ -1,7 +1,7 @@
 """Submits a workload's jobs at their times and as their users, and watches them until they have ended.
 
 The client sends this file's text along, so that it runs in a node of any role and age. So it imports nothing
-of sind. Its input is a line of JSON with the fields of `Settings`, and then a line `[due, user, options]` for
+of sind. Its input is a line of JSON with the fields of `Settings`, and then a `Submission` as a list for
 each job. It answers with a line for each event. When its input ends, it cancels the jobs and ends too.
 """
 
@@ -26,6 +26,8 @@ from typing import Any, NamedTuple
 # waiting once it is this late, if sbatch takes longer than SLOW_SECONDS.
 GRACE_SECONDS = 0.5
 SLOW_SECONDS = 0.1
+# How long before a job is due its sbatch is started.
+LEAD_SECONDS = 0.2
 POLL_SECONDS = 0.5
 # Slurm's commands wait 30 s for a takeover.
 COMMAND_SECONDS = 45
@@ -63,6 +65,16 @@ class Settings(NamedTuple):
     silence: float = 300
 
 
+class Submission(NamedTuple):
+    """`due` counts the seconds from the run's start, and `options` are sbatch's."""
+
+    due: float
+    user: str
+    options: Sequence[str]
+    script: str
+    environment: dict[str, str]
+
+
 class Queued(NamedTuple):
     """`number` is what sbatch answered, which the tasks of an array share."""
 
@@ -96,14 +108,14 @@ def stuck(
 
 
 @cache
-def _identity(user: str) -> dict[str, Any]:
-    """The arguments of Popen that make a process the user's."""
+def _identity(user: str) -> tuple[dict[str, str], dict[str, Any]]:
+    """The user's environment, and the arguments of Popen that make a process the user's."""
     entry = pwd.getpwnam(user)
-    identity: dict[str, Any] = {"env": {**os.environ, "USER": user, "LOGNAME": user, "HOME": entry.pw_dir}}
-    if entry.pw_uid != os.getuid():
-        groups = os.getgrouplist(user, entry.pw_gid)
-        identity.update(user=entry.pw_uid, group=entry.pw_gid, extra_groups=groups)
-    return identity
+    environment = {**os.environ, "USER": user, "LOGNAME": user, "HOME": entry.pw_dir}
+    if entry.pw_uid == os.getuid():
+        return environment, {}
+    groups = os.getgrouplist(user, entry.pw_gid)
+    return environment, {"user": entry.pw_uid, "group": entry.pw_gid, "extra_groups": groups}
 
 
 def _refusal(errors: str) -> str:
@@ -137,16 +149,24 @@ class Submitter:
         zero = time.monotonic() + start - time.time()
         self.tell("start", time=start)
         for index, line in enumerate(self.lines):
-            offset, user, options = json.loads(line)
-            due = zero + offset
+            job = Submission(*json.loads(line))
+            due = zero + job.due
+            if self.stop.wait(max(0, due - LEAD_SECONDS - time.monotonic())):
+                return
+            try:
+                process = self.start_sbatch(index, job)
+            except (OSError, KeyError, ValueError) as error:
+                self.tell("refused", index=index, reason=f"cannot run sbatch as {job.user}: {error}")
+                continue
             self.stop.wait(max(0, due - time.monotonic()))
             with self.changed:
                 while not (self.stop.is_set() or self.may_call(due)):
                     self.changed.wait(0.02)
                 if self.stop.is_set():
+                    process.kill()
                     return
-                self.calls[index] = time.monotonic()
-            threading.Thread(target=self.submit, args=(index, due, user, options), daemon=True).start()
+                self.calls[index], self.processes[index] = time.monotonic(), process
+            threading.Thread(target=self.submit, args=(index, due, job.script), daemon=True).start()
         with self.changed:
             self.changed.wait_for(lambda: not self.calls)
         self.sent.set()
@@ -158,16 +178,23 @@ class Submitter:
         slow = max(self.last_call_seconds, now - min(self.calls.values())) > SLOW_SECONDS
         return slow and now > due + GRACE_SECONDS and len(self.calls) < self.settings.overlap
 
-    def submit(self, index: int, due: float, user: str, options: Sequence[str]) -> None:
+    def start_sbatch(self, index: int, job: Submission) -> subprocess.Popen[str]:
+        """It loads its plugins while the job before is submitted, and then waits for its script."""
         marked = [f"--comment={self.settings.mark}{index + 1}"] if self.settings.mark else []
-        command = ["sbatch", "--parsable", *marked, *options]
-        pipes: dict[str, Any] = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "errors": "replace"}
-        try:
-            process = subprocess.Popen(command, stdin=subprocess.DEVNULL, **pipes, **_identity(user))
-            self.processes[index] = process
-            answer, errors = process.communicate()
-        except (OSError, KeyError, ValueError) as error:
-            answer, errors = "", f"cannot run sbatch as {user}: {error}"
+        environment, identity = _identity(job.user)
+        return subprocess.Popen(
+            ["sbatch", "--parsable", *marked, *job.options],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            encoding="utf-8",
+            errors="replace",
+            env={**environment, **job.environment},
+            **identity,
+        )
+
+    def submit(self, index: int, due: float, script: str) -> None:
+        answer, errors = self.processes[index].communicate(script)
         now = time.monotonic()
         if found := re.search(r"^([0-9]+)(;.*)?$", answer, re.MULTILINE):
             self.numbers.add(found[1])

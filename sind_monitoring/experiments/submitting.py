@@ -10,14 +10,19 @@ from typing import Any
 import msgspec
 
 from sind_monitoring import bundled
-from sind_monitoring.agent.submitter import COMMAND_SECONDS, LAST_ANSWER_SECONDS, MOST_IDS, Settings
+from sind_monitoring.agent.submitter import (
+    COMMAND_SECONDS,
+    LAST_ANSWER_SECONDS,
+    MOST_IDS,
+    Settings,
+    Submission,
+)
 from sind_monitoring.cluster.access import Target
 from sind_monitoring.console import log
 from sind_monitoring.engine.client import Engine
 from sind_monitoring.engine.process import STDOUT, Stream
 from sind_monitoring.engine.types import EngineError, Outcome
 from sind_monitoring.errors import SindError
-from sind_monitoring.experiments.workloads.plan import Submission
 from sind_monitoring.interrupts import defer_signals
 from sind_monitoring.slurm.client import Slurm
 from sind_monitoring.text import counted, one_line

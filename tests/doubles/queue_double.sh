@@ -3,6 +3,7 @@
 # A job's name says what happens to it; one that is queued stays until it is cancelled.
 case ${0##*/} in
 sbatch)
+    cat > /dev/null
     for option; do
         case $option in
         --job-name=*) name=${option#*=} ;;

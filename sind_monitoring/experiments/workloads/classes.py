@@ -14,8 +14,6 @@ from sind_monitoring.exporter.history_rows import seconds as slurm_seconds
 
 DEFAULT_SEED = 1
 _MOST_CPUS = 1_000_000
-# Linux takes no longer argument than 128 KiB.
-_LONGEST_COMMAND = 100_000
 _NAMES = ("gres", "partition", "qos", "account", "user")
 _KEYS = (
     *("name", "count", "start", "arrivals", "runtime", "timeLimit", "cpus", "nodes", "memory"),
@@ -69,8 +67,6 @@ class _JobClass:
         self.names = {key: named(key) for key in _NAMES}
         if not (self.command or keys["runtime"].given):
             entry.fail("the class has no runtime and no command", "add one, such as runtime: 10s")
-        if len(self.command.encode()) > _LONGEST_COMMAND:
-            keys["command"].fail(f"it is longer than {_LONGEST_COMMAND} bytes", "put it in a file in /data")
         cpus, nodes = self.numbers["cpus"], self.numbers["nodes"]
         if cpus and nodes and cpus(0) == cpus(0.999) < nodes(0) == nodes(0.999):
             keys["cpus"].fail("the job has fewer CPUs than nodes", "count the CPUs of all its nodes")

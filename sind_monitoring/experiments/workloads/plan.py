@@ -5,10 +5,10 @@ import math
 import statistics
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import msgspec
 
+from sind_monitoring.agent.submitter import Submission
 from sind_monitoring.errors import InputError
 from sind_monitoring.experiments.units import duration
 from sind_monitoring.experiments.workloads import scaling
@@ -21,14 +21,6 @@ from sind_monitoring.text import quoted, remedy
 SLOWEST, FASTEST = 0.001, 1e6
 # Slurm needs about this long to fill a CPU again.
 TURNOVER_SECONDS = 1
-
-
-class Submission(NamedTuple):
-    """`due` counts the seconds from the run's start, and `options` are sbatch's."""
-
-    due: float
-    user: str
-    options: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -71,10 +63,7 @@ def make(workload: Workload, capacity: Capacity, speed: float = 1, *, like: Capa
             workload.requests, replace(capacity, partitions=(like or capacity).partitions), speed
         )
     jobs = fitted.requests
-    submissions = [
-        Submission(round(job.submit / speed, 3), job.user or "root", tuple(_options(job, speed)))
-        for job in jobs
-    ]
+    submissions = [_submission(job, speed) for job in jobs]
     work = sum((job.cpus or job.nodes or 1) * (job.runtime or 0) for job in jobs) / max(capacity.cpus, 1)
     least = max(work, *(job.submit + (job.runtime or 0) for job in jobs)) / speed
     return Plan(workload, speed, submissions, fitted, _distortion(jobs, capacity, speed), least)
@@ -95,7 +84,7 @@ def _minutes(seconds: float) -> int:
     return max(1, math.ceil(round(min(seconds, LONGEST_SECONDS) / 60, 6)))
 
 
-def _options(job: Request, speed: float) -> Iterator[str]:
+def _submission(job: Request, speed: float) -> Submission:
     values = {
         "job-name": job.name,
         "output": "/tmp/slurm-%j.out" if job.command else "/dev/null",
@@ -109,13 +98,13 @@ def _options(job: Request, speed: float) -> Iterator[str]:
         "qos": job.qos,
         "account": job.account,
     }
-    yield from (f"--{name}={value}" for name, value in values.items() if value)
-    yield from job.options
+    options = (*(f"--{name}={value}" for name, value in values.items() if value), *job.options)
     seconds = f"{(job.runtime or 0) / speed:.3f}".rstrip("0").rstrip(".")
-    if not job.command:
-        yield f"--wrap=sleep {seconds}"
-    else:
-        yield f"--wrap={'' if job.runtime is None else f'export SIND_RUNTIME={seconds}; '}{job.command}"
+    script = (
+        job.command if job.command.startswith("#!") else f"#!/bin/sh\n{job.command or f'sleep {seconds}'}\n"
+    )
+    environment = {"SIND_RUNTIME": seconds} if job.command and job.runtime is not None else {}
+    return Submission(round(job.submit / speed, 3), job.user or "root", options, script, environment)
 
 
 def _distortion(jobs: Sequence[Request], capacity: Capacity, speed: float) -> Distortion:

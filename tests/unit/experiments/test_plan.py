@@ -32,6 +32,10 @@ def given(found, option):
     return [own.get(option) for own in options]
 
 
+def sleeps(found):
+    return [one.script.split()[-1] for one in found.submissions]
+
+
 def test_a_class_is_submitted_as_it_is_written():
     own = {
         "runtime": 90,
@@ -42,20 +46,21 @@ def test_a_class_is_submitted_as_it_is_written():
         "user": "bob",
         "start": 30,
     }
-    scripted = {"name": "b c", "runtime": 1, "command": "echo $A", "options": ["--hold"], "start": 60}
+    scripted = {
+        "name": "b c",
+        "runtime": 1,
+        "command": "#!/bin/bash\necho $A",
+        "options": ["--hold"],
+        "start": 60,
+    }
     found = plan.make(reading.read({"jobs": [own, scripted]}), CLUSTER, 4)
-    assert [(due, user, " ".join(options)) for due, user, options in found.submissions] == [
-        (
-            7.5,
-            "bob",
-            "--job-name=class-1 --output=/dev/null --time=3 --ntasks=99 --nodes=2 --mem=1024 "
-            "--wrap=sleep 22.5",
-        ),
-        (
-            15,
-            "root",
-            "--job-name=b c --output=/tmp/slurm-%j.out --hold --wrap=export SIND_RUNTIME=0.25; echo $A",
-        ),
+    assert [(one.due, one.user, " ".join(one.options)) for one in found.submissions] == [
+        (7.5, "bob", "--job-name=class-1 --output=/dev/null --time=3 --ntasks=99 --nodes=2 --mem=1024"),
+        (15, "root", "--job-name=b c --output=/tmp/slurm-%j.out --hold"),
+    ]
+    assert [(one.script, one.environment) for one in found.submissions] == [
+        ("#!/bin/sh\nsleep 22.5\n", {}),
+        ("#!/bin/bash\necho $A", {"SIND_RUNTIME": "0.25"}),
     ]
 
 
@@ -132,7 +137,7 @@ def test_no_job_of_a_trace_is_killed_by_its_limit_or_barred_by_the_partitions():
         {"runtime": 900, "time_limit": 1000, "partition": "short"},
     )
     assert given(found, "time") == ["3", "4", "4", None, "5", "5"]
-    assert given(found, "wrap")[-2:] == ["sleep 20", "sleep 298"]
+    assert sleeps(found)[-2:] == ["20", "298"]
     assert (found.fitted.changed.total(), found.fitted.shrunk.total()) == (2, 2)
 
 
@@ -151,9 +156,9 @@ def test_a_speed_divides_the_times_and_tells_what_it_cannot_divide():
     found = planned(
         {"submit": 50, "runtime": 300}, {"submit": 100, "runtime": 2000, "time_limit": 6000}, speed=100
     )
-    assert ([one.due for one in found.submissions], given(found, "wrap")) == (
+    assert ([one.due for one in found.submissions], sleeps(found)) == (
         [0.5, 1],
-        ["sleep 3", "sleep 20"],
+        ["3", "20"],
     )
     distortion = found.distortion
     assert (distortion.limits_rounded, distortion.limit_factor, distortion.short_jobs) == (1, 5.5, 1)

@@ -27,7 +27,9 @@ class Running:
         self.process = subprocess.Popen(
             command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment
         )
-        jobs = ([at * gap, getpass.getuser(), [f"--job-name={name}"]] for at, name in enumerate(names))
+        jobs = (
+            [at * gap, getpass.getuser(), [f"--job-name={name}"], "true", {}] for at, name in enumerate(names)
+        )
         for line in ({"jobs": len(names), "mark": "ours #", **settings}, *jobs):
             self.process.stdin.write(json.dumps(line).encode() + b"\n")
         self.process.stdin.flush()
