@@ -25,7 +25,7 @@ panels:
     description: >-
       GPUs given to jobs, of all nodes' GPUs, usable or not. Near the total is good while jobs wait for them.
       This is what Slurm has allocated, and says nothing of how busy a GPU is.
-    empty: &no_gpus No worker has a GPU. Give one the key gres in the cluster file, with a value such as gpu:a100:2.
+    empty: &no_gpus No worker has a GPU, or Slurm did not answer. In the cluster file, a worker's key gres takes a value such as gpu:a100:2.
     queries:
       - {name: allocated, query: sum($gpus_used)}
       - {name: total, limit: true, query: sum($gpus)}
@@ -36,7 +36,7 @@ panels:
     width: 16
     by: [gres, type]
     description: The generic resources of all nodes. Free ones, while jobs wait for that type, are capacity that goes unused.
-    empty: &no_gres No worker has a generic resource. Give one the key gres in the cluster file.
+    empty: &no_gres No worker has a generic resource, or Slurm did not answer. In the cluster file, give a worker the key gres.
     queries:
       - {name: Allocated, query: $used}
       - {name: Total, query: $has}
@@ -84,7 +84,7 @@ panels:
     description: >-
       What running and suspended jobs were given, which is all of a node's for an exclusive job. One user with everything, while
       others wait, may call for a limit.
-    empty: No running job holds a generic resource.
+    empty: The latest scrape saw no job with a generic resource.
     queries:
       - {name: Allocated, query: $held}
 
@@ -103,7 +103,7 @@ panels:
     width: 12
     by: [license]
     description: As `scontrol show licenses` lists them. With none free, jobs wait with the reason Licenses.
-    empty: &no_licenses The cluster has no licences. Add a line such as Licenses=matlab:4 to slurm.main.
+    empty: &no_licenses The cluster has no licences, or Slurm did not answer. In slurm.main, a line such as Licenses=matlab:4 adds some.
     queries:
       - {name: Used, query: $licenses_used}
       - {name: Reserved, query: "max by (license) (sind_slurm_licenses_reserved{$scope})"}
@@ -127,7 +127,7 @@ panels:
     description: >-
       As `squeue -r` counts them. Jobs that a limit holds back are pending with a reason such as
       QOSMaxJobsPerUserLimit, which is good if the limit was meant for them.
-    empty: &no_qos No job of a QOS was running or pending. A QOS needs a db node.
+    empty: &no_qos The scrapes show no running or pending job of a QOS. A QOS needs a db node.
     queries:
       - {name: Running, query: $qos_running}
       - {name: Pending, query: sum by (qos) ($qos_pending) or 0 * $qos_running}
@@ -165,7 +165,7 @@ panels:
     description: >-
       As `sshare -a` lists them. Usage near the share is good while everybody has work. Slurm adds up the usage
       only every PriorityCalcPeriod, which is 5 minutes by default.
-    empty: &no_shares Fair share needs a db node.
+    empty: &no_shares The cluster has no db node, which fair share needs, or Slurm did not answer.
     queries:
       - {name: Shares, unit: count, query: "max without (node, instance) (sind_slurm_share_raw_shares{$scope})"}
       - {name: Share, unit: ratio, query: "max without (node, instance) (sind_slurm_share_norm_shares{$scope})"}
