@@ -137,13 +137,10 @@ def _told(volume, path, content):
             for node in record["spec"]["nodes"]
         }
         applies = [event for event in record["events"] if event["action"] == "apply"]
-        return {
-            "ready": bool(record["ready"]),
-            "nodes": addresses,
-            "scripts": bool(record["programs"]),
-            "slurm": record["spec"]["slurm"],
-            "applying": any(not event["finished"] or event["left"] == "failed" for event in applies[-1:]),
-        }
+        told = {"ready": bool(record["ready"]), "nodes": addresses, "scripts": bool(record["programs"])}
+        unfinished = [event for event in applies[-1:] if not event["finished"] or event["left"] == "failed"]
+        changed = {"slurm": record["spec"]["slurm"]["main"], "applying": bool(unfinished)}
+        return told | {key: value for key, value in changed.items() if value}
     if path == "/live/dns/hosts":
         return sorted(content.decode().split()[1::2])
     if path == "/live/exporter/nodes.json":
