@@ -14,20 +14,10 @@ def roles(module_realm):
 
 
 # In this order, since they damage the cluster more and more.
-def test_a_fresh_cluster_passes(roles):
-    lite.test_a_fresh_cluster_passes_with_nothing_allowed(roles)
-
-
-def test_power_actions_are_expected(roles):
-    lite.test_power_actions_and_changes_of_workers_are_expected(roles)
-
-
-def test_a_silent_node_cannot_pass(roles):
-    lite.test_a_silent_node_cannot_pass(roles)
-
-
-def test_a_dead_collector_cannot_pass(roles, engine):
-    lite.test_a_dead_collector_cannot_pass_nor_hide_the_error_of_a_moment_ago(roles, engine)
+test_a_fresh_cluster_passes = lite.test_a_fresh_cluster_passes_with_nothing_allowed
+test_power_actions_are_expected = lite.test_power_actions_and_changes_of_workers_are_expected
+test_a_silent_node_cannot_pass = lite.test_a_silent_node_cannot_pass
+test_a_dead_collector_cannot_pass = lite.test_a_dead_collector_cannot_pass_nor_hide_the_error_of_a_moment_ago
 
 
 def test_a_deleted_workers_last_error_counts_once(roles):
@@ -38,5 +28,4 @@ def test_a_deleted_workers_last_error_counts_once(roles):
     assert [one["count"] for one in verdict["findings"] if "last words" in one["summary"]] == [1]
 
 
-def test_no_namesake_counts(roles, engine):
-    lite.test_neither_a_deleted_namesake_nor_a_neighbour_counts(roles, engine)
+test_no_namesake_counts = lite.test_neither_a_deleted_namesake_nor_a_neighbour_counts
