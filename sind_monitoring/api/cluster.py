@@ -14,6 +14,7 @@ from msgspec.structs import replace
 
 from sind_monitoring import saving
 from sind_monitoring.agent.checks.model import Suite, Validation
+from sind_monitoring.api.apply import ApplyCommands
 from sind_monitoring.api.arguments import (
     Document,
     Duration,
@@ -61,7 +62,7 @@ from sind_monitoring.waiting import Deadline
 Switch = Literal["on", "off"]
 
 
-class Cluster(JobCommands):
+class Cluster(JobCommands, ApplyCommands):
     """A Slurm cluster that a `with` block creates and deletes.
 
     It is monitored unless `monitoring` is False. Unless `realm` or `config` names a realm, it gets its own.
