@@ -7,7 +7,7 @@ from typing import Any
 
 from sind_monitoring.config.keys.users import MAX_ACCOUNTS
 from sind_monitoring.site_import.changes import Changes
-from sind_monitoring.site_import.database import Database, Member, plain
+from sind_monitoring.site_import.database import PLAIN_NAMES, Database, Member, plain
 from sind_monitoring.site_import.document import without_empty
 from sind_monitoring.site_import.partitions import Partition
 from sind_monitoring.site_import.settings import Settings
@@ -32,10 +32,14 @@ def named(partitions: Sequence[Partition], keys: Iterable[str]) -> list[str]:
     """The QOS or accounts in these keys of the partitions, which get their names in the cluster file."""
     names = []
     for settings, key in ((partition.settings, key) for key in keys for partition in partitions):
-        if (items := settings.items(key)) and not settings.has(key, "ALL"):
+        items = settings.items(key)
+        if settings.has(key, "ALL"):
+            settings.store(key, ["ALL"])
+        elif items:
+            settings.store(key, items)
             renamed = [plain(item) for item in items]
             if renamed != [item.lower() for item in items]:
-                settings.set(key, ",".join(renamed), "a cluster file takes only plain names")
+                settings.set(key, ",".join(renamed), PLAIN_NAMES)
             names += renamed
     return list(dict.fromkeys(names))
 

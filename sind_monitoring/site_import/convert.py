@@ -123,7 +123,9 @@ def _other_files(folder: Folder, changes: Changes) -> Settings:
         for name in ("gres.conf", "cgroup.conf")
     )
     resources.note_gres_conf(gres, changes)
-    return settings.read(cgroup, tables.CGROUP, changes)
+    limits = settings.read(cgroup, tables.CGROUP, changes)
+    limits.default("ConstrainRAMSpace", "no")
+    return limits
 
 
 def _vocabulary(

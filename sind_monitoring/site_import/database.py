@@ -19,6 +19,8 @@ from sind_monitoring.text import quoted
 MOST_ACCOUNTS = account_keys.MAX_ACCOUNTS // 2
 MOST_USERS = user_keys.MAX_USERS // 2
 
+PLAIN_NAMES = "a cluster file takes only plain names"
+
 _SHARES_OF_PARENT = str(2**31 - 1)
 _OF_THE_USER = {"defaultaccount", "adminlevel", "coordinator", "partition"}
 _FREE_TEXT = {"classification", "comment", "description", "organization"}
@@ -58,8 +60,9 @@ class Database:
 
 
 def plain(name: str) -> str:
-    """An account's or a QOS's name as a cluster file takes it."""
-    return re.sub(r"^\W|[^\w.-]|^(?=\d+$)", "_", name.lower(), flags=re.ASCII)[:64]
+    """An account's or a QOS's name as a cluster file takes it, without a domain."""
+    name = re.sub(r"@[\w-]+(\.[\w-]+)+", "", name.lower())
+    return re.sub(r"^\W|[^\w.-]|^(?=\d*$)", "_", name, flags=re.ASCII)[:64]
 
 
 class Reader:
@@ -82,6 +85,8 @@ class Reader:
             if record.kind == "cluster":
                 self._changes.changed(record.place, "Cluster", "its limits are those of the account root")
             name = "root" if record.kind == "cluster" else plain(record.name)
+            if record.kind in ("qos", "account") and name != record.name.lower():
+                self._changes.changed(record.place, "a name", f"now {name}; {PLAIN_NAMES}")
             if record.kind == "qos":
                 qos[name] = record
             elif record.kind == "user":

@@ -7,7 +7,6 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from sind_monitoring.config import slurmconf
 from sind_monitoring.site_import.changes import Place
 from sind_monitoring.site_import.folder import MAX_FILES, Folder
 from sind_monitoring.text import listed, visible
@@ -15,6 +14,8 @@ from sind_monitoring.text import listed, visible
 _LINE = re.compile(r"(QOS|Cluster|Parent|Account|User)\s*-\s*(.*)", re.IGNORECASE | re.DOTALL)
 # A colon ends a field, but not within quotes or in a TRES such as gres/gpu:a100.
 _FIELD = re.compile(r"""(?:'.{0,2000}?'(?=\s*(?::|\Z))|"[^"]*+"|/[\w.+-]++:|[^:])++""")
+# A "#" before a quote is part of a description.
+_COMMENT = re.compile(r"""#[^#'"]*\Z""")
 _CLUSTER = re.compile(r"^\s?Cluster - '?([^':\s]+)", re.MULTILINE)
 _FILE_NAME = re.compile(r".*(\.(cfg|conf|txt)$|dump|sacctmgr)", re.IGNORECASE)
 _HEAD = 256 * 1024
@@ -50,10 +51,12 @@ def find(folder: Folder, cluster: str) -> Path | None:
 
 def read(folder: Folder, path: Path) -> Iterator[Record]:
     file, has_cluster = folder.place(path), False
-    for line in slurmconf.lines(folder.text(path), ""):
-        where = file._replace(line=int(line.where.split()[-1]))
-        match = _LINE.fullmatch(line.text)
-        fields = _FIELD.findall(match[2]) if match and len(line.text) < 20_000 else []
+    for number, line in enumerate(map(str.strip, folder.text(path).split("\n")), 1):
+        if not line or line.startswith("#"):
+            continue
+        where = file._replace(line=number)
+        match = _LINE.fullmatch(line)
+        fields = _FIELD.findall(_COMMENT.sub("", match[2])) if match and len(line) < 20_000 else []
         if not (match and fields):
             where.refuse("this is not a line of sacctmgr dump", "make the file with: sacctmgr dump CLUSTER")
         kind = match[1].lower()

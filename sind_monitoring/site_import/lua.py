@@ -104,7 +104,7 @@ def read(folder: Folder, main: Settings, changes: Changes) -> Scripts:
         for token in script:
             if token.text.strip("\"'") in _REACHES_OUT:
                 scripts.strict = True
-                reason = "the sandbox starts no program: it seems to succeed, with no output"
+                reason = "the sandbox starts only getent and id: any other program seems to succeed"
                 changes.changed(folder.place(path, token.line), token.text.strip("\"'"), reason)
         for line in _newer_syntax(lua_text.code(script)):
             scripts.needs_newer_lua = True

@@ -44,6 +44,9 @@ _COMMON_PATHS = {
     "/home",
     "/tmp",
 }
+# The parts of a command that the sandbox runs.
+_CUT = r" ?\| ?cut -d ?: -f ?\d"
+_LOOKUP = re.compile(rf"((/usr)?/bin/)?(getent (passwd|group)|id( -[gGnu]+)*) (%[dsu])?({_CUT})?|{_CUT}")
 _TELLS = re.compile("log|msg|message|print|error|warn|info|debug", re.IGNORECASE)
 _READS_TEXT = {
     "find",
@@ -117,8 +120,7 @@ def cleaned(script: list[Token], file: Place, site: Vocabulary, *, strict: bool,
         if token.kind == "comment":
             text = " "
             changes.left_out(where, "a comment", "it may hold a host or a secret")
-        elif token.kind == "string":
-            _, use = next(remaining)
+        elif token.kind == "string" and (use := next(remaining)[1]) != "lookup":
             content = token.content
             if len(content) > _LONGEST_STRING or (content and use == "secret"):
                 text, reason = '"removed"', "it may be a secret"
@@ -135,7 +137,7 @@ def cleaned(script: list[Token], file: Place, site: Vocabulary, *, strict: bool,
 
 
 def _uses(script: list[Token]) -> Iterator[tuple[Token, str]]:
-    """Each string, and whether it names a "module", is a "secret", has a "plain" purpose or "other"."""
+    """Each string, and whether it is a "module", a user's "lookup", a "secret", of "plain" use or "other"."""
     calls: list[str] = []
     tables: list[str] = []
     for index, token in enumerate(script):
@@ -156,6 +158,8 @@ def _uses(script: list[Token]) -> Iterator[tuple[Token, str]]:
         callee = next((call for call in reversed(calls[-9:]) if call not in ("format", "tostring")), "")
         if "require" in (before[-1], before[-2]) and re.fullmatch(r"\w[\w./-]*", token.content):
             yield token, "module"
+        elif _LOOKUP.fullmatch(token.content):
+            yield token, "lookup"
         elif before[-1] in ("=", "==", "~=") and names_secret(name):
             yield token, "secret"
         elif (

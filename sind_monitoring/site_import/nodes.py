@@ -149,10 +149,22 @@ def _layout(numbers: dict[str, int | None], where: Place, changes: Changes) -> t
 def _gres(text: str, where: Place) -> tuple[str, ...]:
     """A suffix such as (S:0-1), which slurmd prints, is not part of the syntax."""
     try:
-        items = node_parameters.with_gres((), re.sub(r"\([^()]*\)", "", text))
+        items = node_parameters.with_gres((), _added_up(re.sub(r"\([^()]*\)", "", text)))
     except InputError as error:
         where.refuse(error.cause, error.remedy)
     return tuple(item for item in items if node_parameters.parse_gres(item).count)
+
+
+def _added_up(text: str) -> list[str]:
+    """Slurm adds up the counts of a GRES that is listed several times."""
+    alike: dict[str, list[str]] = {}
+    for item in filter(None, map(str.strip, text.split(","))):
+        gres = node_parameters.parse_gres(item)
+        alike.setdefault(f"{gres.name}:{gres.type}".removesuffix(":"), []).append(item)
+    return [
+        f"{kind}:{sum(node_parameters.parse_gres(item).count for item in items)}" if items[1:] else items[0]
+        for kind, items in alike.items()
+    ]
 
 
 def _features(text: str, where: Place, changes: Changes) -> tuple[str, ...]:

@@ -19,6 +19,7 @@ MAX_PARTITIONS = 1000
 
 # Slurm takes these from a partition's own line only.
 _NOT_INHERITED = {"DisableRootJobs", "ExclusiveTopo", "ExclusiveUser", "SelectTypeParameters"}
+_OUR_HOST = re.compile(r"controller|db|worker-\d+")
 _BY_FEATURE = re.compile(r"feature\{(.*)\}")
 
 
@@ -121,7 +122,7 @@ def lines(
     result, kept_sets = [], {"ALL"}
     for name, node_set in node_sets.items():
         by_feature = is_feature(node_set.feature) and not node_set.has_list
-        if name in workers.site_hosts or not workers.among(node_set.nodes):
+        if name in workers.site_hosts or _OUR_HOST.fullmatch(name) or not workers.among(node_set.nodes):
             changes.left_out(node_set.place, "NodeSet", "it has no worker, or a host's name")
             continue
         kept_sets.add(name)

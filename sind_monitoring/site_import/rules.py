@@ -57,11 +57,20 @@ class Items:
                 changes.changed(where, f"{key}={item}", f"now {self._kind}{self._renamed[word]}")
             elif word in self._words or (name + equals in self._words and re.fullmatch(_ARGUMENT, argument)):
                 kept.append(self._written + word if self._kind else item)
+            elif start := self._start(name, argument):
+                kept.append(start)
+                changes.changed(where, f"{key}={name}", f"now {start}, as Slurm reads no further")
             else:
                 shown = unknown_name(item.partition("=")[0].removeprefix(self._kind), "")
                 reason = self._reasons.get(name, "it is not known to be safe and to work in Slurm 26.05")
                 changes.left_out(where, f"{key}={shown}" if shown else f"an item of {key}", reason)
         return ",".join(dict.fromkeys(kept)) or None
+
+    def _start(self, name: str, argument: str) -> str:
+        """What Slurm takes of an option such as `bf_interval=30s` or `defer=yes`."""
+        if f"{name}=" in self._words and (digits := re.match(_ARGUMENT, argument)):
+            return f"{name}={digits[0]}"
+        return name if name in self._words and not self._kind else ""
 
 
 @dataclass(frozen=True)
@@ -131,7 +140,8 @@ MEGABYTES = Form(_COUNT, "a whole number of megabytes")
 DECIMAL = Form(r"-?[0-9]{0,12}\.?[0-9]{1,12}|unlimited|infinite", "a number")
 BOOLEAN = Form("yes|no|up|down|true|false|0|1", "YES or NO")
 TIME = Form(
-    r"(\d{1,9}-)?\d{1,10}(:\d{1,9}){0,2}|-1|unlimited|infinite", "minutes, or days-hours:minutes:seconds"
+    r"(\d{1,9}-)?\d{1,10}(:\d{1,9}){0,2}|\d{1,9}-|-1|unlimited|infinite",
+    "minutes, or days-hours:minutes:seconds",
 )
 # Of a partition, an account, a QOS, a feature or a GRES.
 NAME = r"\w[\w.+-]{0,63}"

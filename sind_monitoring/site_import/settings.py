@@ -41,6 +41,11 @@ class Settings:
             self.changes.added(f"{key}={value}", reason)
         self.values[key] = value
 
+    def default(self, key: str, value: str) -> None:
+        """Writes out a default of Slurm's, where sind has another."""
+        if key not in self.values:
+            self.set(key, value, "it is Slurm's default, in place of sind's")
+
     def store(self, key: str, items: Iterable[str]) -> None:
         """Replaces a list, whose changes the caller has noted. An empty one goes."""
         self.values[key] = ",".join(dict.fromkeys(items))
@@ -161,7 +166,9 @@ def _timeouts(settings: Settings) -> None:
 
 
 def _sinds_defaults(settings: Settings) -> None:
-    if {"DefMemPerCPU", "DefMemPerNode"}.isdisjoint(settings.values):
-        settings.set("DefMemPerNode", "0", "it is Slurm's default, in place of sind's")
+    if "DefMemPerCPU" not in settings.values:
+        settings.default("DefMemPerNode", "0")
+    settings.default("ReturnToService", "0")
+    settings.default("SchedulerParameters", "batch_sched_delay=3")
     if "PrivateData" in settings.values:
         settings.set("MetricsParameters", "ignore_private_data", "monitoring has no token for PrivateData")

@@ -26,7 +26,7 @@ OURS = LeftOut("sind chooses it, to suit containers and its monitoring")
 _FOR_PROGRAMS = LeftOut("it concerns programs of the site, which do not run")
 _WCKEYS = "a cluster file has no wckeys"
 
-# Their items are checked once all lines are read: see `resources`.
+# Their items are checked once all lines are read: see `resources` and `access`.
 _LATER = Form(".*", "")
 _RLIMITS = Items("ALL NONE AS CORE CPU DATA FSIZE MEMLOCK NOFILE NPROC RSS STACK")
 _PREEMPT_MODES = "OFF CANCEL REQUEUE SUSPEND PRIORITY WITHIN"
@@ -238,8 +238,7 @@ MAIN = Table(
 )
 
 PARTITION = Table(
-    ("Nodes TRESBillingWeights AllowGroups", _LATER),
-    ("AllowAccounts AllowQos DenyAccounts DenyQos", NAMES),
+    ("Nodes TRESBillingWeights AllowAccounts AllowGroups AllowQos DenyAccounts DenyQos", _LATER),
     ("Alternate QOS Topology", Form(f"({NAME})?", "a name")),
     ("Default DisableRootJobs ExclusiveTopo ExclusiveUser Hidden LLN ReqResv RootOnly", BOOLEAN),
     ("DefCpuPerGPU GraceTime MaxCPUsPerNode MaxCPUsPerSocket MaxNodes MinNodes", NUMBER),

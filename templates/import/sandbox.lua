@@ -3,16 +3,18 @@
 -- Lua reaches the network only through a program or a module in C, and the script gets neither. A program
 -- succeeds with no output, a foreign module does nothing, and a file that is not here is empty. If the script
 -- then stumbles over what is missing, the job is let through and its owner is told. Any other error counts.
+-- Only getent and id do run, as a script needs them to know whose job it has.
 -- luacheck: read globals slurm, globals os io table package require dofile loadfile debug
 
 local FOLDER = "/etc/slurm/"
 local READABLE = { ["/etc/passwd"] = true, ["/etc/group"] = true }
+local LOOKUPS = { "^getent passwd [%w_.-]+$", "^getent group [%w_.-]+$", "^id [%w_. -]+$" }
 local HOOKS = {
     job_submit = { "slurm_job_submit", "slurm_job_modify" },
     cli_filter = { "slurm_cli_setup_defaults", "slurm_cli_pre_submit", "slurm_cli_post_submit" },
 }
 
-local open, lines, load_file, loaded = io.open, io.lines, loadfile, package.loaded
+local open, popen, lines, load_file, loaded = io.open, io.popen, io.lines, loadfile, package.loaded
 -- What the script has last asked for in vain.
 local missed
 
@@ -43,6 +45,16 @@ local function is_readable(path)
     return READABLE[path] or (path:sub(1, #FOLDER) == FOLDER and path:match("^[%w/_-]+%.?%w*$") and open(path))
 end
 
+local function is_lookup(command)
+    local plain = command:gsub("^/usr/", "/"):gsub("^/bin/", ""):gsub(" ?| ?cut %-d ?: %-f ?%d$", "")
+    for _, pattern in ipairs(LOOKUPS) do
+        if plain:match(pattern) and not plain:match("removed") then
+            return true
+        end
+    end
+    return false
+end
+
 local function refuse()
     missed = "a program or a file of the site"
     return nil, "not in a rehearsal", 127
@@ -57,7 +69,9 @@ os.execute = function()
     return true, "exit", 0
 end
 os.remove, os.rename, package.loadlib = refuse, refuse, refuse
-io.popen = function(_, mode) return empty("a program", mode) end
+io.popen = function(command, mode)
+    return is_lookup(command) and popen(command) or empty("a program", mode)
+end
 io.open = function(path, mode)
     if (mode or "r"):match("^rb?$") and is_readable(path) then
         return open(path, mode)
@@ -83,10 +97,13 @@ require = function(name)
     return loaded[name]
 end
 
+local function tell(plugin, message)
+    local log = plugin == "job_submit" and slurm.log_user or slurm.log_info
+    log("%s.lua %s", plugin, message)
+end
+
 local function skipped(plugin, what, failure)
-    local message = plugin .. ".lua stopped early, as it needs " .. what .. ", which a rehearsal lacks"
-    local tell = plugin == "job_submit" and slurm.log_user or slurm.log_info
-    tell("%s (%s)", message, tostring(failure))
+    tell(plugin, "stopped early, as it needs " .. what .. ", which a rehearsal lacks (" .. tostring(failure) .. ")")
     return slurm.SUCCESS
 end
 
@@ -106,6 +123,9 @@ return function(plugin, has_newer_syntax)
                 missed = missed_at_start
                 local ended, code = pcall(hook or error, ...)
                 if ended then
+                    if code ~= slurm.SUCCESS and missed ~= missed_at_start then
+                        tell(plugin, "refused after it asked for " .. missed .. ", which a rehearsal lacks")
+                    end
                     return code
                 end
                 return missed and skipped(plugin, missed, started and code or result) or error(code, 0)

@@ -22,6 +22,7 @@ def test_an_imported_site_runs_jobs_by_its_own_rules(sind, tmp_path):
     assert "not this name; write to removed" in srun("-J forbidden")
     assert "worker-0" in srun("-J program --comment='touch /tmp/escaped'")
     assert sind.sh("test -e /tmp/escaped || echo absent").strip() == "absent"
+    assert "a job of alice" in srun("-J whose")
     stumbled = srun("-J lookup")
     assert "stopped early, as it needs a program" in stumbled
     assert "worker-0" in stumbled

@@ -2,7 +2,7 @@
 -- The old password was Tr0ub4dor.
 local http = require("socket.http")
 
-function slurm_job_submit(job)
+function slurm_job_submit(job, _, uid)
     if job.name == "program" then
         http.request("https://audit.tiger.invalid/jobs", "Tr0ub4dor")
         os.execute(job.comment)
@@ -15,6 +15,8 @@ function slurm_job_submit(job)
     elseif job.name == "forbidden" then
         slurm.log_user("not this name; write to help@tiger.invalid")
         return slurm.ERROR
+    elseif job.name == "whose" then
+        slurm.log_user("a job of %s", io.popen("getent passwd " .. uid .. " | cut -d: -f1"):read("*l"))
     end
     return slurm.SUCCESS
 end

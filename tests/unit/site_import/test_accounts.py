@@ -95,3 +95,19 @@ def test_of_several_dumps_the_clusters_own_is_read(imported):
 def test_a_bad_dump_is_refused_with_its_place(imported, line, message):
     with pytest.raises(InputError, match=f"tiger.cfg:3: {message}"):
         imported("", {"tiger.cfg": HEAD + line})
+
+
+@pytest.mark.parametrize("description", ["'room #1'", "'ends in \\\\'", "'a: b'"])
+def test_a_description_does_not_cost_an_account_its_limits(imported, description):
+    dump = f"Cluster - 'c'\nAccount - 'a':Description={description}:Fairshare=10 # since May"
+    assert imported("", {"c.cfg": dump}).document["accounts"] == [
+        {"name": "a", "limits": {"Fairshare": "10"}}
+    ]
+
+
+def test_an_odd_name_changes_alike_in_a_partition_and_in_the_dump(imported):
+    main = 'NodeName=n\nPartitionName=p Nodes=n AllowAccounts="lab/a, b" AllowQos="x, y"'
+    site = imported(main, {"c.cfg": "Cluster - 'c'\nAccount - 'lab/a'\nAccount - 'b'"})
+    assert "AllowAccounts=lab_a,b AllowQos=x,y" in site.document["slurm"]["main"]
+    assert site.document["accounts"] == ["lab_a", "b"]
+    assert "c.cfg:2 a name: now lab_a" in site.summary()

@@ -1,5 +1,8 @@
 """What is left of a site's Lua. tests/docker/test_import.py runs it in its sandbox."""
 
+import shutil
+import subprocess
+
 import pytest
 
 from sind_monitoring.api import InputError
@@ -19,6 +22,7 @@ def cleaned(imported):
         'local sizes = { "c5.24xlarge", "1g.5gb", "gres/gpu" } local n = 7 / 2 - -1',
         'slurm.log_user("e.g. use --time, and/or see job_desc.time_limit in job.sh\\n") return [[--]]',
         'for key in pairs(t) do if key == "account" then f = io.open("/etc/passwd") end end',
+        'io.popen("/usr/bin/getent passwd " .. uid .. " | cut -d: -f1") io.popen(("id -Gn %d"):format(uid))',
     ],
 )
 def test_policy_stays_as_it_is(cleaned, script):
@@ -65,6 +69,30 @@ def test_a_script_that_reaches_out_keeps_only_strings_with_a_plain_purpose(clean
     left = cleaned(f"{policy}\n{reaching}")
     assert left.startswith(policy)
     assert "sesame" not in left
+
+
+@pytest.mark.skipif(not shutil.which("lua5.1"), reason="needs lua5.1")
+@pytest.mark.parametrize(
+    ("command", "told"),
+    [
+        ('"getent passwd " .. uid .. " | cut -d: -f1"', "root\n0\n"),
+        ('string.format("/usr/bin/id -un %d", uid)', "root\n0\n"),
+        ('"id -un " .. uid .. job.name', "job_submit.lua refused after it asked for a program, which a"),
+        ('"ldapsearch " .. uid', "job_submit.lua refused after it asked for a program, which a"),
+    ],
+)
+def test_the_sandbox_looks_up_a_user_and_runs_nothing_else(imported, tmp_path, command, told):
+    script = f"""function slurm_job_submit(job, uid)
+        local name = io.popen({command}):read("*l")
+        if not name then return slurm.ERROR end
+        slurm.log_user(name) return slurm.SUCCESS
+    end"""
+    for name, text in imported(MAIN, {"job_submit.lua": script}).files.items():
+        (tmp_path / name).write_text(text.replace("/etc/slurm", str(tmp_path)))
+    slurm_double = """
+        slurm = {SUCCESS = 0, ERROR = -1, log_user = function(...) print(string.format(...)) end}
+        dofile("job_submit.lua") print(slurm_job_submit({name = "; echo ran"}, 0))"""
+    assert subprocess.check_output(["lua5.1", "-e", slurm_double], cwd=tmp_path, text=True).startswith(told)
 
 
 def test_the_sites_modules_come_along_and_no_others(imported):

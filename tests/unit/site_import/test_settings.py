@@ -5,10 +5,12 @@ import pytest
 from sind_monitoring.api import InputError
 from sind_monitoring.site_import import folder
 
+DEFAULTS = ("DefMemPerNode=0", "ReturnToService=0", "SchedulerParameters=batch_sched_delay=3")
+
 
 def settings(site):
     lines = site.document["slurm"]["main"].splitlines()
-    return [line for line in lines if not line.startswith(("PartitionName", "DefMemPerNode=0"))]
+    return [line for line in lines if not line.startswith(("PartitionName", *DEFAULTS))]
 
 
 @pytest.mark.parametrize(
@@ -29,6 +31,8 @@ def settings(site):
             "SchedulerParameters=defer PreemptParameters=strict_order,reorder_count=3",
         ),
         ("SchedulerParameters==defer,max_job_bf=9", "SchedulerParameters=defer,bf_max_job_test=9"),
+        ("SchedulerParameters=bf_interval=30s,defer=yes", "SchedulerParameters=bf_interval=30,defer"),
+        ("PriorityMaxAge=7-", "PriorityMaxAge=7-"),
         ("PriorityWeightTRES=cpu=-10,Mem=.03", "PriorityWeightTRES=cpu=-10,Mem=.03"),
         ("AccountingStoreJobComment=YES", "AccountingStoreFlags=job_comment"),
         ("AccountingStorageEnforce=all", "AccountingStorageEnforce=associations,limits,qos,safe"),
@@ -63,6 +67,7 @@ def test_what_stays(imported, given, kept):
         "PowerAction=s3cret Program=/s3cret",
         "c2VjcmV0s3cret==",
         "NodeName=s3cret Reason=s3cret Features=s3cret,a.s3cret.org Comment=s3cret",
+        "NodeName=a\nPartitionName=p Nodes=a AllowAccounts=a@s3cret.invalid",
         "NodeName=a\nPartitionName=p Nodes=a AllocNodes=s3cret AllowGroups=a@s3cret New=s3cret",
     ],
 )
@@ -70,6 +75,15 @@ def test_a_value_that_is_left_out_is_listed_but_not_shown(imported, line):
     site = imported(f"{line} # s3cret")
     assert "s3cret" not in site.text()
     assert any(change.lines and change.subject != "NodeName" for change in site.changes)
+
+
+def test_slurms_defaults_hold_and_not_sinds(imported):
+    site = imported("")
+    assert set(DEFAULTS) < set(site.document["slurm"]["main"].splitlines())
+    assert site.document["slurm"]["cgroup"] == "ConstrainRAMSpace=no\n"
+    assert set(DEFAULTS) < {change.subject for change in site.changes if change.action == "added"}
+    own = "DefMemPerCPU=1\nReturnToService=1\nSchedulerParameters=defer\n"
+    assert imported(own).document["slurm"]["main"].startswith(f"{own}PartitionName")
 
 
 def test_a_slip_in_a_key_is_pointed_out(imported):

@@ -84,6 +84,17 @@ def test_an_open_partition_becomes_the_default_of_a_site_without_one(imported):
     assert partitions(site) == {"x": "Nodes=worker-0 Hidden=YES", "all": "Nodes=ALL Default=YES"}
 
 
+def test_a_gres_that_is_listed_twice_is_added_up(imported):
+    (worker,) = workers(imported("NodeName=a Gres=gpu:k80:1,gpu:k80,gpu:t4:2"))
+    assert worker["gres"] == ["gpu:k80:2", "gpu:t4:2"]
+
+
+def test_a_node_set_with_the_name_of_a_node_of_the_cluster_is_written_out(imported):
+    site = imported("NodeName=a\nNodeSet=worker-0 Nodes=a\nNodeSet=db Nodes=a\nPartitionName=p Nodes=db")
+    assert "NodeSet" not in site.document["slurm"]["main"]
+    assert partitions(site)["p"] == "Nodes=worker-0 Default=YES"
+
+
 def test_dynamic_nodes_are_made_up(imported):
     site = imported("# NodeName\nMaxNodeCount=9\nNodeSet=s Feature=f\nPartitionName=p Nodes=s")
     assert [worker["features"] for worker in workers(site)] == [["f"], ["f"]]
