@@ -4,7 +4,8 @@ import csv
 import math
 import re
 from collections.abc import Callable, Iterator
-from datetime import UTC, datetime
+from datetime import datetime
+from functools import lru_cache
 from itertools import combinations_with_replacement, islice
 from typing import TypeVar
 
@@ -28,12 +29,18 @@ _FREE_TEXT = (
     *("constraints", "jobname", "submitline", "comment", "workdir", "admincomment", "systemcomment"),
     *("extra", "stdout", "stderr", "stdin"),
 )
-_MISSING = frozenset({"", "unknown", "none", "invalid", "n/a", "(null)"})
+_MISSING = frozenset({"unknown", "none", "invalid", "n/a", "(null)"})
 _NOT_ENDED = ("RUNNING", "SUSPENDED")
+_EPOCH = datetime(1970, 1, 1)
 _MOST_LINES = 200
 _MOST_TRIES = 500
 _ID = re.compile(r"[0-9]+(_[0-9]+|_\[.*|\+[0-9]+)?(\.\S+)?")
+_STATE = re.compile(r"[A-Za-z_]+( by \S+)?\+?")
 _AMOUNT = re.compile(r"([0-9]{1,15}(?:\.[0-9]+)?)([KMGTP]?)([nc?]?)", re.IGNORECASE)
+
+
+# Most rows share most of their values.
+_remembered = lru_cache(maxsize=1024)
 
 
 def is_header(line: str) -> bool:
@@ -115,7 +122,7 @@ def _job(row: dict[str, str]) -> Row | None:
     def first(read: Callable[[str], T], *names: str) -> T | None:
         """The value of the first of these columns that has one."""
         for name in names:
-            if (cell := row.get(name, "")).lower() not in _MISSING:
+            if (cell := row.get(name)) and cell.lower() not in _MISSING:
                 try:
                     return read(cell)
                 except ValueError:
@@ -174,8 +181,8 @@ def _job(row: dict[str, str]) -> Row | None:
     )
 
 
-def _matched(pattern: re.Pattern[str] | str, cell: str) -> re.Match[str]:
-    if not (found := re.fullmatch(pattern, cell)):
+def _matched(pattern: re.Pattern[str], cell: str) -> re.Match[str]:
+    if not (found := pattern.fullmatch(cell)):
         raise ValueError(cell)
     return found
 
@@ -184,8 +191,9 @@ def _job_id(cell: str) -> str:
     return _matched(_ID, cell)[0]
 
 
+@_remembered
 def _state(cell: str) -> str:
-    return _matched(r"[A-Za-z_]+( by \S+)?\+?", cell)[0]
+    return _matched(_STATE, cell)[0]
 
 
 def _moment(cell: str) -> float:
@@ -193,9 +201,10 @@ def _moment(cell: str) -> float:
     if cell.isdecimal() and len(cell) < 12:
         return float(cell)
     moment = datetime.fromisoformat(cell)
-    return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+    return moment.timestamp() if moment.tzinfo else (moment - _EPOCH).total_seconds()
 
 
+@_remembered
 def _duration(cell: str) -> float:
     if cell.lower() in ("unlimited", "partition_limit"):
         return math.inf
@@ -204,22 +213,26 @@ def _duration(cell: str) -> float:
     return value
 
 
+@_remembered
 def _minutes(cell: str) -> float:
     return _count(cell) * 60 if cell[0].isdecimal() else _duration(cell)
 
 
+@_remembered
 def _count(cell: str) -> float:
     """Older versions write 1024 CPUs as 1K."""
     amount, unit, _ = _matched(_AMOUNT, cell).groups()
     return float(float(amount) * 1024 ** " KMGTP".index(unit.upper() or " "))
 
 
+@_remembered
 def _memory(cell: str) -> tuple[float, str]:
     """MiB, and whether that is for each CPU (c), each node (n) or, since Slurm 21.08, the job."""
     amount, unit, scope = _matched(_AMOUNT, cell).groups()
     return float(amount) * 1024.0 ** ("KMGTP".index(unit.upper() or "M") - 1), scope.lower()
 
 
+@_remembered
 def _resources(cell: str) -> dict[str, float]:
     pairs = (item.split("=") for item in cell.lower().split(",") if item)
     return {

@@ -22,8 +22,8 @@ jobs:
 
 @pytest.fixture(scope="module")
 def result(shared):
-    (shared.folder / "classes.yaml").write_text(CLASSES)
-    return conforming("workload", shared.json("workload", "run", "classes.yaml"))
+    (shared.folder / "password=hunter22.yaml").write_text(CLASSES)
+    return conforming("workload", shared.json("workload", "run", "password=hunter22.yaml"))
 
 
 def accounted(shared, result):
@@ -52,6 +52,7 @@ def test_the_figures_are_saccts_and_each_job_is_accounted_for(shared, result):
     assert {user: waits["jobs"] for user, waits in result["waits_by_user"].items()} == {"alice": 1, "bob": 3}
     assert result["outcomes"] == {"COMPLETED": 3, "FAILED": 1, "CANCELLED": 1}
     record = result["workload"]
+    assert record["file"] == "password=[redacted]"
     assert (record["planned"], record["submitted"], result["scheduler"]["started"]) == (6, 5, 4)
     assert ["Memory specification" in one["reason"] for one in record["refused"]] == [True]
     assert record["never_started"] == [{"reason": "JobHeldUser", "jobs": 1}]
