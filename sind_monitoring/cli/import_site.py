@@ -23,7 +23,7 @@ from sind_monitoring.console import log
     metavar="FILE",
     help="What sacctmgr dump wrote [default: a dump beside slurm.conf].",
 )
-@click.option("--force", is_flag=True, help="Replace the files of an earlier import.")
+@click.option("--force", is_flag=True, help="Replace the file that --out names.")
 @pass_app
 def import_site(
     app: App, path: Path, out: str | None, workers: int | None, dump: Path | None, force: bool
@@ -37,7 +37,7 @@ def import_site(
 
     site = convert(path, workers, dump)
     if out in (None, "-"):
-        click.echo(site.standalone_text().encode(), nl=False)
+        click.echo(site.text().encode(), nl=False)
         log.info("%s", site.summary().rstrip())
     else:
         site.save(str(out), force=force)

@@ -88,6 +88,10 @@ def convert(path: Path, budget: int | None = None, dump_file: Path | None = None
     people = access.users_and_groups(held, queues, main, changes)
 
     records = partitions.lines(reader.node_sets, queues, chosen, changes)
+    words = {*held.qos, *held.accounts, *demands, *people["groups"], *(one.name for one in held.members)}
+    files = scripts.files(folder, _vocabulary(words, lines, chosen, site_nodes.values(), main), changes)
+    if network.yaml:
+        files[topology.YAML_FILE] = network.yaml
     keys = document.without_empty(
         kind="Cluster",
         nodes=["controller", *["db"] * has_db, *document.workers(chosen.names, main, queues, changes)],
@@ -97,15 +101,11 @@ def convert(path: Path, budget: int | None = None, dump_file: Path | None = None
             main=document.section(main, records),
             cgroup=document.section(_other_files(folder, changes)),
             topology=network.conf,
+            files={name: {"text": text} for name, text in files.items()},
         ),
     )
     _check(keys, folder)
-
-    words = {*held.qos, *held.accounts, *demands, *people["groups"], *(one.name for one in held.members)}
-    files = scripts.files(folder, _vocabulary(words, lines, chosen, site_nodes.values(), main), changes)
-    if network.yaml:
-        files[topology.YAML_FILE] = network.yaml
-    return ImportedSite(keys, files, changes.all(), len(site_nodes), len(chosen.names), tuple(demands))
+    return ImportedSite(keys, changes.all(), len(site_nodes), len(chosen.names), tuple(demands))
 
 
 def _has_accounting(entries: Iterable[Entry], main: Settings) -> bool:

@@ -120,6 +120,8 @@ def cleaned(script: list[Token], file: Place, site: Vocabulary, *, strict: bool,
         if token.kind == "comment":
             text = " "
             changes.left_out(where, "a comment", "it may hold a host or a secret")
+        elif token.kind == "blank":
+            text = text.replace("\t", "    ")
         elif token.kind == "string" and (use := next(remaining)[1]) != "lookup":
             content = token.content
             if len(content) > _LONGEST_STRING or (content and use == "secret"):
@@ -133,7 +135,8 @@ def cleaned(script: list[Token], file: Place, site: Vocabulary, *, strict: bool,
             if text != token.text:
                 changes.changed(where, "a string", reason)
         pieces.append(text + "\n" * (token.text.count("\n") - text.count("\n")))
-    return re.sub(r"(?m)^ $|(?<=\S) {2,}$", "", "".join(pieces))
+    # With a tab or a blank at a line's end, YAML would have the script as one quoted string.
+    return "\n".join(line.rstrip(" ") for line in "".join(pieces).split("\n"))
 
 
 def _uses(script: list[Token]) -> Iterator[tuple[Token, str]]:

@@ -1,10 +1,8 @@
 """What an import gives, and how it is shown and saved."""
 
 import os
-import tempfile
 import textwrap
 from collections.abc import Iterator
-from contextlib import ExitStack
 from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
@@ -14,7 +12,6 @@ import yaml
 
 from sind_monitoring import saving
 from sind_monitoring.config.files import MAX_FILE_SIZE
-from sind_monitoring.console import log
 from sind_monitoring.errors import InputError
 from sind_monitoring.site_import.changes import Change
 from sind_monitoring.text import counted, visible
@@ -35,10 +32,9 @@ _Dumper.add_representer(str, _Dumper.represent_str)
 
 @dataclass(frozen=True)
 class ImportedSite:
-    """A cluster file's keys, the `files` for /etc/slurm that go with it, and how it differs from the site."""
+    """A cluster file's keys, and how it differs from the site."""
 
     document: dict[str, Any]
-    files: dict[str, str]
     changes: tuple[Change, ...]
     site_nodes: int
     workers: int
@@ -52,11 +48,16 @@ class ImportedSite:
             lines += ["", f"{action.capitalize()}:", *_described(list(changes))]
         return "".join(f"{line}\n" for line in lines)
 
-    def text(self, folder: str | os.PathLike[str] = ".") -> str:
-        """The cluster file, which looks for `files` in `folder`."""
-        paths = {"files": {name: str(Path(folder, name)) for name in self.files}} if self.files else {}
-        document = {**self.document, "slurm": {**paths, **self.document["slurm"]}}
-        body = yaml.dump(document, Dumper=_Dumper, sort_keys=False, default_flow_style=None, width=_WIDTH)
+    def text(self) -> str:
+        """The cluster file, which needs no other file."""
+        body = yaml.dump(
+            self.document,
+            Dumper=_Dumper,
+            sort_keys=False,
+            default_flow_style=None,
+            width=_WIDTH,
+            allow_unicode=True,
+        )
         comment = textwrap.indent(self.summary(), "# ", lambda _: True).replace("# \n", "#\n")
         head = "# Written by sind import. What differs from the site is listed at the end.\n"
         if len(f"{head}{body}\n{comment}".encode()) > MAX_FILE_SIZE:
@@ -64,44 +65,13 @@ class ImportedSite:
         return f"{head}{body}\n{comment}"
 
     def save(self, path: str | os.PathLike[str], *, force: bool = False) -> Path:
-        """Writes the cluster file, and `files` to a folder beside it. Only `force` replaces what is there."""
+        """Writes the cluster file. Only `force` replaces one that is there."""
         saving.check_destination(os.fspath(path), "--out")
         target = Path(path)
-        if saving.is_stream(target):
-            saving.save(target, self.standalone_text().encode())
-            return target
-        folder = target.with_name(f"{target.stem}.files")
-        contents = {target: self.text(folder.name), **{folder / n: text for n, text in self.files.items()}}
-        for existing in () if force else filter(os.path.lexists, contents):
-            raise InputError(f"{visible(str(existing))} exists", "choose another --out, or add --force")
-        with ExitStack() as undo, ExitStack() as drafts:
-            if self.files and not folder.is_dir():
-                _make(folder)
-                undo.callback(folder.rmdir)
-            for file, text in contents.items():
-                draft = drafts.enter_context(saving.writing(file))
-                draft.write(text.encode())
-                draft.flush()
-            undo.pop_all()
+        if os.path.lexists(target) and not (force or saving.is_stream(target)):
+            raise InputError(f"{visible(str(target))} exists", "choose another --out, or add --force")
+        saving.save(target, self.text().encode())
         return target
-
-    def standalone_text(self) -> str:
-        """The cluster file for a pipe, which has no folder: `files` go to a new temporary one."""
-        if not self.files:
-            return self.text()
-        folder = Path(tempfile.mkdtemp(prefix="sind-import-"))
-        saving.write_files(folder, self.files)
-        log.warning("the files for /etc/slurm are in %s; --out keeps them beside the cluster file", folder)
-        return self.text(folder)
-
-
-def _make(folder: Path) -> None:
-    try:
-        folder.mkdir()
-    except OSError as error:
-        raise InputError(
-            f"cannot make {visible(str(folder))}: {error.strerror}", "choose another --out"
-        ) from None
 
 
 def _described(changes: list[Change]) -> Iterator[str]:

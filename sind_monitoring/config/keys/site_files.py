@@ -32,17 +32,25 @@ def read_files(field: Field, base: Path) -> dict[str, SiteFile]:
         entries = [(Path(entry.word("a path")).name, entry) for entry in field.one_or_more(wanted)]
     files: dict[str, SiteFile] = {}
     for key, entry in entries:
-        source = base / os.path.expanduser(entry.word("a file's path from the cluster file's folder"))
+        source = _source(entry, base)
         with entry.blamed():
-            for name, path in _walk(_checked_name(key), source):
+            for name, file in _walk(_checked_name(key), source):
                 _check_free(name, files)
-                files[name] = _read(name, path)
+                files[name] = file
                 if len(files) > MAX_FILES or sum(len(one.content) for one in files.values()) > MAX_TOTAL_SIZE:
                     raise InputError(
                         f"there are over {MAX_FILES} files or {MAX_TOTAL_SIZE // MIB} MiB",
                         'share more with "mounts"',
                     )
     return dict(sorted(files.items()))
+
+
+def _source(entry: Field, base: Path) -> Path | str:
+    """Where a file is, or its text."""
+    if not entry.is_map:
+        return base / os.path.expanduser(entry.word("a file's path from the cluster file's folder"))
+    text = entry.fields("text")["text"]
+    return "" if text.item.data == "" else text.text("the file's lines below text: |")
 
 
 def _checked_name(key: str) -> str:
@@ -54,9 +62,11 @@ def _checked_name(key: str) -> str:
     return name
 
 
-def _walk(name: str, source: Path) -> Iterator[tuple[str, Path]]:
-    if os.path.isfile(source):
-        yield name, source
+def _walk(name: str, source: Path | str) -> Iterator[tuple[str, SiteFile]]:
+    if isinstance(source, str):
+        yield name, _site_file(name, source.encode(), 0o755 if source.startswith("#!") else 0o644)
+    elif os.path.isfile(source):
+        yield name, _site_file(name, read_file(source), source.stat().st_mode)
     elif os.path.isdir(source):
         try:
             inside = sorted(path for path in source.iterdir() if not path.name.startswith("."))
@@ -82,17 +92,14 @@ def _check_free(name: str, files: dict[str, SiteFile]) -> None:
             raise InputError(f"{quoted(name)} collides with {quoted(other)}", "give each its own name")
 
 
-def _read(name: str, path: Path) -> SiteFile:
+def _site_file(name: str, content: bytes, mode: int) -> SiteFile:
     """A text loses its byte order mark and its CRLF, which would break a script's first line."""
-    content, mode = read_file(path), path.stat().st_mode
     if len(content) > MAX_FILE_SIZE:
-        raise InputError(
-            f"{visible(str(path))} is larger than {MAX_FILE_SIZE // MIB} MiB", 'share it with "mounts"'
-        )
+        raise InputError(f"{name} is larger than {MAX_FILE_SIZE // MIB} MiB", 'share it with "mounts"')
     if _KEY.search(name):
         return SiteFile(content, 0o600)
     with suppress(InputError):
-        if "\0" not in (text := decode(content, str(path))):
+        if "\0" not in (text := decode(content, name)):
             content = text.encode()
     if mode & 0o100:
         return SiteFile(content, 0o755)

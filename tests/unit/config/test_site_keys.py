@@ -88,10 +88,22 @@ def test_files_keep_their_run_bit_and_lose_windows_line_ends(tmp_path):
     assert slurm.gres == "Name=nic Count=1\n"
 
 
+def test_a_file_may_be_given_as_its_text():
+    files = r'{prolog: {text: "#!/bin/sh\r\n"}, a.lua: {text: x = 1}, a.key: {text: k}, empty: {text: ""}}'
+    assert read(f"slurm: {{files: {files}}}").slurm.files == {
+        "prolog": SiteFile(b"#!/bin/sh\n", 0o755),
+        "a.lua": SiteFile(b"x = 1", 0o644),
+        "a.key": SiteFile(b"k", 0o600),
+        "empty": SiteFile(b"", 0o644),
+    }
+
+
 @pytest.mark.parametrize(
     ("files", "message"),
     [
         ("{a: missing}", "c.yaml:2: slurm.files.a: there is no file"),
+        ("{a: {txet: x}}", 'slurm.files.a: unknown key "txet"'),
+        ("{a: {}}", "slurm.files.a.text: no value is given"),
         ("{../a: a}", "cannot name a file in /etc/slurm"),
         ("{/etc/passwd: a}", "cannot name a file in /etc/slurm"),
         ("{sind-nodes.conf: a}", "sind makes sind-nodes.conf itself"),

@@ -2,13 +2,11 @@
 
 import re
 import shutil
-import tempfile
 from pathlib import Path
 
 import pytest
 
-from sind_monitoring import saving
-from sind_monitoring.api import InputError, import_site
+from sind_monitoring.api import import_site
 from sind_monitoring.cli.main import run
 from sind_monitoring.config import slurmconf
 from sind_monitoring.config.load import load
@@ -51,36 +49,22 @@ def test_every_line_is_kept_as_it_is_or_listed():
     assert all(f"# {line}".rstrip() in site.text().splitlines() for line in site.summary().splitlines())
 
 
-def test_without_out_the_file_is_printed_and_still_has_its_lua(tmp_path, capsys, monkeypatch):
-    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+def test_the_printed_file_is_the_saved_one_and_needs_no_other(tmp_path, capsys):
     assert run(["import", str(SITE / "slurm.conf")]) == 0
     out, err = capsys.readouterr()
     assert "slurm.conf:15 AccountingStoragePass" in err
-    (tmp_path / "elsewhere").mkdir()
-    (tmp_path / "elsewhere/printed.yaml").write_text(out)
-    assert "slurm_job_submit" in load("elsewhere/printed.yaml").slurm.files["site-job_submit.lua"].text
+    assert run(["import", str(SITE), "--out", "tiger.yaml"]) == 0
+    assert written(tmp_path) == {"tiger.yaml": out}
+    assert "slurm_job_submit" in load("tiger.yaml").slurm.files["site-job_submit.lua"].text
 
 
-@pytest.mark.parametrize("mine", ["tiger.yaml", "tiger.files/site-job_submit.lua"])
-def test_only_force_replaces_a_file(tmp_path, capsys, mine):
-    saving.write_files(tmp_path, {mine: "mine"})
+def test_only_force_replaces_a_file(tmp_path, capsys):
+    (tmp_path / "tiger.yaml").write_text("mine")
     assert run(["import", str(SITE), "--out", "tiger.yaml"]) == 1
-    assert capsys.readouterr().err == f"Error: {mine} exists; choose another --out, or add --force\n"
-    assert written(tmp_path) == {mine: "mine"}
+    assert capsys.readouterr().err == "Error: tiger.yaml exists; choose another --out, or add --force\n"
+    assert written(tmp_path) == {"tiger.yaml": "mine"}
     assert run(["import", str(SITE), "--out", "tiger.yaml", "--force"]) == 0
-    assert written(tmp_path)[mine] != "mine"
-
-
-def test_a_failed_write_leaves_nothing(tmp_path, monkeypatch):
-    site, writing = import_site(SITE), saving.writing
-
-    def failing_on_the_script(path):
-        return writing(Path("/dev/full") if path.name == "site-job_submit.lua" else path)
-
-    monkeypatch.setattr(saving, "writing", failing_on_the_script)
-    with pytest.raises(InputError, match="No space left"):
-        site.save("tiger.yaml")
-    assert list(tmp_path.iterdir()) == []
+    assert written(tmp_path)["tiger.yaml"] != "mine"
 
 
 def test_files_from_windows_give_the_same_cluster(tmp_path):

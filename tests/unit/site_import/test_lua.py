@@ -6,13 +6,18 @@ import subprocess
 import pytest
 
 from sind_monitoring.api import InputError
+from sind_monitoring.config.load import load
 
 MAIN = "JobSubmitPlugins=lua\nSlurmctldHost=head.site.invalid(192.0.2.1)"
 
 
+def texts(site):
+    return {name: file["text"] for name, file in site.document["slurm"].get("files", {}).items()}
+
+
 @pytest.fixture
 def cleaned(imported):
-    return lambda script: imported(MAIN, {"job_submit.lua": script}, workers=1).files["site-job_submit.lua"]
+    return lambda script: texts(imported(MAIN, {"job_submit.lua": script}, workers=1))["site-job_submit.lua"]
 
 
 @pytest.mark.parametrize(
@@ -87,12 +92,19 @@ def test_the_sandbox_looks_up_a_user_and_runs_nothing_else(imported, tmp_path, c
         if not name then return slurm.ERROR end
         slurm.log_user(name) return slurm.SUCCESS
     end"""
-    for name, text in imported(MAIN, {"job_submit.lua": script}).files.items():
+    for name, text in texts(imported(MAIN, {"job_submit.lua": script})).items():
         (tmp_path / name).write_text(text.replace("/etc/slurm", str(tmp_path)))
     slurm_double = """
         slurm = {SUCCESS = 0, ERROR = -1, log_user = function(...) print(string.format(...)) end}
         dofile("job_submit.lua") print(slurm_job_submit({name = "; echo ran"}, 0))"""
     assert subprocess.check_output(["lua5.1", "-e", slurm_double], cwd=tmp_path, text=True).startswith(told)
+
+
+def test_a_script_can_be_read_and_edited_in_the_cluster_file(imported, tmp_path):
+    site = imported(MAIN, {"job_submit.lua": '\n\tif a then \t\n\t\tslurm.log_user("caf\xe9") -- x\n\tend\n'})
+    assert '\n                slurm.log_user("caf\xe9")\n' in site.text()
+    loaded = load(str(site.save(tmp_path / "site.yaml"))).slurm.files
+    assert {name: file.text for name, file in loaded.items()} == texts(site)
 
 
 def test_the_sites_modules_come_along_and_no_others(imported):
@@ -103,10 +115,10 @@ def test_the_sites_modules_come_along_and_no_others(imported):
         "unused.lua": "",
     }
     site = imported(MAIN, files)
-    assert {name for name in site.files if name.startswith("site-")} == {
+    assert {name for name in texts(site) if name.startswith("site-")} == {
         *("site-job_submit.lua", "site-rules.gpu.lua", "site-limits.lua")
     }
-    assert "sesame" not in "".join(site.files.values())
+    assert "sesame" not in "".join(texts(site).values())
     assert site.document["qos"] == ["auto"]
 
 
@@ -130,12 +142,12 @@ def test_the_qos_that_a_script_gives_out_are_made_unless_a_dump_defines_the_site
 def test_syntax_that_the_image_lacks_is_pointed_out(imported, line):
     site = imported(MAIN, {"job_submit.lua": f'x = a ~= b and a < b or "a & b" -- |\n{line}'})
     assert "job_submit.lua:2 syntax of Lua 5.2 or later" in site.summary()
-    assert site.files["job_submit.lua"].endswith('("job_submit", true)\n')
+    assert texts(site)["job_submit.lua"].endswith('("job_submit", true)\n')
 
 
 def test_a_script_that_no_plugin_loads_is_left_out(imported):
     site = imported("", {"job_submit.lua": ""})
-    assert site.files == {}
+    assert texts(site) == {}
     assert "JobSubmitPlugins does not name lua" in site.summary()
 
 

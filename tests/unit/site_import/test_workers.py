@@ -121,7 +121,8 @@ def test_topology_yaml_is_cut_down_too(imported):
     - {topology: a, cluster_default: true, block: {block_sizes: [2], blocks: [{block: x, nodes: "n[1-4]"}]}}
     - {topology: b, torus3d: {toruses: []}}
     """
-    assert yaml.safe_load(imported("", {"topology.yaml": text}, workers=2).files["topology.yaml"]) == [
+    files = imported("", {"topology.yaml": text}, workers=2).document["slurm"]["files"]
+    assert yaml.safe_load(files["topology.yaml"]["text"]) == [
         {
             "topology": "a",
             "cluster_default": True,
