@@ -45,6 +45,7 @@ _BEHIND = ("Priority", "Dependency", "None")
 # Slurm gives these for nodes that are out of service, and for those that it keeps for another job.
 _NO_WORKER = ("ReqNodeNotAvail", "Nodes required")
 _ACTIVE = ("RUNNING", "CONFIGURING", "SUSPENDED", "STOPPED", "SIGNALING", "RESIZING", "STAGE_OUT")
+_NO_ANSWER = re.compile("timed out|Zero Bytes|receive failure|Connection reset", re.IGNORECASE)
 _MARK = "\x1f"
 _QUEUE = ("squeue", "--all", "--noheader", "--format=" + _MARK.join(("%F", "%i", "%T", "%r", "%k")))
 
@@ -134,6 +135,8 @@ class Submitter:
         self.calls: dict[int, float] = {}
         self.processes: dict[int, subprocess.Popen[str]] = {}
         self.numbers: set[str] = set()
+        # By the job's comment: its place, and how late its call ended.
+        self.unanswered: dict[str, tuple[int, float]] = {}
         self.last_call_seconds = 0.0
 
     def tell(self, event: str, **fields: object) -> None:
@@ -199,26 +202,30 @@ class Submitter:
         if found := re.search(r"^([0-9]+)(;.*)?$", answer, re.MULTILINE):
             self.numbers.add(found[1])
             self.tell("submitted", index=index, id=int(found[1]), late=now - due)
-        elif not self.stop.is_set():
-            self.tell("refused", index=index, reason=_refusal(errors))
+        else:
+            if not self.stop.is_set():
+                self.tell("refused", index=index, reason=_refusal(errors))
+            if self.stop.is_set() or _NO_ANSWER.search(errors):
+                self.unanswered[f"{self.settings.mark}{index + 1}"] = index, now - due
         with self.changed:
             self.last_call_seconds = now - self.calls.pop(index)
             self.processes.pop(index, None)
             self.changed.notify_all()
 
+    def adopt(self) -> None:
+        """Finds the jobs that Slurm took although sbatch got no answer. They may have ended already."""
+        for job in _listed("--states=all") if self.unanswered else ():
+            if job.comment in self.unanswered:
+                index, late = self.unanswered.pop(job.comment)
+                self.numbers.add(job.number)
+                self.tell("submitted", index=index, id=int(job.number), late=late)
+
     def queue(self) -> tuple[list[Queued], bool]:
         """The workload's jobs that have not ended, and whether any other job runs."""
+        self.adopt()
         own, others_run = [], False
-        for line in _run(*_QUEUE).split("\n"):
-            if len(cells := line.split(_MARK, 4)) < 5:
-                continue
-            job = Queued(*cells)
-            marked = re.fullmatch(re.escape(self.settings.mark) + "([0-9]+)", job.comment)
-            # Slurm may have taken a job although sbatch got no answer.
-            if marked and job.number not in self.numbers and int(marked[1]) - 1 not in self.calls:
-                self.numbers.add(job.number)
-                self.tell("submitted", index=int(marked[1]) - 1, id=int(job.number), late=None)
-            if marked or job.number in self.numbers:
+        for job in _listed():
+            if job.number in self.numbers or job.comment.startswith(self.settings.mark):
                 own.append(job)
             else:
                 others_run = others_run or job.state in _ACTIVE
@@ -327,6 +334,11 @@ def _run(*command: str) -> str:
     if done.returncode:
         raise OSError(done.stderr.strip().rpartition("\n")[2] or f"{command[0]} failed")
     return done.stdout
+
+
+def _listed(*options: str) -> list[Queued]:
+    rows = (line.split(_MARK, 4) for line in _run(*_QUEUE, *options).split("\n"))
+    return [Queued(*cells) for cells in rows if len(cells) == 5]
 
 
 def _workers_out() -> bool:

@@ -67,7 +67,7 @@ class Progress:
             case {"event": "submitted", "index": index, "id": number, "late": late}:
                 self.ids[index] = number
                 self.refused.pop(index, None)
-                self.late += [] if late is None else [late]
+                self.late.append(late)
             case {"event": "refused", "index": index, "reason": reason}:
                 self.refused[index] = one_line(reason)
             case {"event": "stuck", "reason": reason}:

@@ -16,6 +16,7 @@ sbatch)
     case $name in
     refused) printf 'sbatch: error: QOSMaxWall\nsbatch: error: Batch job submission failed: Job violates policy\n' >&2; exit 1 ;;
     unanswered) enqueue RUNNING None; echo 'sbatch: error: Socket timed out' >&2; exit 1 ;;
+    ended-unanswered) enqueue COMPLETED None; mv "$QUEUE/$number.job" "$QUEUE/$number.ended"; echo 'Socket timed out' >&2; exit 1 ;;
     slow) until [ -e "$QUEUE/answer" ]; do sleep 0.05; done ;;
     running) enqueue RUNNING None ;;
     waits:*) enqueue PENDING "${name#*:}" ;;
@@ -24,6 +25,7 @@ sbatch)
     ;;
 squeue)
     [ ! -e "$QUEUE/silent" ] || { echo 'squeue: error: Unable to contact slurm controller' >&2; exit 1; }
+    case $* in *--states=all*) cat "$QUEUE"/*.ended 2> /dev/null ;; esac
     cat "$QUEUE"/*.job 2> /dev/null || true
     ;;
 scancel)

@@ -75,6 +75,11 @@ def test_jobs_arrive_in_their_order_and_none_before_its_time(start):
     assert min(progress.late) > 0
 
 
+def test_a_job_that_slurm_took_without_an_answer_is_found_after_its_end(start):
+    progress = start("ended-unanswered", "refused").until()
+    assert (progress.ids, list(progress.refused), len(progress.late)) == ({0: 101}, [1], 1)
+
+
 def test_a_slow_sbatch_does_not_hold_up_the_later_jobs(start):
     run = start("slow", "slow", "slow", "a", gap=0.1)
     assert run.until(lambda progress: progress.ids).ids == {3: 104}
