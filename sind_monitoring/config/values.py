@@ -32,6 +32,8 @@ _SECONDS = {
     **dict.fromkeys(("w", "week", "weeks"), 7 * 86400),
 }
 _DURATION_PART = re.compile(rf"({_NUMBER}) ?([a-z]+) ?")
+# Slurm's MINUTES:SECONDS, HOURS:MINUTES:SECONDS and DAYS-HOURS[:MINUTES[:SECONDS]].
+_SLURM_TIME = re.compile(r"(?:([0-9]{1,9})-)?([0-9]{1,9}(?::[0-9]{1,9}){0,2})")
 _MAX_DAYS = 3650
 
 _DNS_LABEL = re.compile(r"[a-z0-9](?:[a-z0-9-]*[a-z0-9])?")
@@ -66,13 +68,19 @@ def parse_size(text: str) -> int:
 
 
 def parse_duration(text: str) -> float:
-    """Parses a duration into seconds. A bare number is seconds."""
-    spelled = text.strip()
+    """Parses a duration into seconds. Slurm's forms are taken too, but a bare number is seconds."""
+    spelled = text.strip().lower()
     if re.fullmatch(_NUMBER, spelled):
         spelled += "s"
+    elif time := _SLURM_TIME.fullmatch(spelled):
+        numbers = time[2].split(":")
+        units = "hms" if time[1] else "hms"[-len(numbers) :]
+        spelled = f"{time[1] or 0}d" + "".join(map(str.__add__, numbers, units))
     parts = _DURATION_PART.findall(spelled)
     if not parts or _DURATION_PART.sub("", spelled) or any(unit not in _SECONDS for _, unit in parts):
-        raise InputError(f"{quoted(text)} is not a duration", "write it like 500ms, 30s, 5m, 1h30m or 7d")
+        raise InputError(
+            f"{quoted(text)} is not a duration", "write it like 500ms, 30s, 5m, 1h30m, 7d or 01:30:00"
+        )
     seconds = round(sum(float(number) * _SECONDS[unit] for number, unit in parts), 9)
     if seconds > _MAX_DAYS * 86400:
         raise InputError(f"the duration {quoted(text)} is too long", f"use at most {_MAX_DAYS}d")

@@ -2,6 +2,7 @@ import pytest
 
 from sind_monitoring.config.model import MIB, Hardware
 from sind_monitoring.config.values import check_name, hardware, parse_duration, parse_size
+from sind_monitoring.config.yaml_document import from_yaml
 from tests.unit.config.reading import refusal
 
 
@@ -48,6 +49,14 @@ def test_huge_size():
         ("500ms", 0.5),
         ("9ms", 0.009),
         ("90", 90),
+        ("5M", 300),
+        ("1H30Min", 5400),
+        ("01:30:00", 5400),
+        ("10:00", 600),
+        ("90:05", 5405),
+        ("2-12", 216000),
+        ("2-12:30", 217800),
+        ("2-00:00:01", 172801),
         ("0", 0),
     ],
 )
@@ -55,9 +64,17 @@ def test_durations(text, seconds):
     assert parse_duration(text) == seconds
 
 
-@pytest.mark.parametrize("text", ["", "s", "-5m", "5M", "1h30", "5x", "1:30", "1,5h", "nan", "1" * 30 + "s"])
+@pytest.mark.parametrize(
+    "text", ["", "s", "-5m", "1h30", "5x", "1:", "2-", "1:2:3:4", "1,5h", "1" * 30 + "s"]
+)
 def test_bad_duration(text):
     assert "is not a duration" in refusal(parse_duration, text)
+
+
+@pytest.mark.parametrize(("text", "seconds"), [("01:30:00", 5400), ("1:30:00", 5400), ("2-12", 216000)])
+def test_yaml_does_not_take_a_time_for_a_number_of_its_own(text, seconds):
+    field = from_yaml(f"timeLimit: {text}", "w.yaml").pairs("a map")["timeLimit"]
+    assert (field.word(), field.seconds(1, 10**6, "a time")) == (text, seconds)
 
 
 def test_huge_duration():
