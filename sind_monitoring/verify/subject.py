@@ -105,7 +105,7 @@ class Subject:
     def setting(self, key: Setting) -> str:
         """One of slurm.conf or slurmdbd.conf, as slurmctld has it or else as the cluster was created."""
         sections = self.record.spec.slurm
-        given = {**slurmconf.effective(sections.slurmdbd), **slurmconf.effective(sections.main)}
+        given = {**slurmconf.effective(sections, "slurm.slurmdbd"), **slurmconf.effective(sections)}
         if "slurmddebug" in given:  # sind makes the one follow the other
             given.setdefault("slurmdsyslogdebug", given["slurmddebug"])
         return self.settings.get(key.lower()) or (given[key.lower()].value if key.lower() in given else "")

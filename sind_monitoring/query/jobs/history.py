@@ -193,7 +193,7 @@ class Jobs:
 
     def _setting(self) -> Setting:
         spec, unified = self.record.spec, self.realm.engine.host.cgroup_version == 2
-        main, cgroup = slurmconf.effective(spec.slurm.main), slurmconf.effective(spec.slurm.cgroup)
+        main, cgroup = slurmconf.effective(spec.slurm), slurmconf.effective(spec.slurm, "slurm.cgroup")
         gatherer = slurmconf.listed(main, "jobacctgathertype")
         gathers = "none" not in gatherer[0] if gatherer else bool(spec.managed_nodes("db"))
         return Setting(
