@@ -1,6 +1,7 @@
 """What Slurm's database holds before slurmctld starts: QOS, accounts and users. Nothing here needs Docker."""
 
 from sind_monitoring.config import limits, slurmconf
+from sind_monitoring.config.database_checks import first_qos
 from sind_monitoring.config.model import DEFAULT_ACCOUNT, Account, ClusterSpec, Limits, Qos, User
 from sind_monitoring.render.environment import render
 
@@ -37,8 +38,7 @@ def commands(spec: ClusterSpec) -> list[str]:
         return []
     lines = [f"add cluster {cluster_name(spec)}"]
     # A QOS may preempt one that comes after it.
-    if added := [qos.name for qos in spec.qos if qos.name != DEFAULT_QOS]:
-        lines += [f"add qos name={name}" for name in added]
+    lines += [f"add qos name={qos.name}" for qos in spec.qos if qos.name not in first_qos(spec)]
     lines += [f"modify qos where name={qos.name} set{words(qos.limits)}" for qos in spec.qos if qos.limits]
     for account in accounts(spec):
         if account.name != "root":

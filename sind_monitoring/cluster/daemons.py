@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from sind_monitoring import bundled
-from sind_monitoring.cluster import identity
+from sind_monitoring.cluster import identity, syntax
 from sind_monitoring.cluster.context import ClusterContext
 from sind_monitoring.config.model import NodeSpec
 from sind_monitoring.engine.types import EngineError, Outcome
@@ -107,7 +107,8 @@ class Daemons:
         for unit, state in zip(units, states, strict=False):
             if state in ("failed", "dead", "auto-restart"):
                 lines = self.journal(node, [unit])
-                raise SindError(f"{unit} failed on {node.name}: {last_words(lines)}", details=lines)
+                cause = f"{unit} failed on {node.name}: {last_words(lines)}"
+                raise SindError(cause, syntax.remedy(self.context.spec, lines), details=lines)
 
     def journal(self, node: NodeSpec, units: Sequence[str]) -> str:
         script = (

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 import msgspec
 
-from sind_monitoring.cluster import job_hooks, mounts, planning, site_checks
+from sind_monitoring.cluster import job_hooks, mounts, planning, site_checks, syntax
 from sind_monitoring.config import conflicts, needs, prerequisites, references
 from sind_monitoring.config.model import ClusterSpec, DataStorage, NodeSpec, SlurmPorts
 from sind_monitoring.config.values import MAX_NAME_LENGTH
@@ -24,8 +24,8 @@ def check_spec(spec: ClusterSpec) -> SlurmPorts:
     if spec.monitoring:
         prerequisites.check_monitoring(spec)
         planning.user_dashboards(spec)
-    conflicts.check(spec, conflicts.circumstances(spec, None))
     references.check(spec)
+    conflicts.check(spec, conflicts.circumstances(spec, None))
     needs.check_own_files(spec)
     job_hooks.check(spec)
     return prerequisites.ports(spec)
@@ -69,6 +69,7 @@ def node_images(images: Images, spec: ClusterSpec, nodes: Sequence[NodeSpec]) ->
     prerequisites.check_images(nodes, by_name, monitoring=spec.monitoring is not None)
     prerequisites.check_users(spec.users, by_name)
     site_checks.check_images(images.engine, spec, nodes, by_name)
+    syntax.check(images.engine, spec, by_name[spec.controller.hardware.image])
     return by_name
 
 

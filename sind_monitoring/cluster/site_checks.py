@@ -21,7 +21,10 @@ _SACKD = "PATH=$PATH:/usr/local/sbin:/usr/sbin:/opt/slurm/sbin command -v sackd"
 
 
 def check_host(spec: ClusterSpec, host: Host) -> None:
-    conflicts.check(spec, conflicts.circumstances(spec, host))
+    """Also gives the warnings about the site's lines, which `preflight.check_spec` keeps to itself."""
+    colliding = conflicts.check(spec, conflicts.circumstances(spec, host))
+    for warning in (*colliding, *references.check(spec), *needs.check_own_files(spec)):
+        log.warning("%s", warning)
     cgroup = slurmconf.effective(spec.slurm, "slurm.cgroup").values()
     idle = [
         one.key for one in cgroup if one.key.lower().startswith("constrain") and slurmconf.is_true(one.value)
@@ -46,22 +49,28 @@ def check_images(
         roles = {node.role for node in nodes if node.managed and node.hardware.image == name}
         _check_plugins(spec, image, [need for need in needs.plugins(spec) if need.role in roles])
         # Shell commands that must succeed in the image.
-        tests = {
-            f"test {'-x' if need.is_program else '-e'} {shlex.quote(need.name)}": need.refusal(
-                f"needs {visible(need.name)}, which image {name} lacks",
-                'bring it along with "slurm.files" or "mounts", or remove the line',
-            )
+        tests: list[tuple[str, needs.Need | InputError]] = [
+            (f"test {'-x' if need.is_program else '-e'} {shlex.quote(need.name)}", need)
             for need in wanted
             if need.role in roles
-        }
+        ]
         lacks = f"image {name} cannot serve identity {spec.identity.mode}: it has no"
         if spec.identity.mode != "local" and "worker" in roles:
-            tests[_NSS_SLURM] = InputError(f"{lacks} libnss_slurm.so.2", "install Slurm's, or a C compiler")
+            tests.append(
+                (_NSS_SLURM, InputError(f"{lacks} libnss_slurm.so.2", "install it, or a C compiler"))
+            )
         if spec.identity.mode == "clientIds" and "submitter" in roles:
-            tests[_SACKD] = InputError(f"{lacks} sackd", "install it in the image")
-        script = "".join(f"{{ {test}; }} > /dev/null 2>&1 || echo {at}\n" for at, test in enumerate(tests))
-        if script and (failed := probe.run(engine, image.reference, script).split()):
-            raise list(tests.values())[int(failed[0])]
+            tests.append((_SACKD, InputError(f"{lacks} sackd", "install it in the image")))
+        script = "".join(
+            f"{{ {test}; }} > /dev/null 2>&1 || echo {at}\n" for at, (test, _) in enumerate(tests)
+        )
+        for at in probe.run(engine, image.reference, script).split() if script else ():
+            if isinstance(failed := tests[int(at)][1], InputError):
+                raise failed
+            advice = 'bring it along with "slurm.files" or "mounts", or remove the line'
+            log.warning(
+                "%s", failed.missing(f"needs {visible(failed.name)}, which image {name} lacks", advice)
+            )
 
 
 def _check_plugins(spec: ClusterSpec, image: NodeImage, wanted: Sequence[needs.Need]) -> None:

@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from pathlib import PurePosixPath
 
+from msgspec.structs import replace
+
 from sind_monitoring.agent import weights
 from sind_monitoring.cluster import gres, job_hooks, slurm_settings
 from sind_monitoring.cluster.slurm_settings import Settings
@@ -75,6 +77,7 @@ def nodes_file(spec: ClusterSpec, host: Host) -> str:
 
 def for_workers(spec: ClusterSpec, host: Host, present: Mapping[str, str]) -> dict[str, str]:
     """Those of a running cluster's files that must change for the workers of `spec`. Edits by hand stay."""
+    spec = _as_it_reaches_the_workers(spec, present.get(SECTIONS["main"], ""))
     new = {NODES_FILE: weights.carried_over(present.get(NODES_FILE, ""), nodes_file(spec, host))}
     new[gres.FILE] = gres.with_lines(present.get(gres.FILE, ""), spec)
     main = {path: present.get(path, "") for path in (SECTIONS["main"], *_own_texts(spec, "main"))}
@@ -82,6 +85,14 @@ def for_workers(spec: ClusterSpec, host: Host, present: Mapping[str, str]) -> di
         new |= {path: str(slurmconf.without(text, *map(str.lower, lists))) for path, text in main.items()}
         new[SECTIONS["main"]] += "".join(f"\n{key}={value}" for key, value in lists.items()) + "\n"
     return {path: text for path, text in new.items() if text != present.get(path, "")}
+
+
+def _as_it_reaches_the_workers(spec: ClusterSpec, conf: str) -> ClusterSpec:
+    """NodeName=DEFAULT does nothing in a slurm.conf that reads the workers first, as release 0.1.0's does."""
+    first = next((line for line in slurmconf.lines(conf) if line.include or line.key == "nodename"), None)
+    if not (first and slurmconf.within_folder(first.include or "") == NODES_FILE):
+        return spec
+    return replace(spec, slurm=replace(spec.slurm, main=slurmconf.without(spec.slurm.main, "nodename")))
 
 
 def real_memory(spec: ClusterSpec, worker: NodeSpec, host: Host) -> int:
@@ -142,7 +153,7 @@ def _file(
     settings turn the user's into comments.
     """
     section, forced = getattr(spec.slurm, name), forced or {}
-    gone = [*(key.lower() for key in forced), *conflicts.REPLACED]
+    gone = [*(key.lower() for key in forced), *conflicts.dropped(spec, name)]
     own = slurmconf.effective(spec.slurm, f"slurm.{name}").keys() - gone
     includes = "\n".join(f"include {CONFIG_FOLDER}/{path}" for path in _fragments(spec, name))
     text = render(

@@ -93,7 +93,10 @@ def extended(own: Mapping[str, slurmconf.Setting], needed: Mapping[str, list[str
 
 
 def of_gres(spec: ClusterSpec) -> dict[str, list[str]]:
-    tres = [*gres.tres(spec), *accounting.limited_tres(spec)] if spec.managed_nodes("db") else []
+    """slurmctld stops at a TRES of ours if it has no database to store it in."""
+    storage = "".join(slurmconf.listed(slurmconf.effective(spec.slurm), "accountingstoragetype"))
+    stores = spec.managed_nodes("db") and "none" not in storage
+    tres = [*gres.tres(spec), *accounting.limited_tres(spec)] if stores else []
     return {"GresTypes": gres.types(spec), "AccountingStorageTRES": tres}
 
 

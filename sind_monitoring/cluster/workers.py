@@ -1,5 +1,6 @@
 """Adds workers to a cluster and deletes them, while the jobs on other nodes go on."""
 
+import re
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 
@@ -19,6 +20,7 @@ from sind_monitoring.cluster import (
 from sind_monitoring.cluster.change import Change, changing, shrinking
 from sind_monitoring.config import prerequisites, references, slurmconf
 from sind_monitoring.config.model import ClusterSpec, Hardware, NodeSpec
+from sind_monitoring.config.node_parameters import GPU_SHARES
 from sind_monitoring.config.values import MAX_NODES
 from sind_monitoring.console import log
 from sind_monitoring.engine.images.definitions import parse_short_tag
@@ -30,6 +32,11 @@ from sind_monitoring.realm import journals
 from sind_monitoring.realm.inventory import MISSING, Node
 from sind_monitoring.realm.realm import Realm
 from sind_monitoring.slurm.client import Slurm
+
+_LIST_GRES_OF_JOBS = (
+    *("squeue", "--all", "--states=all", "--noheader"),
+    "--Format=NodeList:|,tres-per-job:|,tres-per-node:|,tres-per-socket:|,tres-per-task:",
+)
 
 
 def create_workers(
@@ -65,6 +72,8 @@ def create_workers(
         if model.managed:
             _check_controllers(realm, before)
         first = 1 + max((node.number for node in before.nodes if node.role == "worker"), default=-1)
+        if model.managed and any(event.action == "delete" for event in session.record(cluster).events):
+            first = max(first, _past_shared_gpus(Slurm(realm, cluster)))
         new = [
             msgspec.structs.replace(model, name=f"worker-{number}") for number in range(first, first + count)
         ]
@@ -215,6 +224,17 @@ def _check_controllers(realm: Realm, spec: ClusterSpec) -> None:
         raise InputError(
             f'no controller of "{spec.name}" is running', f"start one with sind power on {title}"
         )
+
+
+def _past_shared_gpus(slurm: Slurm) -> int:
+    """The number after those of the workers on which a job that Slurm remembers had a part of a GPU.
+
+    slurmctld 26.05 crashes when it reloads such a job, if a node of that name has no such GRES.
+    """
+    rows = slurm.ask(*_LIST_GRES_OF_JOBS).splitlines()
+    lists = (row.partition("|")[0] for row in rows if re.search(rf"\b({'|'.join(GPU_SHARES)})\b", row))
+    # The highest number of a list is one of those that it spells out.
+    return 1 + max((int(number) for nodes in lists for number in re.findall(r"\d+", nodes)), default=-1)
 
 
 def _check_room(spec: ClusterSpec, count: int) -> None:

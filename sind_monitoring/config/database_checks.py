@@ -1,6 +1,7 @@
 """Checks that the QOS and accounts which a site's lines and limits name will be in Slurm's database."""
 
 import re
+from collections.abc import Iterator
 
 from sind_monitoring.config import slurmconf
 from sind_monitoring.config.model import DEFAULT_ACCOUNT, Account, ClusterSpec
@@ -11,14 +12,19 @@ from sind_monitoring.text import quoted, some
 LONGEST_CLUSTER_NAME = 40
 
 
-def check(spec: ClusterSpec) -> None:
-    """What an unmanaged db node will hold is not known."""
+def check(spec: ClusterSpec) -> list[str]:
+    """Raises a refusal, or returns the warnings. What an unmanaged db node will hold is not known."""
     if any(node.role == "db" and not node.managed for node in spec.nodes):
-        return
+        return []
     _check_cluster_name(spec)
     _check_qos(spec)
-    _check_accounts(spec)
     _check_default_qos(spec)
+    return list(_unknown_accounts(spec))
+
+
+def first_qos(spec: ClusterSpec) -> list[str]:
+    """The QOS that slurmdbd makes in a new database, and gives to the account root."""
+    return slurmconf.listed(slurmconf.effective(spec.slurm, "slurm.slurmdbd"), "defaultqos") or ["normal"]
 
 
 def _check_cluster_name(spec: ClusterSpec) -> None:
@@ -39,13 +45,10 @@ def _check_cluster_name(spec: ClusterSpec) -> None:
         )
 
 
-def _check_accounts(spec: ClusterSpec) -> None:
-    """Slurm objects to an account that it lacks only if it enforces associations, as any value makes it."""
-    if set(slurmconf.listed(slurmconf.effective(spec.slurm), "accountingstorageenforce")) <= {
-        "0",
-        "none",
-        "",
-    }:
+def _unknown_accounts(spec: ClusterSpec) -> Iterator[str]:
+    """Slurm logs an error for an account that it lacks if it enforces associations, as any value makes it."""
+    enforced = slurmconf.listed(slurmconf.effective(spec.slurm), "accountingstorageenforce")
+    if set(enforced) <= {"0", "none", ""}:
         return
     known = {"root", "all", *(account.name for account in spec.accounts)}
     known |= {
@@ -54,7 +57,7 @@ def _check_accounts(spec: ClusterSpec) -> None:
     for setting in _of_partitions(spec, "allowaccounts", "denyaccounts"):
         for name in filter(None, setting.value.lower().split(",")):
             if name not in known:
-                refuse(
+                yield slurmconf.warning(
                     setting,
                     f"names the account {quoted(name)}, which the cluster lacks",
                     'add it to "accounts"',
@@ -64,13 +67,12 @@ def _check_accounts(spec: ClusterSpec) -> None:
 def _check_default_qos(spec: ClusterSpec) -> None:
     """slurmdbd makes no user's association that may not use its default QOS. Both come from the parents."""
     accounts = {account.name: account for account in spec.accounts}
-    first = slurmconf.listed(slurmconf.effective(spec.slurm, "slurm.slurmdbd"), "defaultqos") or ["normal"]
     associations = [(one, name) for one in spec.users for name in one.accounts or [DEFAULT_ACCOUNT]]
     for user, name in associations:
         chain = [user.limits, (account := accounts.get(name, Account(name))).limits]
         while account.name != "root":
             chain.append((account := accounts.get(account.parent, Account("root"))).limits)
-        allowed, default = set(first), ""
+        allowed, default = set(first_qos(spec)), ""
         for own in reversed(chain):
             items, default = own.get("QOS", "").split(","), own.get("DefaultQOS", default)
             allowed = {item for item in items if item[:1] not in "+-"} or allowed
@@ -89,11 +91,10 @@ def _of_partitions(spec: ClusterSpec, *keys: str) -> list[Setting]:
 
 
 def _check_qos(spec: ClusterSpec) -> None:
+    """slurmctld does not start while a partition's QOS is missing, so it cannot be added afterwards."""
     has_db = bool(spec.managed_nodes("db"))
-    known = {"normal", *(qos.name for qos in spec.qos)} if has_db else set()
-    named = _of_partitions(spec, "qos", "allowqos", "denyqos")
-    named += filter(None, [slurmconf.effective(spec.slurm, "slurm.slurmdbd").get("defaultqos")])
-    for setting in named:
+    known = {*first_qos(spec), *(qos.name for qos in spec.qos)} if has_db else set()
+    for setting in _of_partitions(spec, "qos", "allowqos", "denyqos"):
         for name in filter(None, setting.value.lower().split(",")):
             if name not in known and (setting.key.lower(), name) != ("allowqos", "all"):
                 advice = 'add it to "qos"' if has_db else 'add "db" to the nodes, and the QOS to "qos"'

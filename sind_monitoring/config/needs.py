@@ -23,6 +23,8 @@ _PROGRAMS: dict[Role, str] = {
     "controller": """prologslurmctld epilogslurmctld resvprolog resvepilog mailprog srunprolog srunepilog
         suspendprogram resumeprogram resumefailprogram slurmctldprimaryonprog slurmctldprimaryoffprog""",
 }
+# slurmctld does not start without these. Slurm looks for any other program only when it is to run.
+_NEEDED_AT_START = ("prologslurmctld", "epilogslurmctld", "jobcomploc")
 # Each key that names plugins, and how their files' names start.
 _PLUGINS = {
     "acctgatherprofiletype": "acct_gather_profile",
@@ -66,6 +68,13 @@ class Need:
     def refusal(self, complaint: str, remedy: str) -> InputError:
         return InputError(f"{self.line.where}: {quoted(self.line.text)} {complaint}", remedy)
 
+    def missing(self, complaint: str, remedy: str) -> str:
+        """A warning if Slurm starts without the file, which may come later. Else it raises a refusal."""
+        error = self.refusal(complaint, remedy)
+        if self.name == "cli_filter_lua" or (self.is_program and self.line.key not in _NEEDED_AT_START):
+            return str(error)
+        raise error
+
 
 def plugins(spec: ClusterSpec) -> Iterator[Need]:
     last = slurmconf.effective(spec.slurm)
@@ -99,9 +108,9 @@ def paths(spec: ClusterSpec) -> Iterator[Need]:
                     yield Need(line, runner, posixpath.join(FOLDER, value.split()[0]), is_program=True)
 
 
-def check_own_files(spec: ClusterSpec) -> None:
-    """Refuses a setting that needs a file in /etc/slurm which `slurm.files` does not bring."""
-    files = spec.slurm.files
+def check_own_files(spec: ClusterSpec) -> list[str]:
+    """Refuses a setting that needs a file in /etc/slurm which `slurm.files` lacks, or returns warnings."""
+    files, warnings = spec.slurm.files, []
     for need in plugins(spec):
         names = _PLUGIN_FILES.get(need.name, ())
         if (
@@ -109,7 +118,7 @@ def check_own_files(spec: ClusterSpec) -> None:
             and files.keys().isdisjoint(names)
             and not (names[0] == "topology.conf" and spec.slurm.topology)
         ):
-            raise need.refusal(f"needs {FOLDER}/{names[0]}", f'add {names[0]} to "slurm.files"')
+            warnings.append(need.missing(f"needs {FOLDER}/{names[0]}", f'add {names[0]} to "slurm.files"'))
     for need in paths(spec):
         if not (name := slurmconf.within_folder(need.name)) or name == JWT_KEY:
             continue
@@ -119,12 +128,15 @@ def check_own_files(spec: ClusterSpec) -> None:
         if need.line.include and "*" in name:
             raise need.refusal("has a wildcard, which Slurm does not expand", "include each file by its name")
         if not (matches or "*" in name):
-            raise need.refusal(f"needs {visible(need.name)}", f'add {quoted(name)} to "slurm.files"')
+            warnings.append(
+                need.missing(f"needs {visible(need.name)}", f'add {quoted(name)} to "slurm.files"')
+            )
         for match in matches:
             if need.is_program and not files[match].mode & 0o100:
                 raise need.refusal(f"cannot run {match}, which lacks its run bit", "set it with chmod +x")
             if need.line.include and _includes(spec, match, match, set()):
                 raise need.refusal("leads to a file that includes itself", "remove one Include")
+    return warnings
 
 
 def _includes(spec: ClusterSpec, file: str, wanted: str, seen: set[str]) -> bool:

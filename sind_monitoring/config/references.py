@@ -16,13 +16,13 @@ from sind_monitoring.text import quoted, some
 _ABSENT = re.compile("future|cloud|external", re.IGNORECASE)
 
 
-def check(spec: ClusterSpec) -> None:
+def check(spec: ClusterSpec) -> list[str]:
+    """Raises a refusal, or returns the warnings."""
     if not spec.managed:
-        return
+        return []
     _check_defaults(spec)
     check_workers(spec, spec.managed_nodes("worker"))
-    _check_node_lists(spec)
-    database_checks.check(spec)
+    return [*_foreign_hosts(spec), *_unknown_nodes(spec), *database_checks.check(spec)]
 
 
 def check_workers(spec: ClusterSpec, workers: Iterable[NodeSpec]) -> None:
@@ -39,14 +39,9 @@ def check_workers(spec: ClusterSpec, workers: Iterable[NodeSpec]) -> None:
         _check_gres(spec, worker)
 
 
-def node_lists(spec: ClusterSpec) -> Iterator[Setting]:
+def node_lists(spec: ClusterSpec, section: str = slurmconf.MAIN) -> Iterator[Setting]:
     """The settings that name nodes one by one. Slurm stops, or logs an error, at one that it lacks."""
-    lines = list(slurmconf.lines(spec.slurm))
-    if re.search(
-        "tree|block|ring", "".join(slurmconf.listed(slurmconf.effective(spec.slurm), "topologyplugin"))
-    ):
-        lines += slurmconf.lines(spec.slurm, "slurm.topology")
-    for line in lines:
+    for line in slurmconf.lines(spec.slurm, section):
         setting = line.by_key.get("nodes") or line.by_key.get("downnodes")
         if setting and setting.value.upper() != "ALL" and "{" not in setting.value:
             yield setting
@@ -71,7 +66,8 @@ def _check_defaults(spec: ClusterSpec) -> None:
             elif name not in ("CPUs", "RealMemory", "Features"):
                 node_parameters.checked(name, setting.value)
         except InputError as error:
-            refuse(setting, f"reaches the workers: {error.cause}", error.remedy)
+            advice = "end your own nodes with NodeName=DEFAULT State=UNKNOWN" if name == "State" else ""
+            refuse(setting, f"reaches the workers: {error.cause}", advice or error.remedy)
 
 
 def _declared_nodes(spec: ClusterSpec) -> dict[str, Line]:
@@ -129,37 +125,35 @@ def _check_count(worker: NodeSpec, gres: Gres, described: list[gresconf.Record])
         )
 
 
-def _check_node_lists(spec: ClusterSpec) -> None:
-    declared, lines = _declared_nodes(spec), list(slurmconf.lines(spec.slurm))
+def _foreign_hosts(spec: ClusterSpec) -> Iterator[str]:
     ours = {node.name for node in spec.nodes}
-    for name, line in declared.items():
+    for line in dict.fromkeys(_declared_nodes(spec).values()):
         own = line.by_key
-        hosts = {
-            host
-            for key in ("nodeaddr", "nodehostname")
-            if key in own
-            for host in slurmconf.hostlist(own[key])
-        }
+        named = [own[key] for key in ("nodeaddr", "nodehostname") if key in own] or [own["nodename"]]
+        hosts = {host for setting in named for host in slurmconf.hostlist(setting)} - ours
         # Such a worker may be added later, unmanaged.
-        foreign = [
-            host for host in hosts or [name] if host not in ours and not re.fullmatch(r"worker-\d+", host)
-        ]
+        foreign = [host for host in hosts if not re.fullmatch(r"worker-\d+", host)]
         if foreign and not ("state" in own and _ABSENT.search(own["state"].value)):
-            refuse(
-                line.settings[0],
+            yield slurmconf.warning(
+                own["nodename"],
                 f"names the host {quoted(min(foreign))}, which is not the cluster's",
                 'describe workers under "nodes", or let sind import do that',
             )
-    known = {*declared, *(worker.name for worker in spec.managed_nodes("worker"))}
-    known |= {line.settings[0].value for line in lines if line.key == "nodeset"}
-    for setting in () if _includes_unread(spec) else node_lists(spec):
+
+
+def _unknown_nodes(spec: ClusterSpec) -> Iterator[str]:
+    """Refuses only one of a partition, at which slurmctld stops. For any other it logs an error."""
+    lines = list(slurmconf.lines(spec.slurm))
+    workers = [worker.name for worker in spec.managed_nodes("worker")]
+    sets = {line.settings[0].value: line.by_key.get("nodes") for line in lines if line.key == "nodeset"}
+    known = {*_declared_nodes(spec), *workers, *sets}
+    fatal = [line.by_key.get("nodes") for line in lines if line.key == "partitionname"]
+    fatal += [sets.get(name) for setting in fatal if setting for name in setting.value.split(",")]
+    plugin = "".join(slurmconf.listed(slurmconf.effective(spec.slurm), "topologyplugin"))
+    topology = node_lists(spec, "slurm.topology") if re.search("tree|block|ring", plugin) else ()
+    for setting in () if slurmconf.includes_unread(spec.slurm) else (*node_lists(spec), *topology):
         if unknown := [name for name in slurmconf.hostlist(setting) if name not in known]:
-            workers = some(worker.name for worker in spec.managed_nodes("worker"))
-            refuse(
-                setting, f"names {quoted(unknown[0])}, which is no worker", f"use ALL, a NodeSet or {workers}"
-            )
-
-
-def _includes_unread(spec: ClusterSpec) -> bool:
-    included = (slurmconf.within_folder(line.include) for line in slurmconf.lines(spec.slurm) if line.include)
-    return any(path not in spec.slurm.files for path in included)
+            words = f"names {quoted(unknown[0])}, which is no worker", f"the workers are {some(workers)}"
+            if setting in fatal:
+                refuse(setting, *words)
+            yield slurmconf.warning(setting, *words)

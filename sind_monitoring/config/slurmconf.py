@@ -100,6 +100,11 @@ def included(sections: SlurmSections, name: str = MAIN) -> list[str]:
     return [path for path in dict.fromkeys(paths) if path in sections.files]
 
 
+def includes_unread(sections: SlurmSections) -> bool:
+    """Whether slurm.main includes a file that only the nodes have."""
+    return any(within_folder(line.include) not in sections.files for line in lines(sections) if line.include)
+
+
 def within_folder(path: str) -> str:
     """A path as Slurm's files name it, from /etc/slurm on. Empty for one that lies elsewhere."""
     whole = posixpath.normpath(posixpath.join(FOLDER, path))
@@ -159,7 +164,16 @@ def _expanded(value: str) -> tuple[str, ...] | None:
 
 
 def refuse(setting: Setting, complaint: str, remedy: str) -> NoReturn:
-    raise InputError(f"{setting.where}: {quoted(f'{setting.key}={setting.value}')} {complaint}", remedy)
+    raise InputError(f"{_cited(setting)} {complaint}", remedy)
+
+
+def warning(setting: Setting, complaint: str, remedy: str) -> str:
+    """The words of `refuse`, for a setting with which Slurm starts."""
+    return f"{_cited(setting)} {complaint}; {remedy}"
+
+
+def _cited(setting: Setting) -> str:
+    return f"{setting.where}: {quoted(f'{setting.key}={setting.value}')}"
 
 
 def is_true(value: str) -> bool:

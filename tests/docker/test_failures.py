@@ -24,9 +24,12 @@ def test_an_old_slurm_is_refused_before_any_node_exists(sind, engine):
 
 
 def test_a_config_that_slurmctld_refuses_fails_at_once_in_its_words(sind):
-    error = refusal(sind, {"slurm": {"main": "NoSuchKey=1"}}, "--wait", "24h")
+    error = refusal(sind, {"slurm": {"main": "KillWait=5\nNoSuchKey=1\nMinJobAge=50"}})
+    assert error.startswith('slurm.main line 2: "NoSuchKey=1" has the key ')
+    error = refusal(sind, {"slurm": {"cgroup": "NoSuchKey=1"}}, "--wait", "24h")
     assert error.startswith("slurmctld failed on controller: error: ")
     assert "NoSuchKey" in error
+    assert error.endswith("correct slurm.cgroup line 1")
     assert sind.resources() == []
 
 

@@ -201,7 +201,7 @@ class FakeDocker:
         return {"State": state, "HostConfig": one.body["HostConfig"]}
 
     @request
-    def logs(self, container, tail, since):
+    def logs(self, container, tail=None, since=None, stderr=True):
         self.find(container)
         return b""
 

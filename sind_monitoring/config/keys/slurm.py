@@ -1,4 +1,4 @@
-"""`slurm`. Whether Slurm knows a setting is for Slurm to say, when it starts."""
+"""`slurm`. Whether Slurm knows a setting is for Slurm to say."""
 
 import re
 from pathlib import Path

@@ -5,10 +5,11 @@ from types import SimpleNamespace
 
 import pytest
 
-from sind_monitoring.cluster import mounts, preflight, site_checks
+from sind_monitoring.cluster import accounting, mounts, preflight, site_checks, slurm_files
 from sind_monitoring.config import needs, references
-from sind_monitoring.config.model import Hardware, NodeSpec
+from sind_monitoring.config.model import SECTIONS, Hardware, NodeSpec, SlurmPorts
 from sind_monitoring.engine import wire
+from sind_monitoring.engine.images import probe
 from sind_monitoring.engine.images.facts import DEFAULT_IMAGE, NodeImage
 from sind_monitoring.engine.types import ContainerSpec, Host
 from tests.unit.config.reading import read, refusal
@@ -34,23 +35,17 @@ def check(line, more="", section="main", host=UNIFIED, base=None):
         ("SlurmctldHost=head1\nSlurmctldHost=controller", "", "not the cluster's"),
         ("slurmctldhost=controller(10.0.0.1)", "", "not the cluster's"),
         ("ControlMachine=head1", "", "not the cluster's"),
-        ("BackupController=controller-backup", "", "backupController: true"),
         ("AccountingStorageHost=dbd1", DB, "not the cluster's"),
         ("AccountingStorageType=accounting_storage/slurmdbd", "", 'add "db"'),
-        ("AccountingStorageEnforce=limits", "", 'add "db"'),
-        ("AccountingStorageType=accounting_storage/none", DB, "unused"),
         ("NodeName=DEFAULT Gres=gpu:a:b:c", "", "is not a GRES"),
         ("SlurmUser=root", "", "not the user"),
         ("AuthType=auth/slurm", "", "identity: clientIds"),
         ("CryptoType=crypto/munge", "identity: clientIds", "does not fit"),
         ("AuthInfo=ttl=5,socket=/opt/munge.sock", "", "remove the socket"),
-        ("FastSchedule=1", "", "gone from Slurm"),
-        ("AcctGatherEnergyType=acct_gather_energy/rapl", "", "hardware"),
+        ("FastSchedule=2", "", "gone from Slurm"),
         ("JobContainerType=job_container/tmpfs", "", "SYS_ADMIN"),
         ("ClusterName=a.b", DB, "does not suit Slurm's database"),
         ("NodeName=worker-[0-1] Gres=gpu:1", "", "describes worker-0, as sind does"),
-        ("NodeName=gpu[01-64] CPUs=8", "", 'names the host "gpu01"'),
-        ("NodeName=worker-9 NodeAddr=10.0.0.9", "", 'names the host "10.0.0.9"'),
         ("NodeName=x[1-999999999]", "", "up to 65536 names"),
         ("NodeName=DEFAULT State=CLOUD", "", "cannot start in state"),
         ("NodeName=DEFAULT Port=7000", "", "SlurmdPort"),
@@ -58,10 +53,10 @@ def check(line, more="", section="main", host=UNIFIED, base=None):
         ("NodeName=DEFAULT MemSpecLimit=4096", "", "leaves nothing for jobs"),
         ("PartitionName=p Nodes=worker-[0-1]", "", 'names "worker-1", which is no worker'),
         ("PartitionName=p Nodes=ALL QOS=short", DB, 'add it to "qos"'),
-        ("PartitionName=p AllowAccounts=x\nAccountingStorageEnforce=qos", DB, 'add it to "accounts"'),
         ("JobSubmitPlugins=lua", "", "needs /etc/slurm/job_submit.lua"),
         ("TopologyPlugin=topology/tree", "", "needs /etc/slurm/topology.conf"),
-        ("Epilog=/etc/slurm/epilog", "", 'add "epilog" to "slurm.files"'),
+        ("EpilogSlurmctld=/etc/slurm/epilog", "", 'add "epilog" to "slurm.files"'),
+        ("NodeSet=s Nodes=worker-1\nPartitionName=p Nodes=s", "", "no worker"),
         ("Include nodes.conf", "", 'add "nodes.conf" to "slurm.files"'),
         ("Include conf.d/*", "", "wildcard"),
         ("AuthAltParameters=jwt_key=/etc/slurm/a.key", "", 'add "a.key"'),
@@ -87,10 +82,76 @@ def test_a_line_that_cannot_work(line, more, words):
         ('PartitionName=p Nodes="" AllowQos=ALL\nPartitionName=q Nodes=all DenyQos=normal', DB),
         ("SlurmUser=root\nSlurmUser=slurm", ""),
         ("Prolog=/etc/slurm/prolog.d/*", ""),
+        ("AccountingStorageHost=localhost", ""),
+        ("AuthType=auth/none\nAcctGatherInterconnectType=acct_gather_interconnect/sysfs", ""),
+        ("AccountingStorageHost=db.default.sind.sind", DB),
+        ("SelectType=select/cons_res\nFastSchedule=0", "defaults: {image: old-slurm}"),
     ],
 )
-def test_lines_that_work_on_any_host(line, more):
+def test_lines_that_work_on_any_host(line, more, caplog):
     assert check(line, more, host=HYBRID) == check(line, more)
+    assert not caplog.records
+
+
+@pytest.mark.parametrize(
+    ("section", "line", "more", "words", "stays"),
+    [
+        ("main", "BackupController=controller-backup", "", "backupController: true", False),
+        ("main", "AccountingStorageEnforce=limits", "", 'add "db"', False),
+        ("main", "AccountingStorageBackupHost=dbd2", DB, "not the cluster's", False),
+        ("main", "FastSchedule=1", "", "gone from Slurm", False),
+        ("main", "AcctGatherEnergyType=acct_gather_energy/rapl", "", "hardware", False),
+        ("cgroup", "CgroupAutomount=yes", "", "gone from Slurm", False),
+        ("slurmdbd", "StorageHost=sql1", DB, "not where MariaDB runs", False),
+        ("main", "AccountingStorageType=accounting_storage/none", DB, "unused", True),
+        ("main", "JobAcctGatherType=jobacct_gather/linux", "", "without a db node", True),
+        ("main", "KeepAliveTime=5", "", "has moved", True),
+        ("main", "PrologFlags=Alloc,X11", "", "hybrid", True),
+        ("main", "NodeName=gpu[01-64] CPUs=8", "", 'names the host "gpu01"', True),
+        ("main", "NodeName=worker-9 NodeAddr=10.0.0.9", "", 'names the host "10.0.0.9"', True),
+        ("main", "DownNodes=worker-1", "", "no worker", True),
+        ("main", "PartitionName=p AllowAccounts=x\nAccountingStorageEnforce=qos", DB, '"accounts"', True),
+        ("main", "Epilog=/etc/slurm/epilog", "", 'add "epilog" to "slurm.files"', True),
+        ("main", "CliFilterPlugins=lua", "", "cli_filter.lua", True),
+    ],
+)
+def test_a_line_with_which_slurm_starts_gets_one_warning(section, line, more, words, stays, caplog):
+    spec = check(line, more, section, HYBRID)
+    (warning,) = caplog.messages
+    assert warning.startswith(f"slurm.{section} line 2: ")
+    assert words in warning
+    text = slurm_files.files(spec, SlurmPorts(), HYBRID, {})[SECTIONS[section]]
+    assert (f"\n{line}" in text) == stays
+
+
+def test_slurmdbd_makes_its_default_qos_in_place_of_normal():
+    text = DB + "\nqos: %s\nslurm: {slurmdbd: DefaultQOS=short, main: PartitionName=p AllowQos=%s}"
+    preflight.check_spec(read(text % ("[]", "short")))
+    assert 'QOS "normal"' in refusal(preflight.check_spec, read(text % ("[]", "normal")))
+    assert accounting.commands(read(text % ("[short, normal]", "normal")))[1:] == ["add qos name=normal"]
+
+
+def test_gpus_are_no_tres_where_the_db_node_is_unused():
+    spec = check("AccountingStorageType=accounting_storage/none", f"{DB}\ndefaults: {{gres: 'gpu:1'}}")
+    assert "AccountingStorageTRES" not in slurm_files.files(spec, SlurmPorts(), UNIFIED, {})["slurm.conf"]
+
+
+@pytest.mark.parametrize(
+    ("conf", "line"),
+    [
+        ("include /etc/slurm/sind-nodes.conf\n%s", "NodeName=worker-0 CPUs=4 RealMemory=512"),
+        (
+            "%s\ninclude /etc/slurm/sind-nodes.conf",
+            "NodeName=worker-0 CPUs=4 RealMemory=512 CoresPerSocket=2",
+        ),
+    ],
+)
+def test_default_lines_do_not_count_in_a_cluster_that_reads_its_workers_first(conf, line):
+    default = "NodeName=DEFAULT Sockets=2"
+    new = slurm_files.for_workers(
+        check(default, "defaults: {cpus: 4}"), UNIFIED, {"slurm.conf": conf % default}
+    )
+    assert line in new["sind-nodes.conf"].splitlines()
 
 
 @pytest.mark.parametrize(
@@ -98,7 +159,6 @@ def test_lines_that_work_on_any_host(line, more):
     [
         ("main", "ProctrackType=proctrack/cgroup", HYBRID, UNIFIED),
         ("main", "TaskPlugin=task/affinity,task/cgroup", HYBRID, UNIFIED),
-        ("main", "PrologFlags=Alloc,X11", HYBRID, UNIFIED),
         ("cgroup", "CgroupPlugin=autodetect", HYBRID, UNIFIED),
         ("cgroup", "ConstrainDevices=yes", UNIFIED, HYBRID),
     ],
@@ -122,8 +182,6 @@ def test_a_new_worker_is_refused_for_what_it_brings_about():
         ("gres", "NodeName=worker-0 AutoDetect=nvml", "looks for real GPUs"),
         ("gres", "Name=gpu Count=2", "has no File"),
         ("gres", "Name=gpu Type=a100 File=/dev/nvidia0", "gives worker-0 1 of gpu:a100, and its gres says 2"),
-        ("slurmdbd", "StorageHost=sql1", "not where MariaDB runs"),
-        ("slurmdbd", "DefaultQOS=short", 'add it to "qos"'),
     ],
 )
 def test_the_other_files(section, line, words):
@@ -141,10 +199,11 @@ def test_a_user_must_be_able_to_use_the_default_qos_of_its_parents():
         assert 'may not use the DefaultQOS "a"' in refusal(preflight.check_spec, read(text % allowed))
 
 
-def test_a_topology_that_is_in_use_names_only_workers():
+def test_a_topology_may_name_workers_that_come_later(caplog):
     text = "slurm: {topology: 'SwitchName=s Nodes=worker-[0-3]', main: TopologyPlugin=topology/%s}"
-    preflight.check_spec(read(text % "flat"))
-    assert refusal(preflight.check_spec, read(text % "tree")).startswith("slurm.topology line 1: ")
+    for plugin in ("flat", "tree"):
+        site_checks.check_host(read(text % plugin), UNIFIED)
+    assert [message.partition(":")[0] for message in caplog.messages] == ["slurm.topology line 1"]
 
 
 def test_programs_and_includes_among_the_sites_files(tmp_path):
@@ -160,8 +219,17 @@ def test_only_an_image_is_asked_for_what_lies_in_no_shared_folder(tmp_path):
     more = f"mounts: ['{tmp_path}:/opt/site']"
     spec = check("Prolog=/data/later\nMailProg=/usr/bin/mail", more)
     assert [need.name for need in needs.left_to_images(spec, remote=False)] == ["/usr/bin/mail"]
-    missing = needs.left_to_images(check("Epilog=/opt/site/epilog", more), remote=False)
+    missing = needs.left_to_images(check("EpilogSlurmctld=/opt/site/epilog", more), remote=False)
     assert f"needs the program {tmp_path}/epilog" in refusal(list, missing)
+
+
+def test_only_a_program_that_slurmctld_starts_with_must_be_in_the_image(monkeypatch, caplog):
+    monkeypatch.setattr(probe, "run", lambda *_: "0\n")
+    engine, images = SimpleNamespace(host=UNIFIED), {DEFAULT_IMAGE: NodeImage("mine", "")}
+    later, now = check("Prolog=/opt/p"), check("PrologSlurmctld=/opt/p")
+    site_checks.check_images(engine, later, later.nodes, images)
+    assert "needs /opt/p" in caplog.text
+    assert "needs /opt/p" in refusal(site_checks.check_images, engine, now, now.nodes, images)
 
 
 def test_a_plugin_that_the_image_lacks():

@@ -11,6 +11,7 @@ from sind_monitoring.engine.types import ContainerSpec
 from sind_monitoring.errors import SindError
 from sind_monitoring.realm.lock import locked
 from sind_monitoring.realm.realm import Realm
+from tests.doubles import fake_programs
 from tests.doubles.fake_docker import FakeDocker, refusal
 from tests.support.fake_realm import (
     MONITORED,
@@ -243,6 +244,23 @@ def test_a_worker_that_never_became_ready_is_named_and_can_be_deleted(docker):
     assert "sind delete worker worker-1.dev" in sind(docker, "power on worker-1.dev", code=1).stderr
     sind(docker, "delete worker worker-1.dev")
     assert contents(docker) == before
+
+
+@pytest.mark.parametrize(("gres", "name"), [("gres/shard:1", "worker-2"), ("gres/gpu:1", "worker-1")])
+def test_a_name_is_not_reused_while_a_job_had_a_part_of_a_gpu_there(docker, monkeypatch, gres, name):
+    sind(docker, "create worker dev")
+    sind(docker, "delete worker worker-1.dev")
+    usual, jobs = fake_programs.run, (0, f"worker-[0-1]|N/A|{gres}|N/A|N/A\n".encode())
+    monkeypatch.setattr(fake_programs, "run", lambda *call: jobs if "squeue" in call[2] else usual(*call))
+    sind(docker, "create worker dev")
+    assert set(contents(docker)[SLURM]) == {"worker-0", name}
+
+
+def test_a_create_warns_once_of_a_line_and_leaves_no_probe(docker, tmp_path):
+    (tmp_path / "c.yaml").write_text("kind: Cluster\nslurm: {main: KeepAliveTime=5}")
+    said = sind(docker, f"create cluster site --data volume --config {tmp_path}/c.yaml").stderr
+    assert said.count("slurm.main line 1") == 1
+    assert not [name for name in states(docker) if name.startswith("unnamed")]
 
 
 def test_a_change_waits_for_the_lock_and_says_for_whom(docker, monkeypatch):
