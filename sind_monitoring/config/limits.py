@@ -39,7 +39,7 @@ _KINDS = {
     "flags": (_list("|".join(_QOS_FLAGS)), f"some of {', '.join(_QOS_FLAGS)}"),
     "account flags": (_list("(No)?UsersAreCoords"), "UsersAreCoords"),
     "modes": (_list("|".join(_PREEMPT_MODES)), f"some of {', '.join(_PREEMPT_MODES)}"),
-    "text": (r"[^\"'\\]+", "one line without quotes and backslashes"),
+    "text": (r"[^\"'\\]+", "one line without double quotes and backslashes"),
 }
 
 
@@ -108,7 +108,10 @@ def checked(owner: Owner, key: str, value: str) -> tuple[str, str]:
         raise InputError(f"unknown {'QOS' if owner == 'qos' else owner} limit {quoted(key)}", advice)
     name, kind = KEYS[owner][key.strip().lower()]
     pattern, wanted = _KINDS[kind]
-    value = value.strip() if kind == "text" else re.sub(r"\s*([,=])\s*", r"\1", value.strip())
+    # sacctmgr itself stores an apostrophe as a backtick.
+    value = (
+        value.strip().replace("'", "`") if kind == "text" else re.sub(r"\s*([,=])\s*", r"\1", value.strip())
+    )
     fits = len(value) <= _LONGEST and value.isprintable() and re.fullmatch(pattern, value, re.I | re.ASCII)
     if not fits:
         raise InputError(f"{name} cannot be {quoted(value)}", f"write {wanted}")

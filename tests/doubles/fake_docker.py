@@ -17,6 +17,7 @@ from types import SimpleNamespace
 
 from docker.errors import APIError
 
+from sind_monitoring.engine.images.probe import PROBE_LABEL
 from sind_monitoring.engine.process import HEADER, STDERR, STDOUT
 from tests.doubles import fake_programs
 from tests.doubles.fake_container import FakeConnection, FakeContainer
@@ -170,6 +171,8 @@ class FakeDocker:
 
     @request
     def wait(self, container, timeout):
+        if PROBE_LABEL in self.find(container).labels:  # its script finds nothing to say
+            self._end(self.find(container))
         assert not self.find(container).alive, "this would wait until its timeout"
 
     @request

@@ -192,8 +192,9 @@ def _hardware(parent: Field, keys: dict[str, Field], base: Hardware) -> Hardware
         for entry in keys[key].one_or_more(f"{example}, or a list of such", _MAX_LIST):
             arguments[key].append(entry.word(f"a text such as {example}"))
             checked(entry, **{key: arguments[key]})
+    parameters = _parameters(keys)
     with parent.blamed():
-        return hardware(base, **arguments, parameters=_parameters(keys))
+        return hardware(base, **arguments, parameters=parameters)
 
 
 def _parameters(keys: dict[str, Field]) -> dict[str, str]:

@@ -183,7 +183,7 @@ def test_a_grace_time_becomes_the_seconds_that_sacctmgr_takes():
         (f"{DB}accounts: [{{name: a, limits: {{QOS: shrot}}}}]\nqos: [short]", 'did you mean "short"?'),
         (f"{DB}accounts: [{{name: a, limits: {{Preempt: normal}}}}]", "unknown account limit"),
         (f"{DB}accounts: [{{name: a, limits: {{MaxJobs: }}}}]", "no value is given"),
-        (f"{DB}accounts: [{{name: a, limits: {{Comment: 'a\" b'}}}}]", "without quotes"),
+        (f"{DB}accounts: [{{name: a, limits: {{Comment: 'a\" b'}}}}]", "without double quotes"),
         (
             f"{DB}qos: [{{name: a, limits: {{MaxWall: 1h}}}}]",
             'c.yaml:3: qos[0].limits.MaxWall: MaxWall cannot be "1h"',
@@ -197,3 +197,13 @@ def test_a_grace_time_becomes_the_seconds_that_sacctmgr_takes():
 )
 def test_refusals(body, message):
     assert message in refusal(read, body)
+
+
+def test_a_description_may_have_an_apostrophe():
+    spec = read(f"""{DB}accounts: [{{name: a, limits: {{Description: "Bob's lab"}}}}]""")
+    assert spec.accounts[0].limits == {"Description": "Bob`s lab"}
+
+
+def test_a_bad_parameter_is_given_one_place():
+    message = refusal(read, "defaults: {parameters: {Reason: 'a#b'}}")
+    assert message.startswith("c.yaml:2: defaults.parameters.Reason: ")
