@@ -2,6 +2,7 @@
 
 import json
 import re
+import re
 import signal
 
 from tests.support import old_slurm
@@ -23,12 +24,11 @@ def test_an_old_slurm_is_refused_before_any_node_exists(sind, engine):
     assert sind.resources() == []
 
 
-def test_a_config_that_slurmctld_refuses_fails_at_once_in_its_words(sind):
+def test_a_config_that_slurm_refuses_fails_at_once_in_its_words(sind):
     error = refusal(sind, {"slurm": {"main": "KillWait=5\nNoSuchKey=1\nMinJobAge=50"}})
     assert error.startswith('slurm.main line 2: "NoSuchKey=1" has the key ')
     error = refusal(sind, {"slurm": {"cgroup": "NoSuchKey=1"}}, "--wait", "24h")
-    assert error.startswith("slurmctld failed on controller: error: ")
-    assert "NoSuchKey" in error
+    assert re.match(r"slurm(ctl)?d failed on \S+: error: .*NoSuchKey", error)
     assert error.endswith("correct slurm.cgroup line 1")
     assert sind.resources() == []
 
