@@ -2,7 +2,6 @@
 
 import json
 import re
-import re
 import signal
 
 from tests.support import old_slurm
