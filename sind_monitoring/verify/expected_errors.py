@@ -72,6 +72,7 @@ EFFECTS = (
         r"Node <host> (rebooted \d+ secs ago|unexpectedly rebooted.*)",
         # Saved jobs still name a deleted worker.
         r'\w+: (lookup failure for node|invalid node specified:) "<host>"',
+        r"Could not find record for node '<host>'",
         r"Node <host> has vanished from configuration",
         r"Invalid (req_|exc_)?nodes \(<host>\) for JobId=.*",
     ),

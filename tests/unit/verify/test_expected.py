@@ -119,6 +119,7 @@ def test_a_deleted_worker_explains_for_ever_only_what_names_it():
     run.did("create", "worker-2", 100, 110)
     run.did("delete", "worker-2", 120, 125)
     run.log(900, "controller", CTLD, 'error: _find_node_record: lookup failure for node "worker-2"')
+    run.log(900, "controller", CTLD, "error: Could not find record for node 'worker-2'")
     run.log(130, "controller", CTLD, "error: connect io: Connection refused")
     assert run.verdict().passed
     run.log(900, "controller", CTLD, "error: connect io: Connection refused")
