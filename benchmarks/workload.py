@@ -71,7 +71,7 @@ def long_trace(sind: Sind, rows: int) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--jobs", type=int, default=1000)
-    parser.add_argument("--rate", type=float, default=25, help="jobs a second")
+    parser.add_argument("--rate", type=float, default=20, help="jobs a second")
     options = parser.parse_args()
     with realm() as sind:
         sind.folder.chmod(0o777)
