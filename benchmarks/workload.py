@@ -13,7 +13,7 @@ from tests.support.sind import Sind, eventually
 CLUSTER = {
     "monitoring": True,
     "users": ["alice"],
-    "nodes": ["controller", {"role": "worker", "count": 4, "cpus": 32}],
+    "nodes": ["controller", "submitter", {"role": "worker", "count": 4, "cpus": 32}],
 }
 LOOP = """
 began=$(date +%s%N)
