@@ -24,6 +24,7 @@ from sind_monitoring.api.arguments import (
     in_seconds,
     optional_seconds,
 )
+from sind_monitoring.api.experiments import WorkloadCommands
 from sind_monitoring.api.jobs import JobCommands
 from sind_monitoring.api.results import Result, Sample
 from sind_monitoring.cluster import preflight
@@ -62,7 +63,7 @@ from sind_monitoring.waiting import Deadline
 Switch = Literal["on", "off"]
 
 
-class Cluster(JobCommands, ApplyCommands):
+class Cluster(JobCommands, WorkloadCommands, ApplyCommands):
     """A Slurm cluster that a `with` block creates and deletes.
 
     It is monitored unless `monitoring` is False. Unless `realm` or `config` names a realm, it gets its own.

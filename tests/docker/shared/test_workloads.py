@@ -76,6 +76,14 @@ def test_the_clusters_own_sacct_can_be_replayed(shared, result):
     assert (again["waits_by_user"].keys(), again["workload"]["shrunk"]) == ({"alice", "bob"}, [])
 
 
+def test_a_timeout_cancels_the_rest_and_gives_the_figures_so_far(shared):
+    cluster = api.Cluster.attach(realm=shared.realm)
+    run = cluster.run_workload({"jobs": [{"count": 2, "runtime": "1h", "arrivals": "1h"}]}, timeout="10s")
+    assert (run.workload.complete, run.workload.planned, run.jobs) == (False, 2, 1)
+    assert [job.state for job in cluster.wait(run.workload.job_ids)] == ["CANCELLED"]
+    eventually(lambda: not shared.sh("squeue -h"))
+
+
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
 def test_a_signal_cancels_the_workloads_jobs_and_no_others(shared, number):
     (shared.folder / "long.yaml").write_text("jobs: [{name: w-long, count: 5, runtime: 1h, user: alice}]")
