@@ -8,7 +8,7 @@ import heapq
 import os
 import re
 from collections.abc import Callable, Generator, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -61,10 +61,12 @@ class Scan:
             ((file, file.header) for file in files if file.header and self.selection.overlaps(file.header)),
             key=lambda pair: (pair[0].node.cluster, pair[0].node.name, pair[1].first_number),
         )
+        starts = {(header.sequence, header.first_number, header.first_time): file for file, header in ordered}
         heap: list[tuple[int, int, Row | None, Iterator[Row]]] = []
         for rank, (file, header) in enumerate(ordered):
             begins = header.last_time if self.backward else header.first_time
-            heap.append((sign * begins * 1000, sign * rank, None, self._rows(file, header)))
+            sequel = starts.get((header.sequence, header.last_number + 1, header.last_time))
+            heap.append((sign * begins * 1000, sign * rank, None, self._rows(file, header, sequel)))
         heapq.heapify(heap)
         while heap:
             _, rank, row, rows = heap[0]
@@ -75,7 +77,8 @@ class Scan:
             else:
                 heapq.heappop(heap)
 
-    def _rows(self, file: JournalFile, header: Header) -> Iterator[Row]:
+    def _rows(self, file: JournalFile, header: Header, sequel: JournalFile | None) -> Iterator[Row]:
+        """`sequel` is the next file, if that begins at the moment at which this one ends."""
         descriptor = self._open(file, header)
         if descriptor is None:
             self.warn(overtaken(file.node))
@@ -85,7 +88,8 @@ class Scan:
             try:
                 with reading(descriptor) as reader:
                     sound = _has_both_ends(reader, header)
-                    skipped = yield from self._read(reader, file.node, header)
+                    doubled = self._doubled(reader, sequel) if sound and sequel else ""
+                    skipped = yield from self._read(reader, file.node, header, doubled)
                 # The library passes over what it cannot read without a word.
                 problem = "" if sound and not skipped else "unreadable entries"
             except (OSError, ValueError) as error:
@@ -117,7 +121,23 @@ class Scan:
             os.close(descriptor)
         return None
 
-    def _read(self, reader: Any, node: Node, header: Header) -> Generator[Row, None, bool]:
+    def _doubled(self, reader: Any, sequel: JournalFile) -> str:
+        """The cursor of the file's last entry, if journald could not index it and wrote it again in `sequel`.
+
+        After a line just like it, it may have been logged again, so it stays.
+        """
+        descriptor = self._open(sequel, sequel.header) if sequel.header else None
+        if descriptor is None:
+            return ""
+        with suppress(OSError, ValueError), open(descriptor, "rb"), reading(descriptor) as following:
+            reader.seek_tail()
+            if following._next() and reader._previous() and _content(reader) == _content(following):
+                last: str = reader._get_cursor()
+                if reader._previous() and _content(reader) != _content(following):
+                    return last
+        return ""
+
+    def _read(self, reader: Any, node: Node, header: Header, doubled: str) -> Generator[Row, None, bool]:
         """Returns whether the file gave fewer entries than it should have, where that can be told."""
         selection = self.selection
         start, end = selection.start or 0, 2**64 if selection.end is None else selection.end
@@ -141,7 +161,8 @@ class Scan:
             visited += 1
             if time < start if self.backward else time >= end:
                 break
-            message = _message(get) if start <= time < end else None
+            due = start <= time < end and not (doubled and reader.test_cursor(doubled))
+            message = _message(get) if due else None
             if message is not None and (not search or search(message)):
                 unit, level = self.classify(tuple(map(text, names)), message)
                 if (not selection.units or unit in selection.units) and (
@@ -194,6 +215,11 @@ def _has_both_ends(reader: Any, header: Header) -> bool:
         return False
     reader.seek_tail()
     return bool(reader._previous() and reader._get_realtime() >= header.last_time)
+
+
+def _content(reader: Any) -> str:
+    """The end of the entry's cursor: its boot, its times and the hash of its fields."""
+    return str(reader._get_cursor()).partition(";b=")[2]
 
 
 def _message(get: Callable[[str], bytes]) -> str | None:
