@@ -23,7 +23,7 @@ FAMILIES = {
     "sind_node_log_shipping_stalled": "1 while the journal has rotated, and Loki has no line that it holds.",
 }
 PERIOD_SECONDS = 2
-# How often Loki is asked about a node whose lines do not arrive.
+# How often Loki is asked about a node whose lines do not arrive. Alloy tries again sooner than this.
 STALLED_SECONDS = 6
 # journald gives a burst of lines one time stamp, and Loki adds a nanosecond for each. None is this long.
 BURST_NANOSECONDS = 100_000
@@ -45,8 +45,11 @@ class Rotation(NamedTuple):
 
 
 class Loss(NamedTuple):
+    """Loki lacked `absent` lines at the last question. `lines` leaves out those that may be on their way."""
+
     lines: int = 0
     stalled: bool = False
+    absent: int = 0
 
 
 class Losses:
@@ -71,7 +74,7 @@ class Losses:
                 dropped = rotation(folders[node.name]) if node.name in folders else None
                 if dropped and (dropped != before or (loss.stalled and now >= asked + STALLED_SECONDS)):
                     with suppress(OSError, HTTPException, ValueError, LookupError):
-                        before, loss, asked = dropped, _loss(cluster, node.name, dropped), now
+                        before, loss, asked = dropped, _loss(cluster, node.name, dropped, loss), now
                 known[node.container_id] = before, loss, asked
         self._known = known
 
@@ -96,7 +99,7 @@ def rotation(node: journal_files.Node) -> Rotation | None:
     return None
 
 
-def _loss(cluster: Cluster, node: str, dropped: Rotation) -> Loss:
+def _loss(cluster: Cluster, node: str, dropped: Rotation, last: Loss) -> Loss:
     """Lines that share the time of the oldest kept one count as shipped, so that no loss is made up."""
     if not cluster.loki:
         return Loss(dropped.entries)
@@ -105,7 +108,10 @@ def _loss(cluster: Cluster, node: str, dropped: Rotation) -> Loss:
     later = _ask(cluster.loki, "query_range", query=streams, start=until, limit=1)
     count = f"sum(count_over_time({streams}[{(until - dropped.since) // 10**6 + 1}ms]))"
     shipped = sum(int(row["value"][1]) for row in _ask(cluster.loki, "query", query=count, time=until))
-    return Loss(max(dropped.entries - shipped, 0), not later)
+    absent = max(dropped.entries - shipped, 0)
+    # Until then Alloy may hold these lines. They are given up when none has come since the last question.
+    settled = later or (last.stalled and absent == last.absent)
+    return Loss(absent if settled else last.lines, not later, absent)
 
 
 def _ask(address: str, endpoint: str, **fields: object) -> Any:

@@ -87,10 +87,18 @@ def test_a_reader_that_has_ended_shows_until_it_reads_again(tmp_path, loki):
     journal = Journal(tmp_path, "loki:3100")
     journal.rotated(5001, 10)
     loki.reading = False
-    assert [journal.figures(now) for now in range(1, 6)] == [[5000, 1]] * 5
+    assert [journal.figures(now) for now in range(1, 6)] == [[0, 1]] * 5
     assert len(loki.asked) == 2
+    assert journal.figures(STALLED_SECONDS + 1) == [5000, 1]
     loki.reading = True
-    assert journal.figures(STALLED_SECONDS + 1) == [5000]
+    assert journal.figures(2 * STALLED_SECONDS + 1) == [5000]
+
+
+def test_lines_that_alloy_still_holds_are_never_called_lost(tmp_path, loki):
+    journal = Journal(tmp_path, "loki:3100")
+    journal.rotated(5001, 10)
+    for look, (loki.count, loki.reading) in enumerate([(0, False), (3000, False), (5000, True)]):
+        assert journal.figures(look * STALLED_SECONDS) == ([0] if loki.reading else [0, 1])
 
 
 def test_a_loki_that_is_away_makes_up_no_loss(tmp_path, loki):
