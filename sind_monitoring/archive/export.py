@@ -27,7 +27,7 @@ from sind_monitoring.query.jobs import outputs
 from sind_monitoring.query.jobs.history import history
 from sind_monitoring.query.jobs.model import History
 from sind_monitoring.query.logs import open_journals, with_loki
-from sind_monitoring.query.merged import JOURNALS, MergedLogs
+from sind_monitoring.query.merged import JOURNALS, LOKI, MergedLogs
 from sind_monitoring.query.model import SECOND, Gap, LogFilter, LogLine, Logs
 from sind_monitoring.query.prometheus import PrometheusMetrics
 from sind_monitoring.realm.inventory import Inventory
@@ -203,18 +203,18 @@ class _Export:
         scope, inventory = self.subject.scope, self.subject.inventory
         wanted = LogFilter(scope.cluster, start=round(scope.start * SECOND))
         with open_journals(self.realm, inventory) as journals:
-            source = with_loki(journals, self.realm, inventory)
+            source = with_loki(journals, self.realm, inventory, warn=True)
             self.save_lines(source.lines(wanted))
             self.gaps = source.gaps(wanted)
-        # What a missing Loki costs is counted among the gaps.
-        if isinstance(source, MergedLogs) and JOURNALS in source.failures:
-            raise source.failures[JOURNALS]
+        failures = source.failures if isinstance(source, MergedLogs) else {}
+        if JOURNALS in failures:
+            raise failures[JOURNALS]
         for warning in dict.fromkeys(journals.warnings):
             self.lacks("logs", warning)
+        # A missing Loki costs only what the journals have dropped.
+        rest = f", which Loki may hold, but {failures[LOKI].cause}" if LOKI in failures else ""
         for gap in self.gaps:
-            self.lacks(
-                "logs", f"the journal of {gap.node} was full, and dropped its first {gap.entries} lines"
-            )
+            self.lacks("logs", f"the journal of {gap.node} was full, and dropped {gap.entries} lines{rest}")
         if not self.pieces:
             raise SindError("the cluster has left no line")
 

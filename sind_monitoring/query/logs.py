@@ -24,14 +24,16 @@ def open_logs(realm: Realm, inventory: Inventory) -> Iterator[Logs]:
         yield stored.of_realm(realm, inventory)
         return
     with open_journals(realm, inventory) as journals:
-        yield with_loki(journals, realm, inventory)
+        yield with_loki(journals, realm, inventory, warn=True)
 
 
-def with_loki(journals: JournalLogs, realm: Realm, inventory: Inventory) -> JournalLogs | MergedLogs:
-    """Adds Loki's lines to the journals', if the realm has Loki."""
+def with_loki(
+    journals: JournalLogs, realm: Realm, inventory: Inventory, *, warn: bool = False
+) -> JournalLogs | MergedLogs:
+    """Adds Loki's lines to the journals', if the realm has Loki. Without `warn` the caller tells failures."""
     if realm.require_stack(inventory) != "full":
         return journals
-    return MergedLogs(journals, LokiLogs(realm.service_client(inventory)))
+    return MergedLogs(journals, LokiLogs(realm.service_client(inventory)), warn=warn)
 
 
 @contextmanager

@@ -24,10 +24,11 @@ class MergedLogs:
     """Gives each line once, whichever source holds it, in the order of the journals.
 
     A source that fails hides no line of the other. Its error is kept in `failures`, and it is asked no more.
+    With `warn` that is also logged.
     """
 
-    def __init__(self, journals: Logs, loki: LokiLogs) -> None:
-        self.journals, self.loki = journals, loki
+    def __init__(self, journals: Logs, loki: LokiLogs, *, warn: bool = True) -> None:
+        self.journals, self.loki, self._warn = journals, loki, warn
         self.failures: dict[str, SindError] = {}
 
     def lines(
@@ -46,8 +47,8 @@ class MergedLogs:
 
     def follow(self, filter: LogFilter) -> Iterator[LogLine]:
         """Takes the past from both sources, and goes on in the journals, which get every line first."""
-        # A line may be written a moment after its time stamp was taken.
-        settled = [line.time - SECOND for line in self.lines(filter, limit=1, newest_first=True)]
+        # The newest line of all tells the engine's time. One may be written a moment after its time stamp.
+        settled = [line.time - SECOND for line in self.lines(LogFilter(), limit=1, newest_first=True)]
         rotated = [gap.until + BURST_NANOSECONDS for gap in self.journals.gaps(filter)]
         handover = max([filter.start or 0, *settled, *rotated])
         yield from self.lines(replace(filter, end=handover))
@@ -80,7 +81,7 @@ class MergedLogs:
         except SindError as error:
             if self.failures.keys() - {source}:
                 raise
-            if self.failures.setdefault(source, error) is error:
+            if self.failures.setdefault(source, error) is error and self._warn:
                 log.warning("%s; reading only %s", error.cause, JOURNALS if source == LOKI else LOKI)
 
 
@@ -109,5 +110,5 @@ def _each_once(both: Iterable[tuple[LogLine, bool]]) -> Iterator[LogLine]:
 
 
 def _identity(line: LogLine) -> tuple[str, str, str]:
-    """Loki has a blank for each byte that is not UTF-8, and a journal's reader one mark for several."""
-    return line.cluster, line.node, line.message.replace("\ufffd", "").replace(" ", "")[:_COMPARED_LETTERS]
+    """Loki gives a mark for each byte that is not UTF-8, and a journal's reader one mark for several."""
+    return line.cluster, line.node, line.message.replace("\ufffd", "")[:_COMPARED_LETTERS]

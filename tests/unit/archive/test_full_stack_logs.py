@@ -34,7 +34,7 @@ def loki():
 
 @pytest.fixture
 def save(journals, loki, monkeypatch, tmp_path):
-    monkeypatch.setattr(export, "with_loki", lambda kept, *_: MergedLogs(kept, loki.store))
+    monkeypatch.setattr(export, "with_loki", lambda kept, *_, warn: MergedLogs(kept, loki.store, warn=warn))
     monkeypatch.setattr(export, "open_journals", lambda *_: nullcontext(journals.store))
     subject = SimpleNamespace(
         realm=None,
@@ -71,7 +71,11 @@ def test_without_loki_the_journals_are_saved_with_a_warning(save, loki, monkeypa
     monkeypatch.setattr(export.log, "warning", lambda text, *values: warnings.append(text % values))
     loki.store.logs_failure = SindError("loki is stopped", "start it")
     assert save() == (["skipped", "in both"], [ROTATION])
-    assert warnings[0] == "loki is stopped; reading only the journals"
+    assert warnings == [
+        "loki is stopped; reading only the journals",
+        "the archive lacks logs: the journal of db was full, and dropped 9 lines, "
+        "which Loki may hold, but loki is stopped",
+    ]
 
 
 def test_without_the_journals_lokis_lines_are_saved_and_the_lack_is_told(save, journals):

@@ -3,6 +3,7 @@ from itertools import islice
 
 import pytest
 
+from sind_monitoring.console import log
 from sind_monitoring.errors import SindError
 from sind_monitoring.query.merged import MergedLogs
 from sind_monitoring.query.model import SECOND, Gap, LogFilter, LogLine
@@ -11,7 +12,7 @@ ALL = LogFilter()
 
 
 class FakeSource:
-    """Heeds only a filter's times. `follow` gives the lines, and then those that are yet to come."""
+    """Heeds only a filter's times and text. `follow` gives the lines, and then those that are yet to come."""
 
     def __init__(self, held=(), *, rotations=(), to_come=(), failure=None):
         self.held = sorted(held, key=lambda one: one.time)
@@ -21,6 +22,7 @@ class FakeSource:
         if self.failure:
             raise SindError(self.failure)
         found = [one for one in self.held if (filter.start or 0) <= one.time < (filter.end or 2**63)]
+        found = [one for one in found if filter.text in one.message]
         return iter(found[::-1] if newest_first else found)
 
     def count(self, filter):
@@ -58,7 +60,8 @@ def test_a_line_that_either_source_holds_comes_once():
     [
         ([line(1, "a"), line(1, "a")], [line(1, "a")], ["a", "a"]),
         ([line(1, "a" * 5000)], [line(1, "a" * 4000)], ["a" * 5000]),
-        ([line(1, "a\ufffdb")], [line(1, "a  b")], ["a\ufffdb"]),
+        ([line(1, "a\ufffdb")], [line(1, "a\ufffd\ufffdb")], ["a\ufffdb"]),
+        ([line(1, "1 23")], [line(1, "12 3"), line(1, "1 23")], ["12 3", "1 23"]),
         ([line(1, "a")], [line(1, "a"), line(1, "a")], ["a"]),
         ([line(1, "b")], [line(1, "a"), line(1, "b")], ["a", "b"]),
         ([line(1000, "a")], [line(1, "a"), line(1000, "a")], ["a", "a"]),
@@ -69,6 +72,7 @@ def test_a_line_that_either_source_holds_comes_once():
         "logged twice",
         "cut otherwise",
         "mended otherwise",
+        "spaced otherwise",
         "sent twice",
         "rotated within a burst",
         "rotated before its like",
@@ -103,6 +107,21 @@ def test_following_begins_with_what_only_loki_holds():
     journals = FakeSource([both, unshipped], to_come=[new])
     following = MergedLogs(journals, pushed([rotated, both])).follow(ALL)
     assert [one.message for one in islice(following, 5)] == list("abcd")
+
+
+def test_following_shows_a_last_match_that_a_damaged_journal_lacks():
+    damaged, later = line(SECOND // 1000, "wanted"), line(5 * SECOND // 1000, "other")
+    view = MergedLogs(FakeSource([later]), pushed([damaged], [later]))
+    assert list(view.follow(LogFilter(text="wanted"))) == [damaged]
+
+
+@pytest.mark.parametrize("warn", [True, False])
+def test_a_failure_is_logged_once_or_left_to_the_caller(warn, monkeypatch):
+    warnings = []
+    monkeypatch.setattr(log, "warning", lambda *parts: warnings.append(parts))
+    view = MergedLogs(FakeSource(), FakeSource(failure="loki is stopped"), warn=warn)
+    assert [*view.lines(ALL), *view.lines(ALL)] == []
+    assert (list(view.failures), len(warnings)) == (["loki"], int(warn))
 
 
 def test_one_source_may_fail_but_not_both():
