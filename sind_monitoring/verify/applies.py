@@ -2,13 +2,15 @@
 
 import re
 from collections.abc import Iterator
+from functools import cache
 
 from sind_monitoring.cluster.events import APPLY, ROLLED_BACK, applied_units
+from sind_monitoring.query.levels import at_least
 from sind_monitoring.query.model import SECOND, LogLine, Logs
 from sind_monitoring.realm.state import Event
 from sind_monitoring.verify.downtimes import command
 from sind_monitoring.verify.samples import Span
-from sind_monitoring.verify.slurm_lines import SlurmError, slurm_error
+from sind_monitoring.verify.slurm_lines import slurm_error, unstamped
 from sind_monitoring.verify.subject import Subject
 
 # Nobody knows how long one took whose command was killed.
@@ -28,6 +30,16 @@ _EFFECTS = re.compile(
         )
     )
 )
+# A daemon that has taken settings which another refuses may find fault with one, or fail to reach the other.
+_HALF_APPLIED = re.compile(
+    r"invalid \w+Parameters|persist|slurmdbd|socket|connect|authenticat|slurm_(send|receive|unpack)",
+    re.IGNORECASE,
+)
+_STARTS = re.compile(r"Reconfigure signal \(SIGHUP\) received|Caught SIGHUP|(Start|Stopp)ing \S+\.service")
+_WORKS = {
+    "slurmctld.service": re.compile(r"Running as primary controller"),
+    "slurmd.service": re.compile(r"slurmd started on|Resuming operation, reconfigure failed"),
+}
 
 
 def spans(subject: Subject, unit: str) -> Iterator[tuple[Event, Span]]:
@@ -47,19 +59,34 @@ def for_refusal(subject: Subject, unit: str, time: float) -> str:
     return command(event) if event and event.left == ROLLED_BACK else ""
 
 
-def for_line(subject: Subject, line: LogLine) -> str:
-    """Why a line of level err or worse is expected, or nothing. That of a job's step never is."""
-    error = slurm_error(line)
-    if error and error.step:
-        return ""
-    return for_refusal(subject, line.unit, line.time / SECOND) or (
-        _for_error(subject, error) if error else ""
-    )
+class Errors:
+    """Tells which lines of level err or worse an apply has caused."""
 
+    def __init__(self, subject: Subject, logs: Logs) -> None:
+        self._subject, self._logs = subject, logs
+        self._turns = cache(self._read_turns)
 
-def _for_error(subject: Subject, error: SlurmError) -> str:
-    event = _during(subject, f"{error.daemon}.service", error.time)
-    return command(event) if event and _EFFECTS.fullmatch(error.text) else ""
+    def reason(self, line: LogLine) -> str:
+        """Why the line is expected, or nothing. That of a job's step never is."""
+        error, event = slurm_error(line), _during(self._subject, line.unit, line.time / SECOND)
+        if not event or (error and error.step):
+            return ""
+        refusal = event.left == ROLLED_BACK and (_HALF_APPLIED.search(line.message) or not self._works(line))
+        return command(event) if refusal or (error and _EFFECTS.fullmatch(error.text)) else ""
+
+    def _works(self, line: LogLine) -> bool:
+        """Whether its daemon was done with reading its settings. slurmdbd may refuse sacctmgr at any time."""
+        turns = self._turns(line.unit) if line.unit in _WORKS else []
+        earlier = (works for node, time, works in reversed(turns) if node == line.node and time <= line.time)
+        return next(earlier, False)
+
+    def _read_turns(self, unit: str) -> list[tuple[str, int, bool]]:
+        """The node and time of each line with which the daemon begins to start, or takes up its work."""
+        return [
+            (line.node, line.time, bool(works))
+            for line in self._logs.lines(self._subject.lines(units=(unit,), levels=at_least("info")))
+            if (works := _WORKS[unit].match(said := unstamped(line.message))) or _STARTS.match(said)
+        ]
 
 
 def for_drain(subject: Subject, logs: Logs, worker: str, time: float) -> str:

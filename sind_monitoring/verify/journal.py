@@ -48,7 +48,7 @@ class Seen:
 
 
 def errors(subject: Subject, logs: Logs, findings: Findings, *, strict: bool) -> None:
-    jobs, refusals = JobErrors(subject), Refusals(subject, logs)
+    jobs, refusals, applied = JobErrors(subject), Refusals(subject, logs), applies.Errors(subject, logs)
     for line in logs.lines(subject.lines(levels=at_least("err"))):
         error, expected = None if strict else slurm_error(line), ""
         if error:
@@ -58,7 +58,7 @@ def errors(subject: Subject, logs: Logs, findings: Findings, *, strict: bool) ->
         elif not strict:
             expected = reason(expected_errors.for_unmount(subject, line))
         if not (strict or expected):
-            expected = applies.for_line(subject, line)
+            expected = applied.reason(line)
         if error and not expected and jobs.lacks_record(error):
             summary = f"no record says what befell the job: {subject.jobs.lack}"
             findings.add(

@@ -63,6 +63,10 @@ def parse_dump(dump: str, assumed: Database) -> Database:
             given["Fairshare"] = "parent"
         if seconds := given.get("PreemptExemptTime"):  # sacctmgr would read a plain number as minutes
             given["PreemptExemptTime"] = "{}:{:02}".format(*divmod(int(seconds), 60))
+        for key in ("GrpWall", "MaxWallDurationPerJob"):  # a dump has minutes, unlike any other listing
+            if given.get(key, "").isdecimal():
+                days, minutes = divmod(int(given[key]), 24 * 60)
+                given[key] = f"{f'{days}-' if days else ''}{minutes // 60:02}:{minutes % 60:02}:00"
         if kind == "Parent":
             parent = name
         elif kind == "QOS":

@@ -1,6 +1,6 @@
 """What a change of the cluster file asks of the nodes themselves: users, and the paths that Slurm needs."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 from sind_monitoring.cluster import identity, node_spec
@@ -23,10 +23,15 @@ class People:
 
     @classmethod
     def only_in(cls, spec: ClusterSpec, other: ClusterSpec) -> "People":
-        users, groups = {user.name for user in other.users}, {group.name for group in other.groups}
-        return cls(
-            tuple(user.name for user in spec.users if user.name not in users),
-            tuple(group.name for group in spec.groups if group.name not in groups),
+        return cls(tuple(one.name for one in spec.users), tuple(one.name for one in spec.groups)).without(
+            other
+        )
+
+    def without(self, spec: ClusterSpec) -> "People":
+        users, groups = {user.name for user in spec.users}, {group.name for group in spec.groups}
+        return People(
+            tuple(name for name in self.users if name not in users),
+            tuple(name for name in self.groups if name not in groups),
         )
 
     def __bool__(self) -> bool:
@@ -37,12 +42,19 @@ class People:
         yield from (f"{verb} the Linux group {name}" for name in self.groups)
 
 
-def changed_files(old: ClusterContext, new: ClusterContext, images: NodeImages) -> dict[str, NodeFiles]:
-    """Those of sind's own files that differ, by node. A list of paths that is no longer needed is emptied."""
+def changed_files(
+    old: ClusterContext, new: ClusterContext, images: NodeImages, unknown: Collection[str] = ()
+) -> dict[str, NodeFiles]:
+    """Those of sind's own files that differ, by node. A list of paths that is no longer needed is emptied.
+
+    What the nodes in `unknown` have now is not known.
+    """
     found = {}
     for before, after in zip(old.spec.nodes, new.spec.nodes, strict=True):
         image = images[after.hardware.image]
         had, needs = node_spec.programs(old, before, image), node_spec.programs(new, after, image)
+        if after.name in unknown:
+            had = {_PATHS: "?"}
         needs = ({_PATHS: ""} if _PATHS in had else {}) | needs
         if changed := {path: file for path, file in needs.items() if had.get(path) != file}:
             found[after.name] = changed

@@ -15,6 +15,7 @@ from sind_monitoring.errors import InputError, SindError
 from sind_monitoring.operations.apply import database, effects, files, nodes, sacctmgr, spec
 from sind_monitoring.operations.apply.database import Database, Entry
 from sind_monitoring.operations.apply.effects import Config, Job
+from sind_monitoring.operations.apply.leftovers import Leftovers
 from sind_monitoring.operations.apply.model import SCHEMA_VERSION, AccountingChange, Difference, Obstacle
 from sind_monitoring.realm.inventory import MISSING, Node
 from sind_monitoring.realm.realm import Realm
@@ -42,7 +43,10 @@ class Side:
 
 @dataclass(frozen=True)
 class Plan:
-    """`members` and `workers` are Docker's and Slurm's view of the nodes before the change."""
+    """`members` and `workers` are Docker's and Slurm's view of the nodes before the change.
+
+    `leftovers` are those of an apply that did not finish, and `strays` its people whom the file lacks.
+    """
 
     difference: Difference
     before: Side
@@ -52,10 +56,26 @@ class Plan:
     members: Sequence[Node]
     workers: dict[str, SlurmNode]
     redactor: Redactor
+    leftovers: Leftovers
+    strays: nodes.People
 
     @property
     def controller(self) -> Node:
         return _controller(self.members)
+
+    def additions(self) -> Leftovers:
+        """What this plan would leave behind if it were cut short."""
+        old, new = self.before.context.spec, self.after.context.spec
+        added, removed = nodes.People.only_in(new, old), nodes.People.only_in(old, new)
+        changes = [(Entry(one.kind, one.name, one.account), one) for one in self.difference.accounting]
+        return Leftovers(
+            frozenset(self.after.tree.keys() - self.before.tree.keys()),
+            frozenset((entry, one.key) for entry, own in changes for one in own.settings if one.new),
+            frozenset(entry for entry, own in changes if own.change == "added"),
+            frozenset(added.users + removed.users),
+            frozenset(added.groups + removed.groups),
+            frozenset(self.after.node_files),
+        )
 
 
 def node_images(realm: Realm, images: Images, cluster: ClusterSpec) -> NodeImages:
@@ -77,10 +97,12 @@ def make(realm: Realm, record: ClusterRecord, file: ClusterSpec, images: NodeIma
     site_checks.check_host(merged.spec, new.host)
     references.warn_of_unenforced_limits(merged.spec)
 
-    unfinished = events.unfinished_apply(record.events)  # nobody knows how far that one got
     owner = images[record.spec.controller.hardware.image].users["slurm"]
     live, made = files.read(realm.engine, _controller(members), owner), files.made(old, images)
-    tree = files.wanted(live, made, files.made(new, images), keep_edits=not unfinished)
+    left = Leftovers.take(live)
+    unfinished = left or events.unfinished_apply(record.events)  # nobody knows how far that one got
+    strays = left.people().without(old.spec).without(new.spec)
+    tree = files.wanted(live, left.with_files(made, live), files.made(new, images), keep_edits=not unfinished)
     if slurm_settings.uses_jwt(merged.spec):
         tree = files.with_token_key(tree, owner)
     reconfigure, restarts = effects.daemons(live, tree)
@@ -88,19 +110,19 @@ def make(realm: Realm, record: ClusterRecord, file: ClusterSpec, images: NodeIma
         reconfigure, restarts = True, restarts | effects.daemons(made, tree)[1]
     restarts &= {ROLES[node.role].daemon for node in members if node.managed}
 
-    stored, wanted = _databases(slurm, old.spec, new.spec)
+    stored, wanted = _databases(slurm, old.spec, new.spec, left)
     accounting = tuple(database.changes(stored, wanted))
     before = Side(old, live, stored, nodes.changed_files(new, old, images))
-    after = Side(new, tree, wanted, nodes.changed_files(old, new, images))
-    steps = tuple(_steps(before, after, reconfigure, restarts, len(slurm.running()) > 1))
+    after = Side(new, tree, wanted, nodes.changed_files(old, new, images, left.nodes))
+    steps = (*strays.steps("remove"), *_steps(before, after, reconfigure, restarts, len(slurm.running()) > 1))
     jobs, workers = _slurms_view(slurm) if steps or accounting else ([], {})
     obstacles = [
         *merged.obstacles,
         *spec.containers(old, new, images),
         *_ports(old.ports, new.ports),
         *effects.obstacles(Config.of(live), Config.of(tree), jobs, workers),
-        *_in_use(accounting, wanted, jobs, nodes.People.only_in(old.spec, new.spec)),
-        *_absent(members, before, after, reconfigure, restarts),
+        *_in_use(accounting, wanted, jobs, {*strays.users, *nodes.People.only_in(old.spec, new.spec).users}),
+        *_absent(members, before, after, reconfigure, restarts, left.people()),
     ]
     off = [node.name for node in members if node.managed and node.container.state == "exited"]
     notes = merged.notes + [f"what is off reads the files when it boots: {some(off)}"] * bool(off and steps)
@@ -112,7 +134,9 @@ def make(realm: Realm, record: ClusterRecord, file: ClusterSpec, images: NodeIma
     difference = Difference(
         SCHEMA_VERSION, realm.name, name, False, shown, accounting, steps, tuple(notes), tuple(obstacles)
     )
-    return Plan(difference, before, after, reconfigure, frozenset(restarts), members, workers, redactor)
+    return Plan(
+        difference, before, after, reconfigure, frozenset(restarts), members, workers, redactor, left, strays
+    )
 
 
 def check(realm: Realm, plan: Plan) -> None:
@@ -151,11 +175,13 @@ def _check_cluster(record: ClusterRecord, members: Sequence[Node]) -> None:
         raise InputError(f'no controller of "{name}" is running', f"see sind status {name}")
 
 
-def _databases(slurm: Slurm, old: ClusterSpec, new: ClusterSpec) -> tuple[Database, Database]:
+def _databases(
+    slurm: Slurm, old: ClusterSpec, new: ClusterSpec, left: Leftovers
+) -> tuple[Database, Database]:
     """As it is, and as it should be. A file that leaves it as it was does not need slurmdbd to answer."""
     if not old.managed_nodes("db"):
         return {}, {}
-    before, after = database.declared(old), database.declared(new)
+    before, after = left.with_entries(database.declared(old)), database.declared(new)
     try:
         live = sacctmgr.read(slurm, old)
     except SindError:
@@ -196,13 +222,13 @@ def _ports(old: SlurmPorts, new: SlurmPorts) -> Iterator[Obstacle]:
 
 
 def _in_use(
-    changes: Sequence[AccountingChange], wanted: Database, jobs: Sequence[Job], gone: nodes.People
+    changes: Sequence[AccountingChange], wanted: Database, jobs: Sequence[Job], gone: set[str]
 ) -> Iterator[Obstacle]:
-    for name in gone.users:
+    for name in sorted(gone):
         yield from effects.endangered(f"removing user {name}", [job for job in jobs if job.user == name])
     for change in changes:
         entry = Entry(change.kind, change.name, change.account)
-        if change.change != "removed" or (change.name in gone.users and change.kind == "association"):
+        if change.change != "removed" or (change.name in gone and change.kind == "association"):
             continue
         users = [
             job for job in jobs if entry in (("qos", job.qos, ""), ("association", job.user, job.account))
@@ -215,11 +241,16 @@ def _in_use(
 
 
 def _absent(
-    members: Sequence[Node], before: Side, after: Side, reconfigure: bool, restarts: set[str]
+    members: Sequence[Node],
+    before: Side,
+    after: Side,
+    reconfigure: bool,
+    restarts: set[str],
+    unsure: nodes.People,
 ) -> Iterator[Obstacle]:
     """A node that is off reads the files when it boots. One that is frozen would miss the change."""
     old, new = before.context.spec, after.context.spec
-    new_people = nodes.People.only_in(old, new) or nodes.People.only_in(new, old)
+    new_people = unsure or nodes.People.only_in(old, new) or nodes.People.only_in(new, old)
     needed = {node.name for node in nodes.with_users(new)} if new_people else set()
     if "slurmdbd" in restarts:
         needed |= {node.name for node in new.managed_nodes("db")}

@@ -18,6 +18,7 @@ from sind_monitoring.errors import SindError
 from sind_monitoring.operations.apply import database, files, nodes, reload, sacctmgr
 from sind_monitoring.operations.apply import plan as planning
 from sind_monitoring.operations.apply.effects import Config
+from sind_monitoring.operations.apply.leftovers import Leftovers
 from sind_monitoring.operations.apply.model import AccountingChange, Difference
 from sind_monitoring.operations.apply.plan import Plan, Side
 from sind_monitoring.realm.realm import Realm
@@ -84,6 +85,7 @@ class _Application:
         self.cluster = plan.difference.cluster
         self.begun: set[str] = set()
         self.outcome = ""
+        self.noted = plan.leftovers | plan.additions()
         self.homes: list[str] = []
         self.restarted: list[list[NodeSpec]] = []
         units = {*plan.restarts, *(("slurmctld", "slurmd") if plan.reconfigure else ())}
@@ -102,9 +104,13 @@ class _Application:
         self.change.undo_steps.append(self._roll_back)
         events.note_apply(session, self.cluster, self.event)
         session.save()
+        if self.noted:
+            files.install(session.engine, plan.controller, self.noted.note())
         daemons = self._daemons(plan.after)
 
-        if added := nodes.People.only_in(new, old):
+        if plan.strays:  # first, as a new user may have the same uid
+            nodes.remove_people(daemons, plan.strays)
+        if (added := nodes.People.only_in(new, old)) or plan.leftovers.people():
             self.homes = nodes.homeless(daemons, added)
             self.begun.add("people")
             nodes.add_people(daemons)
@@ -198,6 +204,8 @@ class _Application:
         session, plan = self.session, self.plan
         events.note_apply(session, self.cluster, replace(self.event, finished=time.time(), left=left))
         session.save()
+        if self.noted and left != events.FAILED:
+            files.install(session.engine, plan.controller, (plan.leftovers if left else Leftovers()).note())
         events.mark_applies(session)
         words = f"sind apply: {left or 'applied'} {plan.difference.summary} (begun at {self.event.time:.3f})"
         announce = ["systemd-run", "--collect", f"--unit={APPLY_UNIT}", f"--description={words}", "true"]

@@ -5,6 +5,7 @@ import pytest
 from sind_monitoring.api.arguments import cluster_spec
 from sind_monitoring.operations.apply import database, limit_values, sacctmgr
 from sind_monitoring.operations.apply.database import Entry
+from sind_monitoring.operations.apply.leftovers import Leftovers
 
 DUMP = """\
 # To edit this file start with a cluster line for the new cluster
@@ -118,3 +119,20 @@ def test_a_user_moves_before_the_old_account_goes_and_back_again():
 def test_a_value_is_compared_as_slurm_stores_it(key, dumped, same, other):
     assert not limit_values.differ("qos", key, dumped, same)
     assert limit_values.differ("qos", key, dumped, other)
+
+
+def test_a_time_limit_is_shown_as_sacctmgr_lists_it():
+    live, _ = databases("QOS - 'short':GrpWall=1510:MaxWallDurationPerJob=10")
+    assert list(live[Entry("qos", "short")].values()) == ["1-01:10:00", "00:10:00"]
+
+
+def test_what_a_killed_run_added_is_not_taken_for_made_by_hand():
+    live, _ = databases()
+    left = Leftovers(
+        entries=frozenset({Entry("qos", "mine")}), keys=frozenset({(Entry("account", "physics"), "MaxJobs")})
+    )
+    file = database.declared(cluster_spec(FILE))
+    assert commands(live, database.wanted(live, left.with_entries(file), file)) == [
+        "modify account where name=physics set MaxJobs=-1",
+        "delete qos where name=mine",
+    ]

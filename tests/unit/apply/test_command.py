@@ -118,3 +118,19 @@ def test_a_node_that_is_off_is_no_obstacle_and_a_frozen_one_is(docker, apply):
     sind(docker, "power unfreeze worker-0.dev")
     sind(docker, "power cut worker-0.dev")
     assert "Note: what is off reads the files when it boots: worker-0." in apply(slurm=LIMIT).stdout
+
+
+def test_the_old_file_takes_back_what_a_killed_run_added(docker, apply, tmp_path):
+    before, moments = dict(config(docker)), []
+
+    def watch(method, arguments, perform):
+        if "reconfigure" in str(arguments):
+            moments.append(docker.copy())
+        return perform()
+
+    docker.intercept = watch
+    apply(slurm={"main": {"limits": "MaxJobCount=500"}}, defaults={"gres": "gpu:1"})
+    assert "/slurm.conf.d/limits.conf" in config(moments[0])
+    (path := tmp_path / "old.yaml").write_text("{kind: Cluster, name: dev}")
+    assert "make folders and devices on worker-0" in sind(moments[0], f"apply --config {path}").stdout
+    assert config(moments[0]) == before

@@ -74,3 +74,33 @@ def test_one_that_did_not_finish_leaves_the_verdict_open_until_the_next(unfinish
     assert run.verdict().outcome == "unknown"
     run.did("apply", "", 400, 410, unit=CTLD)
     assert run.verdict().passed
+
+
+@pytest.mark.parametrize(
+    ("node", "unit", "starts", "works"),
+    [
+        ("controller", CTLD, "Reconfigure signal (SIGHUP) received", "Running as primary controller"),
+        (
+            "worker-0",
+            SLURMD,
+            "Caught SIGHUP. Triggering reconfigure.",
+            "Resuming operation, reconfigure failed.",
+        ),
+        ("worker-0", SLURMD, "Starting slurmd.service - Slurm node daemon...", "slurmd started on Monday"),
+    ],
+)
+@pytest.mark.parametrize(
+    ("at", "message", "passes"),
+    [
+        (302, "error: Could not open job state file", False),
+        (305, "error: Could not open job state file", True),
+        (308, "error: Could not open job state file", False),
+        (308, "error: Invalid SchedulerParameters bf_window: -180", True),
+    ],
+)
+def test_a_rollback_hides_no_fault_of_a_daemon_at_work(node, unit, starts, works, at, message, passes):
+    run = applied("rolled back")
+    for time, said in ((100, works), (304, starts), (306, works)):
+        run.log(time, node, unit, said, "info")
+    run.log(at, node, unit, message)
+    assert run.verdict().passed == passes
