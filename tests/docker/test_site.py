@@ -4,6 +4,7 @@ import copy
 import json
 import re
 import shutil
+import time
 from collections import Counter
 from pathlib import Path
 
@@ -23,6 +24,20 @@ JOBS = (
     ("alice", "--partition=quick --cpus-per-task=2"),
     ("alice", "--partition=quick"),
 )
+# All that an apply may change, and the running jobs, which it may not.
+EVERYTHING = """
+cd /etc/slurm; find . -type f -exec stat -c '%n %a %U' {} + -exec md5sum {} + | sort
+scontrol show partitions; scontrol show licenses; sinfo --Node --format='%N %T %G'
+scontrol show config | grep -v 'BOOT_TIME\\|as of'; sacctmgr --quiet dump tiger file=/dev/stdout
+squeue --noheader --states=RUNNING --sort=i --format='%i %S'
+"""
+LISTINGS = {
+    "nodes": "sinfo --noheader --Node --partition=all --Format='NodeList:|,GresUsed:|,Gres:'",
+    "jobs": "squeue -hr --Format='State:|,UserName:|,Account:|,QOS:|,NumCPUs:|,Reason:|,tres-alloc:'",
+    "shares": "sshare -anP --format=Account,User,Partition,RawShares,NormShares,RawUsage,EffectvUsage,FairShare",
+    "licenses": "scontrol show licenses",
+}
+OUTCOMES = ["applied"] * 2 + ["rolled back"] * 3
 # A value for each kind of limit, in another form than the one in which sacctmgr gives it back.
 VALUES = {
     "number": 7,
@@ -50,16 +65,18 @@ def sind(module_realm):
     return sind
 
 
-def ask(sind, script, **options):
-    return sind.sh(script, cluster="site", **options)
+def ask(sind, **scripts):
+    """The output of each of these scripts, which run in order on the controller, in one call."""
+    outputs = sind.sh("\necho @@\n".join(scripts.values()), cluster="site").split("@@")
+    return dict(zip(scripts, map(str.strip, outputs), strict=True))
 
 
-def table(sind, command):
-    return [[cell.strip() for cell in line.split("|")] for line in ask(sind, command).splitlines()]
+def table(text):
+    return [[cell.strip() for cell in line.split("|")] for line in text.splitlines()]
 
 
-def queue(sind):
-    return ask(sind, "squeue --noheader --sort=i --format='%i %T %S %r'")
+def refused(user, command):
+    return f"if runuser -u {user} -- {command} 2>&1; then exit 1; fi"
 
 
 def apply(sind, change=lambda site: None, *, main="", code=0):
@@ -71,41 +88,33 @@ def apply(sind, change=lambda site: None, *, main="", code=0):
     return result.stderr if code else conforming("apply", json.loads(result.stdout))
 
 
-def everything(sind):
-    """All that an apply may change."""
+@pytest.fixture(scope="module")
+def start(sind):
+    """What the first jobs were told, and `everything` once three jobs run and a QOS holds one back."""
+    run = "srun --immediate=60 --mem=10 --gpus=a100:2 {} printenv CUDA_VISIBLE_DEVICES"
+    submit = "runuser -u {} -- sbatch --mem=10 --output=/dev/null {} --wrap='sleep 3000'"
+    settled = "[ $(squeue -h -o '%T %r' | grep -c 'RUNNING\\|QOSMaxJobsPerUserLimit') = 4 ]"
     return ask(
         sind,
-        "cd /etc/slurm; find . -type f -exec stat -c '%n %a %U' {} ';' -exec md5sum {} ';' | sort;"
-        "scontrol show partitions; scontrol show licenses; sinfo --Node --format='%N %T %G';"
-        "scontrol show config | grep -v 'BOOT_TIME\\|as of'; sacctmgr --quiet dump tiger file=/dev/stdout",
+        gpus=f"runuser -u alice -- {run.format('--time=1')}",
+        no_time=refused("alice", run.format("")),
+        too_long=refused("alice", "sbatch --partition=quick --time=11 --wrap=true"),
+        jobs="\n".join(submit.format(*job) for job in JOBS),
+        settled=f"for _ in $(seq 90); do {settled} && break; sleep 1; done; {settled}",
+        by_hand="sacctmgr --immediate modify qos short set Preempt=normal",
+        everything=EVERYTHING,
     )
 
 
-def test_a_job_gets_its_gpus_and_the_sites_policy_holds(sind):
-    run = "srun --immediate=60 --mem=10 --gpus=a100:2 {} printenv CUDA_VISIBLE_DEVICES"
-    assert ask(sind, run.format("--time=1"), user="alice") == "0,1"
-    assert "A job with a GPU needs --time." in ask(sind, f"! {run.format('')} 2>&1", user="alice")
-    too_long = "! sbatch --partition=quick --time=11 --wrap=true 2>&1"
-    assert "QOSMaxWallDurationPerJobLimit" in ask(sind, too_long, user="alice")
+def test_a_job_gets_its_gpus_and_the_sites_policy_holds(start):
+    assert start["gpus"] == "0,1"
+    assert "A job with a GPU needs --time." in start["no_time"]
+    assert "QOSMaxWallDurationPerJobLimit" in start["too_long"]
 
 
-@pytest.fixture(scope="module")
-def jobs(sind):
-    """The queue of three running jobs, and one that its QOS holds back."""
-    for user, options in JOBS:
-        ask(sind, f"sbatch --mem=10 --output=/dev/null {options} --wrap='sleep 3000'", user=user)
-
-    def settled():
-        found = queue(sind)
-        return found.count("RUNNING") == 3 and "QOSMaxJobsPerUserLimit" in found and found
-
-    return [line for line in eventually(settled).splitlines() if "RUNNING" in line]
-
-
-def test_a_change_reaches_slurm_while_jobs_go_on_and_a_second_run_finds_none(sind, jobs):
+def test_a_change_reaches_slurm_while_jobs_go_on_and_a_second_run_finds_none(sind, start):
     script = (EXAMPLE / "job_submit.lua").read_text()
     (sind.folder / "new.lua").write_text(script.replace("needs --time", "needs a time limit"))
-    before = everything(sind)
 
     def limits(owner):
         return {key: VALUES[kind] for key, kind in KEYS[owner].values() if kind != "amount"}
@@ -120,14 +129,16 @@ def test_a_change_reaches_slurm_while_jobs_go_on_and_a_second_run_finds_none(sin
     done = apply(sind, change, main=partition)
     assert [file["path"] for file in done["files"]] == ["job_submit.lua", "slurm.conf"]
     assert done["steps"] == ["add the Linux user carol", "reconfigure"]
-    assert "QoS=long" in ask(sind, "scontrol show partition slow")
-    assert "needs a time limit" in ask(sind, "! sbatch --gpus=1 --wrap=true 2>&1", user="carol")
+    now = ask(
+        sind, partition="scontrol show partition slow", job=refused("carol", "sbatch --gpus=1 --wrap=true")
+    )
+    assert "QoS=long" in now["partition"]
+    assert "needs a time limit" in now["job"]
     again = apply(sind, change, main=partition)
     assert (again["applied"], again["files"], again["accounting"]) == (False, [], [])
 
     apply(sind)
-    assert everything(sind) == before
-    assert set(jobs) < set(queue(sind).splitlines())
+    assert sind.sh(EVERYTHING, cluster="site") == start["everything"]
 
 
 def bad_lua(site):
@@ -152,25 +163,20 @@ def bad_qos(site):
     ],
     ids=["slurm.conf", "Lua", "slurmd", "sacctmgr", "SelectType"],
 )
-def test_what_is_refused_leaves_all_as_it_was(sind, jobs, how, words):
-    ask(sind, "sacctmgr --immediate modify qos short set Preempt=normal")
+def test_what_is_refused_leaves_all_as_it_was(sind, start, how, words):
     (sind.folder / "broken.lua").write_text("function slurm_job_submit(")
-    before = everything(sind)
     assert re.search(f"^Error: {words}", apply(sind, **how, code=1), re.MULTILINE)
-    assert everything(sind) == before
-    assert set(jobs) < set(queue(sind).splitlines())
+    assert sind.sh(EVERYTHING, cluster="site") == start["everything"]
 
 
-def gres_by_node(sind):
-    rows = table(sind, "sinfo --noheader --Node --partition=all --Format='NodeList:|,GresUsed:|,Gres:'")
+def gres_by_node(rows):
     counts = ((node, *(re.match(r"(\w+):(\w+):(\d+)", one).groups() for one in both)) for node, *both in rows)
     return [[node, *has[:2], int(used[2]), int(has[2])] for node, used, has in counts]
 
 
-def by_user_and_qos(sind):
+def by_user_and_qos(rows):
     gres, qos = Counter(), {}
-    columns = "State:|,UserName:|,Account:|,QOS:|,NumCPUs:|,Reason:|,tres-alloc:"
-    for state, user, account, name, cpus, reason, tres in table(sind, f"squeue -hr --Format='{columns}'"):
+    for state, user, account, name, cpus, reason, tres in rows:
         own = qos.setdefault(name, Counter({"Running": 0, "Pending": 0, "Held by a limit": 0, "GPUs": 0}))
         own.update({state.title(): 1, "Held by a limit": reason.startswith("QOS")})
         if state == "RUNNING":
@@ -183,26 +189,34 @@ def by_user_and_qos(sind):
     }
 
 
-def shares(sind):
-    columns = "Account,User,Partition,RawShares,NormShares,RawUsage,EffectvUsage,FairShare"
-    rows = table(sind, f"sshare --all --noheader --parsable2 --format={columns}")
+def shares(rows):
     return sorted([*row[:3], *(float(cell) if cell else None for cell in row[3:])] for row in rows)
 
 
-def test_the_panels_equal_slurms_commands(sind, jobs):
-    def check():
-        found = Figures(sind.json("report", "site", "--no-verdict"))
-        assert found.rows("Shares now") == shares(sind)
-        assert found.rows("GRES by node") == gres_by_node(sind)
-        assert (found.rows("GRES by user"), found.table("QOS now")) == by_user_and_qos(sind)
-        licence = {
-            key: int(count) for key, count in re.findall(r"(\w+)=(\d+)", ask(sind, "scontrol show lic"))
-        }
-        assert found.table("Licences now") == {"matlab": licence}
-        assert found.last("GPUs by user") == {"alice": 1, "bob": 1}
-        return found
+@pytest.fixture(scope="module")
+def end(sind, start):
+    """A report from after the last apply, and Slurm's listings with the same fair shares, which move."""
+    now = time.time()
+    scraped = f'timestamp(sind_slurm_qos_jobs_pending{{reason=~"QOS.+"}}) > {now}'
+    scraped += f" and on () timestamp(sind_cluster_scrape_interval_seconds) > {now}"
+    eventually(lambda: sind.series(scraped), every=4)
 
-    found = eventually(check)
+    def look():
+        slurm = ask(sind, **LISTINGS)
+        found = Figures(sind.json("report", "site"))
+        assert found.rows("Shares now") == shares(table(slurm["shares"]))
+        return found, slurm
+
+    return eventually(look, every=8)
+
+
+def test_the_panels_equal_slurms_commands(end):
+    found, slurm = end
+    assert found.rows("GRES by node") == gres_by_node(table(slurm["nodes"]))
+    assert (found.rows("GRES by user"), found.table("QOS now")) == by_user_and_qos(table(slurm["jobs"]))
+    licence = {key: int(count) for key, count in re.findall(r"(\w+)=(\d+)", slurm["licenses"])}
+    assert found.table("Licences now") == {"matlab": licence}
+    assert found.last("GPUs by user") == {"alice": 1, "bob": 1}
     assert found.stat("GPUs allocated") == {"allocated": 2, "total": 3}
     assert found.table("Licences now")["matlab"]["Used"] == 1
     assert found.last("Jobs held by a QOS limit") == {"short QOSMaxJobsPerUserLimit": 1}
@@ -210,15 +224,10 @@ def test_the_panels_equal_slurms_commands(sind, jobs):
     assert [panel["title"] for panel in board["panels"] if panel["data"] is None] == []
 
 
-def test_each_apply_is_an_event_and_the_verdict_passes(sind):
-    report = sind.json("report", "site")
-    outcomes = ["applied"] * 2 + ["rolled back"] * 3
-    told = [re.match("sind apply: (applied|rolled back) ", text) for text in Figures(report).events]
-    assert [found[1] for found in told if found] == outcomes
-    assert report["verdict"]["outcome"] == "pass", sind.run("verify", "site", code=None).stdout
-
-    def marked():
-        series = sorted(sind.series("sind_cluster_apply_timestamp_seconds"), key=lambda one: one[1])
-        return [labels["outcome"] for labels, _ in series] == outcomes
-
-    eventually(marked)
+def test_each_apply_is_an_event_and_the_verdict_passes(sind, end):
+    found, _ = end
+    told = [re.match("sind apply: (applied|rolled back) ", text) for text in found.events]
+    assert [one[1] for one in told if one] == OUTCOMES
+    assert found.report["verdict"]["outcome"] == "pass", sind.run("verify", "site", code=None).stdout
+    series = sorted(sind.series("sind_cluster_apply_timestamp_seconds"), key=lambda one: one[1])
+    assert [labels["outcome"] for labels, _ in series] == OUTCOMES

@@ -44,6 +44,8 @@ def run(docker, container, command, stdin):
         return 0, _lock_script(docker, container, command[2], command[4:], stdin) or b""
     if "scontrol" in command:
         return _scontrol(docker, container, command[command.index("scontrol") + 1 :])
+    if any("successor.sh" in word for word in command):
+        return 0, container.files.get(_PID_FILE, b"1")
     if any("--property=MainPID" in word for word in command):
         return 0, b"%d.0 %s" % (_STARTED, container.files.get(_PID_FILE, b"1"))
     if any(".sind-apply" in word for word in command):

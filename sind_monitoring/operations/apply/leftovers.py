@@ -37,8 +37,8 @@ class Leftovers(msgspec.Struct, frozen=True):
         note = files.text(live.pop(NOTE, None))
         return msgspec.json.decode(note, type=cls) if note else cls()
 
-    def note(self) -> dict[str, File | None]:
-        return {NOTE: File(msgspec.json.encode(self, order="sorted")) if self else None}
+    def note(self) -> File:
+        return File(msgspec.json.encode(self, order="sorted"))
 
     def with_files(self, made: files.Tree, live: files.Tree) -> files.Tree:
         return {path: live[path] for path in self.paths if path in live} | made

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
+from sind_monitoring import bundled
 from sind_monitoring.cluster import events, incident_hooks, startup
 from sind_monitoring.cluster.daemons import Daemons
 from sind_monitoring.config.model import NodeSpec
@@ -124,12 +125,13 @@ def _is_fresh(node: SlurmNode | None, since: float) -> bool:
 
 def _refusal(daemons: Daemons, before: Process) -> str:
     """Waits for a slurmd's successor. Returns the daemon's lines if there will be none."""
+    command = ["sh", "-c", bundled.text("apply/successor.sh"), "sh", str(before.pid), f"{before.time:.6f}"]
 
     def attempt() -> str:
-        pid = look(daemons, before.node).pid
-        if pid not in (0, before.pid):
+        pid, _, lines = daemons.must(before.node, "ask systemd", command).partition("\n")
+        if int(pid) not in (0, before.pid):
             return ""
-        if _FAILED.search(lines := _lines(daemons, before)) or not pid:
+        if _FAILED.search(lines) or not int(pid):
             return lines or "it has ended"
         raise NotReadyError("it has not read the new files")
 

@@ -18,9 +18,10 @@ from sind_monitoring.errors import SindError
 from sind_monitoring.operations.apply import database, files, nodes, reload, sacctmgr
 from sind_monitoring.operations.apply import plan as planning
 from sind_monitoring.operations.apply.effects import Config
-from sind_monitoring.operations.apply.leftovers import Leftovers
+from sind_monitoring.operations.apply.leftovers import NOTE
 from sind_monitoring.operations.apply.model import AccountingChange, Difference
 from sind_monitoring.operations.apply.plan import Plan, Side
+from sind_monitoring.realm.names import CONFIG_FOLDER
 from sind_monitoring.realm.realm import Realm
 from sind_monitoring.realm.state import Event
 
@@ -105,7 +106,7 @@ class _Application:
         events.note_apply(session, self.cluster, self.event)
         session.save()
         if self.noted:
-            files.install(session.engine, plan.controller, self.noted.note())
+            session.engine.put_files(plan.controller.container.id, {NOTE: self.noted.note()}, CONFIG_FOLDER)
         daemons = self._daemons(plan.after)
 
         if plan.strays:  # first, as a new user may have the same uid
@@ -205,7 +206,11 @@ class _Application:
         events.note_apply(session, self.cluster, replace(self.event, finished=time.time(), left=left))
         session.save()
         if self.noted and left != events.FAILED:
-            files.install(session.engine, plan.controller, (plan.leftovers if left else Leftovers()).note())
+            files.install(
+                session.engine,
+                plan.controller,
+                {NOTE: plan.leftovers.note() if left and plan.leftovers else None},
+            )
         events.mark_applies(session)
         words = f"sind apply: {left or 'applied'} {plan.difference.summary} (begun at {self.event.time:.3f})"
         announce = ["systemd-run", "--collect", f"--unit={APPLY_UNIT}", f"--description={words}", "true"]

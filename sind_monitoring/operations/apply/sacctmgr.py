@@ -1,5 +1,6 @@
 """The commands of sacctmgr that make a list of changes, in an order in which Slurm takes them."""
 
+import shlex
 from collections.abc import Iterable, Iterator, Sequence
 
 from sind_monitoring.cluster import accounting
@@ -15,6 +16,9 @@ Command = tuple[str, ...]
 
 # sacctmgr fails with these words when a command has nothing left to do.
 _DONE_ALREADY = ("Nothing modified", "Nothing deleted", "Data has not changed")
+# So many end well within the time that one of Slurm's commands may take.
+_AT_ONCE = 20
+_MARK, _PRINT_MARK = "\0", r"printf '\0'; printf '\0' >&2"
 
 
 def read(slurm: Slurm, spec: ClusterSpec) -> Database:
@@ -27,12 +31,19 @@ def read(slurm: Slurm, spec: ClusterSpec) -> Database:
 
 
 def run(slurm: Slurm, commands: Iterable[Command]) -> None:
-    for command in commands:
-        outcome = slurm.run("sacctmgr", "--immediate", *command, role="db")
-        said = outcome.stderr.decode(errors="replace").strip() or outcome.text.strip()
+    """Runs them in order, many in each call to Docker. A mark on both streams precedes each one's words."""
+    left = list(commands)
+    while left:
+        lines = (f"{_PRINT_MARK}; sacctmgr --immediate {shlex.join(one)}" for one in left[:_AT_ONCE])
+        outcome = slurm.run("sh", "-ec", "\n".join(lines), role="db")
+        begun = max(outcome.text.count(_MARK), 1) if outcome.code else _AT_ONCE
+        streams = (outcome.stderr.decode(errors="replace"), outcome.text)
+        complaint, output = (stream.rpartition(_MARK)[2].strip() for stream in streams)
+        said = complaint or output
         if outcome.code and not any(words in said for words in _DONE_ALREADY):
             words = one_line(" ".join(said.removeprefix("sacctmgr: ").split()))
-            raise SindError(f'sacctmgr refuses "{visible(" ".join(command))}": {visible(words)}')
+            raise SindError(f'sacctmgr refuses "{visible(" ".join(left[begun - 1]))}": {visible(words)}')
+        del left[:begun]
 
 
 def additions(changes: Sequence[AccountingChange]) -> Iterator[Command]:

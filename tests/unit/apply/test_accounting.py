@@ -1,8 +1,13 @@
 """From a dump of Slurm's database and two cluster files to sacctmgr's commands."""
 
+import os
+import subprocess
+from types import SimpleNamespace
+
 import pytest
 
 from sind_monitoring.api.arguments import cluster_spec
+from sind_monitoring.errors import SindError
 from sind_monitoring.operations.apply import database, limit_values, sacctmgr
 from sind_monitoring.operations.apply.database import Entry
 from sind_monitoring.operations.apply.leftovers import Leftovers
@@ -136,3 +141,21 @@ def test_what_a_killed_run_added_is_not_taken_for_made_by_hand():
         "modify account where name=physics set MaxJobs=-1",
         "delete qos where name=mine",
     ]
+
+
+def test_commands_run_once_each_up_to_the_one_that_is_refused(tmp_path):
+    (fake := tmp_path / "sacctmgr").write_text(
+        '#!/bin/sh\necho "$2" >> ran; echo noise\n'
+        'case $2 in same) echo "Nothing modified" >&2; exit 1 ;; bad) echo "a loop"; exit 1 ;; esac'
+    )
+    fake.chmod(0o755)
+
+    def run(*command, role):
+        environment = {"PATH": f"{tmp_path}:{os.defpath}"}
+        done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, check=False)
+        return SimpleNamespace(code=done.returncode, text=done.stdout.decode(), stderr=done.stderr)
+
+    words = [*map(str, range(25)), "same", "it's $HOME", "bad"]
+    with pytest.raises(SindError, match=r'^sacctmgr refuses "bad": noise a loop$'):
+        sacctmgr.run(SimpleNamespace(run=run), [(word,) for word in (*words, "never")])
+    assert (tmp_path / "ran").read_text().splitlines() == words
