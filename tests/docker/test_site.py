@@ -3,7 +3,6 @@
 import copy
 import json
 import re
-import shutil
 import time
 from collections import Counter
 from pathlib import Path
@@ -24,12 +23,13 @@ JOBS = (
     ("alice", "--partition=quick --cpus-per-task=2"),
     ("alice", "--partition=quick"),
 )
-# All that an apply may change, and the running jobs, which it may not.
+RUNNING = "squeue --noheader --states=RUNNING --sort=i --format='%i %S'"
+# All that an apply may change.
 EVERYTHING = """
+getent passwd
 cd /etc/slurm; find . -type f -exec stat -c '%n %a %U' {} + -exec md5sum {} + | sort
 scontrol show partitions; scontrol show licenses; sinfo --Node --format='%N %T %G'
 scontrol show config | grep -v 'BOOT_TIME\\|as of'; sacctmgr --quiet dump tiger file=/dev/stdout
-squeue --noheader --states=RUNNING --sort=i --format='%i %S'
 """
 LISTINGS = {
     "nodes": "sinfo --noheader --Node --partition=all --Format='NodeList:|,GresUsed:|,Gres:'",
@@ -37,7 +37,7 @@ LISTINGS = {
     "shares": "sshare -anP --format=Account,User,Partition,RawShares,NormShares,RawUsage,EffectvUsage,FairShare",
     "licenses": "scontrol show licenses",
 }
-OUTCOMES = ["applied"] * 2 + ["rolled back"] * 3
+OUTCOMES = ["applied"] + ["rolled back"] * 3
 # A value for each kind of limit, in another form than the one in which sacctmgr gives it back.
 VALUES = {
     "number": 7,
@@ -55,13 +55,34 @@ VALUES = {
 }
 
 
+def limits(owner):
+    return {key: VALUES[kind] for key, kind in KEYS[owner].values() if kind != "amount"}
+
+
+def example_with(qos, account, user, partition, *, limits=lambda owner: {}):
+    site = copy.deepcopy(SITE)
+    site["qos"].append({"name": qos, "limits": limits("qos")})
+    site["accounts"].append({"name": account, "parent": "physics", "limits": limits("account")})
+    site["users"].append({"name": user, "accounts": [account], "limits": limits("user")})
+    site["slurm"]["main"] += f"PartitionName={partition} Nodes=worker-0 QOS={qos}\n"
+    return site
+
+
+# One apply takes the cluster from the first to the second, and so adds and removes one of each kind.
+# The new user gets the uid of the former one.
+FIRST = example_with("former_qos", "former_account", "former_user", "former_partition")
+CHANGED = example_with("long", "optics", "carol", "slow", limits=limits)
+CHANGED["slurm"]["files"]["job_submit.lua"] = "new.lua"
+
+
 @pytest.fixture(scope="module")
 def sind(module_realm):
     sind = module_realm()
-    shutil.copytree(EXAMPLE, sind.folder, dirs_exist_ok=True, copy_function=shutil.copyfile)
-    sind.run(
-        "create", "cluster", "--config", "cluster.yaml", "--monitoring", "--stack", "lite", "--data", "volume"
-    )
+    script = (EXAMPLE / "job_submit.lua").read_text()
+    (sind.folder / "job_submit.lua").write_text(script)
+    (sind.folder / "new.lua").write_text(script.replace("needs --time", "needs a time limit"))
+    (sind.folder / "broken.lua").write_text("function slurm_job_submit(")
+    sind.create(FIRST, "--monitoring", "--stack", "lite", "--data", "volume")
     return sind
 
 
@@ -80,7 +101,7 @@ def refused(user, command):
 
 
 def apply(sind, change=lambda site: None, *, main="", code=0):
-    site = copy.deepcopy(SITE)
+    site = copy.deepcopy(CHANGED)
     change(site)
     site["slurm"]["main"] += main
     (sind.folder / "changed.yaml").write_text(json.dumps(site))
@@ -90,7 +111,7 @@ def apply(sind, change=lambda site: None, *, main="", code=0):
 
 @pytest.fixture(scope="module")
 def start(sind):
-    """What the first jobs were told, and `everything` once three jobs run and a QOS holds one back."""
+    """What the first jobs were told, and the cluster once three jobs run and a QOS holds one back."""
     run = "srun --immediate=60 --mem=10 --gpus=a100:2 {} printenv CUDA_VISIBLE_DEVICES"
     submit = "runuser -u {} -- sbatch --mem=10 --output=/dev/null {} --wrap='sleep 3000'"
     settled = "[ $(squeue -h -o '%T %r' | grep -c 'RUNNING\\|QOSMaxJobsPerUserLimit') = 4 ]"
@@ -103,6 +124,7 @@ def start(sind):
         settled=f"for _ in $(seq 90); do {settled} && break; sleep 1; done; {settled}",
         by_hand="sacctmgr --immediate modify qos short set Preempt=normal",
         everything=EVERYTHING,
+        running=RUNNING,
     )
 
 
@@ -112,33 +134,24 @@ def test_a_job_gets_its_gpus_and_the_sites_policy_holds(start):
     assert "QOSMaxWallDurationPerJobLimit" in start["too_long"]
 
 
-def test_a_change_reaches_slurm_while_jobs_go_on_and_a_second_run_finds_none(sind, start):
-    script = (EXAMPLE / "job_submit.lua").read_text()
-    (sind.folder / "new.lua").write_text(script.replace("needs --time", "needs a time limit"))
+@pytest.fixture(scope="module")
+def changed(sind, start):
+    """What the apply told, and the cluster after it."""
+    done = apply(sind)
+    job = refused("carol", "sbatch --gpus=1 --wrap=true")
+    return done, ask(sind, job=job, everything=EVERYTHING, running=RUNNING)
 
-    def limits(owner):
-        return {key: VALUES[kind] for key, kind in KEYS[owner].values() if kind != "amount"}
 
-    def change(site):
-        site["slurm"]["files"]["job_submit.lua"] = "new.lua"
-        site["qos"].append({"name": "long", "limits": limits("qos")})
-        site["accounts"].append({"name": "optics", "parent": "physics", "limits": limits("account")})
-        site["users"].append({"name": "carol", "accounts": ["optics"], "limits": limits("user")})
-
-    partition = "PartitionName=slow Nodes=worker-0 QOS=long\n"
-    done = apply(sind, change, main=partition)
+def test_a_change_reaches_slurm_while_jobs_go_on_and_a_second_run_finds_none(sind, start, changed):
+    done, now = changed
     assert [file["path"] for file in done["files"]] == ["job_submit.lua", "slurm.conf"]
-    assert done["steps"] == ["add the Linux user carol", "reconfigure"]
-    now = ask(
-        sind, partition="scontrol show partition slow", job=refused("carol", "sbatch --gpus=1 --wrap=true")
-    )
-    assert "QoS=long" in now["partition"]
+    assert done["steps"] == ["remove the Linux user former_user", "add the Linux user carol", "reconfigure"]
+    assert "QoS=long" in now["everything"]
     assert "needs a time limit" in now["job"]
-    again = apply(sind, change, main=partition)
+    assert [len(set(re.findall(r"former_\w+", one["everything"]))) for one in (start, now)] == [4, 0]
+    assert now["running"] == start["running"]
+    again = apply(sind)
     assert (again["applied"], again["files"], again["accounting"]) == (False, [], [])
-
-    apply(sind)
-    assert sind.sh(EVERYTHING, cluster="site") == start["everything"]
 
 
 def bad_lua(site):
@@ -148,7 +161,7 @@ def bad_lua(site):
 
 def bad_qos(site):
     """Only the database knows that this closes a circle."""
-    site["qos"].append("long")
+    site["qos"].append("longer")
     site["qos"][0]["limits"]["Preempt"] = "short"
 
 
@@ -163,10 +176,9 @@ def bad_qos(site):
     ],
     ids=["slurm.conf", "Lua", "slurmd", "sacctmgr", "SelectType"],
 )
-def test_what_is_refused_leaves_all_as_it_was(sind, start, how, words):
-    (sind.folder / "broken.lua").write_text("function slurm_job_submit(")
+def test_what_is_refused_leaves_all_as_it_was(sind, changed, how, words):
     assert re.search(f"^Error: {words}", apply(sind, **how, code=1), re.MULTILINE)
-    assert sind.sh(EVERYTHING, cluster="site") == start["everything"]
+    assert ask(sind, everything=EVERYTHING, running=RUNNING).items() <= changed[1].items()
 
 
 def gres_by_node(rows):
@@ -194,12 +206,12 @@ def shares(rows):
 
 
 @pytest.fixture(scope="module")
-def end(sind, start):
+def end(sind, changed):
     """A report from after the last apply, and Slurm's listings with the same fair shares, which move."""
     now = time.time()
     scraped = f'timestamp(sind_slurm_qos_jobs_pending{{reason=~"QOS.+"}}) > {now}'
     scraped += f" and on () timestamp(sind_cluster_scrape_interval_seconds) > {now}"
-    eventually(lambda: sind.series(scraped), every=4)
+    eventually(lambda: sind.series(scraped), every=5)
 
     def look():
         slurm = ask(sind, **LISTINGS)

@@ -22,9 +22,16 @@ class People:
     groups: tuple[str, ...]
 
     @classmethod
+    def of(cls, spec: ClusterSpec) -> "People":
+        return cls(tuple(one.name for one in spec.users), tuple(one.name for one in spec.groups))
+
+    @classmethod
     def only_in(cls, spec: ClusterSpec, other: ClusterSpec) -> "People":
-        return cls(tuple(one.name for one in spec.users), tuple(one.name for one in spec.groups)).without(
-            other
+        return cls.of(spec).without(other)
+
+    def __or__(self, other: "People") -> "People":
+        return People(
+            tuple(sorted({*self.users, *other.users})), tuple(sorted({*self.groups, *other.groups}))
         )
 
     def without(self, spec: ClusterSpec) -> "People":

@@ -45,7 +45,7 @@ class Side:
 class Plan:
     """`members` and `workers` are Docker's and Slurm's view of the nodes before the change.
 
-    `leftovers` are those of an apply that did not finish, and `strays` its people whom the file lacks.
+    `leftovers` are those of an apply that did not finish, and `leaving` has its people too.
     """
 
     difference: Difference
@@ -57,7 +57,7 @@ class Plan:
     workers: dict[str, SlurmNode]
     redactor: Redactor
     leftovers: Leftovers
-    strays: nodes.People
+    leaving: nodes.People
 
     @property
     def controller(self) -> Node:
@@ -66,14 +66,14 @@ class Plan:
     def additions(self) -> Leftovers:
         """What this plan would leave behind if it were cut short."""
         old, new = self.before.context.spec, self.after.context.spec
-        added, removed = nodes.People.only_in(new, old), nodes.People.only_in(old, new)
+        people = nodes.People.only_in(new, old) | self.leaving
         changes = [(Entry(one.kind, one.name, one.account), one) for one in self.difference.accounting]
         return Leftovers(
             frozenset(self.after.tree.keys() - self.before.tree.keys()),
             frozenset((entry, one.key) for entry, own in changes for one in own.settings if one.new),
             frozenset(entry for entry, own in changes if own.change == "added"),
-            frozenset(added.users + removed.users),
-            frozenset(added.groups + removed.groups),
+            frozenset(people.users),
+            frozenset(people.groups),
             frozenset(self.after.node_files),
         )
 
@@ -101,7 +101,7 @@ def make(realm: Realm, record: ClusterRecord, file: ClusterSpec, images: NodeIma
     live, made = files.read(realm.engine, _controller(members), owner), files.made(old, images)
     left = Leftovers.take(live)
     unfinished = left or events.unfinished_apply(record.events)  # nobody knows how far that one got
-    strays = left.people().without(old.spec).without(new.spec)
+    leaving = (nodes.People.of(old.spec) | left.people()).without(new.spec)
     tree = files.wanted(live, left.with_files(made, live), files.made(new, images), keep_edits=not unfinished)
     if slurm_settings.uses_jwt(merged.spec):
         tree = files.with_token_key(tree, owner)
@@ -114,14 +114,17 @@ def make(realm: Realm, record: ClusterRecord, file: ClusterSpec, images: NodeIma
     accounting = tuple(database.changes(stored, wanted))
     before = Side(old, live, stored, nodes.changed_files(new, old, images))
     after = Side(new, tree, wanted, nodes.changed_files(old, new, images, left.nodes))
-    steps = (*strays.steps("remove"), *_steps(before, after, reconfigure, restarts, len(slurm.running()) > 1))
+    steps = (
+        *leaving.steps("remove"),
+        *_steps(before, after, reconfigure, restarts, len(slurm.running()) > 1),
+    )
     jobs, workers = _slurms_view(slurm) if steps or accounting else ([], {})
     obstacles = [
         *merged.obstacles,
         *spec.containers(old, new, images),
         *_ports(old.ports, new.ports),
         *effects.obstacles(Config.of(live), Config.of(tree), jobs, workers),
-        *_in_use(accounting, wanted, jobs, {*strays.users, *nodes.People.only_in(old.spec, new.spec).users}),
+        *_in_use(accounting, wanted, jobs, leaving),
         *_absent(members, before, after, reconfigure, restarts, left.people()),
     ]
     off = [node.name for node in members if node.managed and node.container.state == "exited"]
@@ -135,7 +138,7 @@ def make(realm: Realm, record: ClusterRecord, file: ClusterSpec, images: NodeIma
         SCHEMA_VERSION, realm.name, name, False, shown, accounting, steps, tuple(notes), tuple(obstacles)
     )
     return Plan(
-        difference, before, after, reconfigure, frozenset(restarts), members, workers, redactor, left, strays
+        difference, before, after, reconfigure, frozenset(restarts), members, workers, redactor, left, leaving
     )
 
 
@@ -212,7 +215,6 @@ def _steps(before: Side, after: Side, reconfigure: bool, restarts: set[str], sta
     yield from (f"restart {daemon}" for daemon in sorted(restarts - {"slurmdbd"}))
     if reconfigure and "slurmctld" not in restarts and standby:
         yield "restart the slurmctld that stands by"
-    yield from nodes.People.only_in(old, new).steps("remove")
 
 
 def _ports(old: SlurmPorts, new: SlurmPorts) -> Iterator[Obstacle]:
@@ -222,13 +224,13 @@ def _ports(old: SlurmPorts, new: SlurmPorts) -> Iterator[Obstacle]:
 
 
 def _in_use(
-    changes: Sequence[AccountingChange], wanted: Database, jobs: Sequence[Job], gone: set[str]
+    changes: Sequence[AccountingChange], wanted: Database, jobs: Sequence[Job], gone: nodes.People
 ) -> Iterator[Obstacle]:
-    for name in sorted(gone):
+    for name in gone.users:
         yield from effects.endangered(f"removing user {name}", [job for job in jobs if job.user == name])
     for change in changes:
         entry = Entry(change.kind, change.name, change.account)
-        if change.change != "removed" or (change.name in gone and change.kind == "association"):
+        if change.change != "removed" or (change.name in gone.users and change.kind == "association"):
             continue
         users = [
             job for job in jobs if entry in (("qos", job.qos, ""), ("association", job.user, job.account))

@@ -109,8 +109,9 @@ class _Application:
             session.engine.put_files(plan.controller.container.id, {NOTE: self.noted.note()}, CONFIG_FOLDER)
         daemons = self._daemons(plan.after)
 
-        if plan.strays:  # first, as a new user may have the same uid
-            nodes.remove_people(daemons, plan.strays)
+        if plan.leaving:  # first, as a new user may have the same uid
+            self.begun.add("people")
+            nodes.remove_people(daemons, plan.leaving)
         if (added := nodes.People.only_in(new, old)) or plan.leftovers.people():
             self.homes = nodes.homeless(daemons, added)
             self.begun.add("people")
@@ -128,9 +129,6 @@ class _Application:
             self.begun.add("reconfigure")
             self._reload(daemons)
         sacctmgr.run(daemons.slurm, (*sacctmgr.settings(late), *sacctmgr.removals(changes)))
-        if removed := nodes.People.only_in(old, new):
-            self.begun.add("people")
-            nodes.remove_people(daemons, removed)
         session.amend(self.cluster, spec=new)
         self._finish("")
 

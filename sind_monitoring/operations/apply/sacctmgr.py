@@ -48,6 +48,7 @@ def run(slurm: Slurm, commands: Iterable[Command]) -> None:
 
 def additions(changes: Sequence[AccountingChange]) -> Iterator[Command]:
     """These come first, as partitions and limits may name what is new."""
+    yield from (("delete", *_where(change)) for change in _replaced(changes))
     added = [change for change in changes if change.change == "added"]
     defaults = {one.name: _new(one, "DefaultAccount") for one in added if one.kind == "user"}
     for change in added:
@@ -92,12 +93,20 @@ def settings(changes: Sequence[AccountingChange]) -> Iterator[Command]:
 
 def removals(changes: Sequence[AccountingChange]) -> Iterator[Command]:
     """These come last, when nothing names what goes. An account goes before its parent."""
-    removed = [change for change in reversed(changes) if change.change == "removed"]
-    users = {change.name for change in removed if change.kind == "user"}
+    users = {change.name for change in changes if (change.kind, change.change) == ("user", "removed")}
+    early = _replaced(changes)
+    removed = [change for change in reversed(changes) if change.change == "removed" and change not in early]
     for kind in ("association", "user", "account", "qos"):
         for change in removed:
             if change.kind == kind and not (kind == "association" and change.name in users):
                 yield "delete", *_where(change)
+
+
+def _replaced(changes: Sequence[AccountingChange]) -> list[AccountingChange]:
+    """The users who must go before others come. slurmdbd would take a new one with the same uid for them."""
+    users = [change for change in changes if change.kind == "user"]
+    any_new = any(change.change == "added" for change in users)
+    return [change for change in users if change.change == "removed" and any_new]
 
 
 def _new(change: AccountingChange, key: str) -> str:

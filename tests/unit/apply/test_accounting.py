@@ -159,3 +159,10 @@ def test_commands_run_once_each_up_to_the_one_that_is_refused(tmp_path):
     with pytest.raises(SindError, match=r'^sacctmgr refuses "bad": noise a loop$'):
         sacctmgr.run(SimpleNamespace(run=run), [(word,) for word in (*words, "never")])
     assert (tmp_path / "ran").read_text().splitlines() == words
+
+
+def test_a_user_is_deleted_before_another_who_may_have_the_uid_is_added():
+    assert commands(*databases(users=[{"name": "carol", "accounts": ["physics"]}])) == [
+        "delete user where name=alice",
+        "add user name=carol account=physics",
+    ]

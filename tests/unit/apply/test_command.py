@@ -134,3 +134,14 @@ def test_the_old_file_takes_back_what_a_killed_run_added(docker, apply, tmp_path
     (path := tmp_path / "old.yaml").write_text("{kind: Cluster, name: dev}")
     assert "make folders and devices on worker-0" in sind(moments[0], f"apply --config {path}").stdout
     assert config(moments[0]) == before
+
+
+def test_a_user_goes_before_another_gets_the_uid(docker, tmp_path):
+    file, calls = tmp_path / "cluster.yaml", []
+    file.write_text("{kind: Cluster, name: club, users: [bob]}")
+    sind(docker, f"create cluster --config {file}")
+    docker.intercept = lambda method, arguments, perform: (calls.append(str(arguments)), perform())[1]
+    file.write_text("{kind: Cluster, name: club, users: [carol]}")
+    sind(docker, f"apply --config {file}")
+    steps = [word for call in calls for word in ("userdel", "useradd") if word in call]
+    assert steps == ["userdel"] * 2 + ["useradd"] * 2
