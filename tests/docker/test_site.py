@@ -34,7 +34,7 @@ scontrol show config | grep -v 'BOOT_TIME\\|as of'; sacctmgr --quiet dump tiger 
 LISTINGS = {
     "nodes": "sinfo --noheader --Node --partition=all --Format='NodeList:|,GresUsed:|,Gres:'",
     "jobs": "squeue -hr --Format='State:|,UserName:|,Account:|,QOS:|,NumCPUs:|,Reason:|,tres-alloc:'",
-    "shares": "sshare -anP --format=Account,User,Partition,RawShares,NormShares,RawUsage,EffectvUsage,FairShare",
+    "shares": "sshare -anP -o Account,User,Partition,RawShares,NormShares,RawUsage,EffectvUsage,FairShare",
     "licenses": "scontrol show licenses",
 }
 OUTCOMES = ["applied"] + ["rolled back"] * 3
@@ -202,7 +202,9 @@ def by_user_and_qos(rows):
 
 
 def shares(rows):
-    return sorted([*row[:3], *(float(cell) if cell else None for cell in row[3:])] for row in rows)
+    return sorted(
+        [*row[:3], *(None if cell in ("", "parent") else float(cell) for cell in row[3:])] for row in rows
+    )
 
 
 @pytest.fixture(scope="module")
