@@ -21,7 +21,7 @@ from sind_monitoring.realm.service_client import REPAIR
 from sind_monitoring.realm.session import Session
 from sind_monitoring.realm.state import ClusterRecord
 from sind_monitoring.saving import write_files
-from sind_monitoring.services import STACKS, StackKind
+from sind_monitoring.services import StackKind
 from sind_monitoring.stack import discovery, readiness, reconcile
 from sind_monitoring.stack.checks import ServiceError
 from sind_monitoring.stack.containers import stack_files
@@ -109,8 +109,7 @@ class Change:
         if plan and reconcile.publish(self.session, plan):
             try:
                 reroute(self.realm, plan, Deadline(10))
-                if _all_running(plan.kind, inventory):
-                    reload(self.realm, plan, Deadline(10))
+                reload(self.realm, plan, Deadline(10))
             except SindError as error:
                 log.warning("the stack still has its old list of nodes: %s; %s", error.cause, REPAIR)
         dropped, self._dropped = self._dropped, {}
@@ -151,10 +150,6 @@ class Change:
         clusters = [cluster.name for cluster in plan.clusters]
         joined = {name: service.addresses for name, service in inventory.services.items() if name != mesh.DNS}
         each(lambda name: mesh.join_clusters(self.session, name, joined[name], clusters), joined)
-
-
-def _all_running(kind: StackKind, inventory: Inventory) -> bool:
-    return all(name in inventory.services and inventory.services[name].running for name in STACKS[kind])
 
 
 @contextmanager

@@ -63,7 +63,11 @@ def rotate_away(sind, node):
 
 
 def entries_ever(sind, node):
-    return int(sind.sh("journalctl --sync; journalctl -n1 -o export | sed -n 's/^__SEQNUM=//p'", node=node))
+    """journald writes the entry at which a file overflows into both files, under two numbers."""
+    last = "journalctl --sync; journalctl -n1 -o export | sed -n 's/^__SEQNUM=//p'"
+    cursors = "journalctl -o export --output-fields=_BOOT_ID | sed -n 's/^__CURSOR=.*;b=//p'"
+    numbered, doubled = map(int, sind.sh(f"{last}; {cursors} | uniq -d | wc -l", node=node).split())
+    return numbered - doubled
 
 
 def shown_and_lost(sind, node):

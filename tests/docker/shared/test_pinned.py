@@ -130,5 +130,5 @@ def test_no_command_with_json_is_left_out():
         for command, ctx in commands
         if any(option.name == "output" for option in command.params)
     }
-    # These need a workload. test_workloads.py and test_compare.py hold them to their schemas.
-    assert with_json - COMMANDS.keys() - {"compare", "workload run"} == set()
+    # These need a file. Their own tests hold them to their schemas.
+    assert with_json - COMMANDS.keys() - {"apply", "compare", "workload run"} == set()

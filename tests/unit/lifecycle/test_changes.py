@@ -329,3 +329,13 @@ def test_alloy_stops_while_its_stores_still_run(upgrade):
     sind(docker, upgrade)
     assert stops[0] == "lab-alloy"
     assert {"lab-loki", "lab-prometheus"} <= set(stops[1:])
+
+
+def test_alloy_hears_of_a_deleted_cluster_while_grafana_is_down(monkeypatch):
+    docker, reloads = realm_after(MONITORED, OTHER, "upgrade monitoring --stack full").copy(), []
+    docker.kill("lab-grafana")
+    monkeypatch.setattr(
+        change, "reload", lambda _, plan, __: reloads.append([one.name for one in plan.clusters])
+    )
+    sind(docker, "delete cluster other")
+    assert reloads == [["dev"]]
