@@ -17,8 +17,10 @@ from sind_monitoring.records.nodes import REGISTRATION_FAULT, SlurmNode
 from sind_monitoring.slurm.client import SlurmSilentError
 from sind_monitoring.slurm.daemon_log import last_words
 from sind_monitoring.text import some, visible
+from sind_monitoring.waiting import Deadline
 
 _EVIDENCE_LINES = 12
+_GRACE_SECONDS = 5
 _RESUMED = "Resuming operation, reconfigure failed"
 _FAILED = re.compile(rf"{_RESUMED}|\bfatal: |slurmd initialization failed")
 _COMPLAINT = re.compile(r"\b(error|fatal): ")
@@ -51,7 +53,8 @@ def look(daemons: Daemons, node: NodeSpec) -> Process:
 def reconfigure(daemons: Daemons) -> list[Process]:
     """Returns the workers' daemons as they were before, once each has been replaced.
 
-    A daemon whose successor fails goes on with its old settings. slurmctld then still has every slurmd try.
+    A daemon whose successor fails goes on with its old settings. slurmctld then still has every slurmd try,
+    unless it has never been reconfigured.
     """
     controllers, workers = running(daemons, "slurmctld"), running(daemons, "slurmd")
     outcome = daemons.slurm.run("scontrol", "reconfigure")
@@ -59,9 +62,12 @@ def reconfigure(daemons: Daemons) -> list[Process]:
     passed_on = not outcome.code or _RESUMED in lines
     nodes = daemons.deadline.poll("slurmctld", daemons.slurm.nodes) if passed_on else {}
     workers = [one for one in workers if one.node.name in nodes and _is_told(nodes[one.node.name])]
-    refusals = each(lambda worker: _refusal(daemons, worker), workers, deadline=daemons.deadline)
     if outcome.code:
+        grace = Deadline(_GRACE_SECONDS)
+        with suppress(SindError):  # so that the rollback does not meet a slurmd halfway
+            each(lambda worker: _refusal(daemons, worker, grace), workers)
         raise _refused(controllers[:1], lines if _COMPLAINT.search(lines) else outcome.complaint)
+    refusals = each(lambda one: _refusal(daemons, one, daemons.deadline), workers, deadline=daemons.deadline)
     if refused := [(worker, said) for worker, said in zip(workers, refusals, strict=True) if said]:
         raise _refused([worker for worker, _ in refused], refused[0][1])
     return workers
@@ -123,7 +129,7 @@ def _is_fresh(node: SlurmNode | None, since: float) -> bool:
     return started.isdecimal() and int(started) >= int(since)
 
 
-def _refusal(daemons: Daemons, before: Process) -> str:
+def _refusal(daemons: Daemons, before: Process, deadline: Deadline) -> str:
     """Waits for a slurmd's successor. Returns the daemon's lines if there will be none."""
     command = ["sh", "-c", bundled.text("apply/successor.sh"), "sh", str(before.pid), f"{before.time:.6f}"]
 
@@ -135,7 +141,7 @@ def _refusal(daemons: Daemons, before: Process) -> str:
             return lines or "it has ended"
         raise NotReadyError("it has not read the new files")
 
-    return daemons.deadline.poll(f"slurmd on {before.node.name}", attempt)
+    return deadline.poll(f"slurmd on {before.node.name}", attempt)
 
 
 def _lines(daemons: Daemons, since: Process) -> str:

@@ -5,6 +5,8 @@ import json
 import pytest
 
 from sind_monitoring.agent import weights
+from sind_monitoring.operations.apply import reload
+from tests.doubles import fake_programs
 from tests.support.fake_realm import MONITORED, contents, realm_after, sind
 from tests.support.schemas import conforming
 
@@ -145,3 +147,21 @@ def test_a_user_goes_before_another_gets_the_uid(docker, tmp_path):
     sind(docker, f"apply --config {file}")
     steps = [word for call in calls for word in ("userdel", "useradd") if word in call]
     assert steps == ["userdel"] * 2 + ["useradd"] * 2
+
+
+def test_a_refusal_of_slurmctld_is_told_though_no_slurmd_hears_of_the_files(docker, apply, monkeypatch):
+    """A slurmctld that has never been reconfigured keeps a failed reconfigure to itself."""
+    run, answers = fake_programs.run, [(1, b"")]
+
+    def refusing(docker, container, command, stdin):
+        if "reconfigure" in command and answers:
+            return answers.pop()
+        if command[-2:-1] == ["slurmctld"] and "journalctl" in command[2]:
+            return 0, b"fatal: failed to initialize auth plugin\nResuming operation, reconfigure failed."
+        return run(docker, container, command, stdin)
+
+    monkeypatch.setattr(fake_programs, "run", refusing)
+    monkeypatch.setattr(reload, "_GRACE_SECONDS", 0)
+    said = apply("--wait 5s", code=1, slurm=LIMIT).stderr
+    assert "slurmctld on controller refuses the new files: fatal: failed to initialize auth plugin" in said
+    assert "The change was rolled back." in said
