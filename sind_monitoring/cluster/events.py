@@ -90,8 +90,8 @@ def note_apply(session: Session, cluster: str, event: Event) -> None:
 
 
 def unfinished_apply(events: Sequence[Event]) -> Event | None:
-    """The latest apply, if it still runs, its command was killed or its rollback failed."""
-    last = next((event for event in reversed(events) if event.action == APPLY), None)
+    """The latest apply that was not rolled back, if it still runs, was killed or failed to roll back."""
+    last = next((one for one in reversed(events) if one.action == APPLY and one.left != ROLLED_BACK), None)
     return last if last and (last.finished is None or last.left == FAILED) else None
 
 

@@ -1,5 +1,6 @@
 """Finds what differs between a running cluster and its file, and what stands in the way."""
 
+import fnmatch
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -7,7 +8,7 @@ from sind_monitoring.cluster import access, events, preflight, site_checks, slur
 from sind_monitoring.cluster.context import ClusterContext
 from sind_monitoring.cluster.node_files import NodeFiles
 from sind_monitoring.cluster.provision import NodeImages
-from sind_monitoring.config import needs, prerequisites, references
+from sind_monitoring.config import needs, prerequisites, references, slurmconf
 from sind_monitoring.config.model import ClusterSpec, SlurmPorts
 from sind_monitoring.config.roles import ROLES
 from sind_monitoring.engine.images.store import Images
@@ -155,13 +156,23 @@ def _check_paths(realm: Realm, plan: Plan) -> None:
     old, new = (
         list(needs.left_to_images(side.context.spec, remote=True)) for side in (plan.before, plan.after)
     )
+    remedy = 'put it there, or bring it along with "slurm.files"'
+    lacking_before = {need.name for need in _lacking(plan.before)}
+    for need in (need for need in _lacking(plan.after) if need.name not in lacking_before):
+        raise need.refusal(f"needs {visible(need.name)}, which the cluster would lack", remedy)
     for need in (need for need in new if need.name not in {one.name for one in old}):
         test = ["test", "-x" if need.is_program else "-e", need.name]
         for node in plan.members:
             asked = node.role == need.role and node.managed and node.container.running
             if asked and realm.engine.run(node.container.id, test).code:
-                remedy = 'put it there, or bring it along with "slurm.files"'
                 raise need.refusal(f"needs {visible(need.name)}, which {node.title} lacks", remedy)
+
+
+def _lacking(side: Side) -> list[needs.Need]:
+    """The programs that a side's settings name in /etc/slurm, and that are not there."""
+    programs = (need for need in needs.paths(side.context.spec) if need.is_program)
+    names = ((need, slurmconf.within_folder(need.name)) for need in programs)
+    return [need for need, name in names if name and not fnmatch.filter(side.tree, name)]
 
 
 def _controller(members: Sequence[Node]) -> Node:

@@ -165,3 +165,10 @@ def test_a_refusal_of_slurmctld_is_told_though_no_slurmd_hears_of_the_files(dock
     said = apply("--wait 5s", code=1, slurm=LIMIT).stderr
     assert "slurmctld on controller refuses the new files: fatal: failed to initialize auth plugin" in said
     assert "The change was rolled back." in said
+
+
+def test_a_prolog_that_would_be_missing_is_refused_before_a_job_drains_a_worker(apply):
+    line, lacking = "Prolog=/etc/slurm/prolog.sh", "needs /etc/slurm/prolog.sh, which the cluster would lack"
+    assert lacking in apply(slurm={"main": line}, code=1).stderr
+    apply(slurm={"main": line, "files": {"prolog.sh": {"text": "#!/bin/sh\n"}}})
+    assert lacking in apply(slurm={"main": line}, code=1).stderr

@@ -75,7 +75,7 @@ def verify(state, in_maintenance=False):
 
 def series(state):
     """The label `state`, and whether the node responds."""
-    _, word, responding, _ = States(listing(state).encode() + b"\0\0").collect()
+    _, word, responding, *_ = States(listing(state).encode() + b"\0" * 6).collect()
     return word.samples[0].labels["state"], bool(responding.samples[0].value)
 
 

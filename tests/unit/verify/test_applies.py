@@ -72,6 +72,8 @@ def test_a_change_of_accounts_excuses_no_probe_of_a_worker():
 def test_one_that_did_not_finish_leaves_the_verdict_open_until_the_next(unfinished):
     run = applied(**unfinished)
     assert run.verdict().outcome == "unknown"
+    run.did("apply", "", 350, 360, left="rolled back", unit=CTLD)
+    assert run.verdict().outcome == "unknown"
     run.did("apply", "", 400, 410, unit=CTLD)
     assert run.verdict().passed
 
