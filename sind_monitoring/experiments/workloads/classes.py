@@ -10,7 +10,6 @@ from sind_monitoring.config.values import parse_size
 from sind_monitoring.experiments.workloads import distributions
 from sind_monitoring.experiments.workloads.distributions import Draw
 from sind_monitoring.experiments.workloads.model import LONGEST_SECONDS, MOST_JOBS, Request, Workload
-from sind_monitoring.exporter.history_rows import seconds as slurm_seconds
 
 DEFAULT_SEED = 1
 _MOST_CPUS = 1_000_000
@@ -19,6 +18,14 @@ _KEYS = (
     *("name", "count", "start", "arrivals", "runtime", "timeLimit", "cpus", "nodes", "memory"),
     *(*_NAMES, "command", "options"),
 )
+# For sbatch's words, the key that is spelled most alike is the wrong one.
+_ELSEWHERE = {
+    "seed": "at the top of the file",
+    "gpus": "in gres, as in gres: gpu:1",
+    "ntasks": "in cpus",
+    "array": "in options, as in options: [--array=1-9]",
+    **dict.fromkeys(("time", "walltime"), "in timeLimit, or in runtime if it is how long the job runs"),
+}
 
 
 def read(document: Field, workload: Workload) -> Iterator[Request]:
@@ -42,7 +49,7 @@ def read(document: Field, workload: Workload) -> Iterator[Request]:
 
 class _JobClass:
     def __init__(self, entry: Field, number: int, workload: Workload) -> None:
-        keys = entry.fields(*_KEYS, elsewhere={"seed": "at the top of the file"})
+        keys = entry.fields(*_KEYS, elsewhere=_ELSEWHERE)
 
         def drawn(key: str, read: Callable[[Field], float], *, whole: bool = False) -> Draw[float] | None:
             return distributions.number(keys[key], read, whole=whole) if keys[key].given else None
@@ -102,10 +109,7 @@ class _JobClass:
 
 
 def _duration(field: Field) -> float:
-    wanted = "a duration such as 30s, 5m or 01:30:00"
-    if (seconds := slurm_seconds(field.word(wanted))) is not None:
-        return seconds
-    return field.seconds(0, LONGEST_SECONDS, wanted)
+    return field.seconds(0, LONGEST_SECONDS, "a duration such as 30s, 5m or 01:30:00")
 
 
 def _time_limit(field: Field) -> float:

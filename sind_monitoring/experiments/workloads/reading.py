@@ -88,6 +88,8 @@ def _parse(lines: Iterator[tuple[int, str]], origin: str, limit: int | None, see
         if text.write(f"{line}\n") and text.tell() > MAX_FILE_SIZE:
             break
     document = from_yaml(text.getvalue(), origin)
+    if isinstance(document.item.data, list):
+        document.fail("the job classes have no key above them", 'put a line "jobs:" before the list')
     if not document.is_map:
         raise InputError(
             f"{place(origin, document.item.line or 1)}: this is not a workload",

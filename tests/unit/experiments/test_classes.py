@@ -91,6 +91,13 @@ def test_a_distribution_has_its_mean_and_deviation(value, mean, deviation):
     assert statistics.stdev(values) == pytest.approx(deviation, rel=0.1)
 
 
+@pytest.mark.parametrize(
+    ("text", "minutes"), [("00:10:00", 10), ("10:00", 10), ("1-12", 2160), ("1-12:30", 2190), ("1h30m", 90)]
+)
+def test_a_time_limit_means_what_it_does_to_sbatch(text, minutes):
+    assert drawn("timeLimit", text, "time_limit", count=1) == [minutes * 60]
+
+
 def test_whole_numbers_include_both_ends_equally():
     counts = Counter(drawn("cpus", {"uniform": [1, 4]}, "cpus"))
     assert [counts[cpus] for cpus in (1, 2, 3, 4)] == pytest.approx([1000] * 4, rel=0.12)
@@ -122,6 +129,9 @@ def test_a_limit_takes_the_first_jobs_and_counts_the_rest():
         ("", "load:1: this is not a workload"),
         ("hello world", "load:1: this is not a workload"),
         ("kind: Cluster\nnodes: []", "load:1: kind: this is not a workload"),
+        ("- runtime: 1", 'load:1: the job classes have no key above them; put a line "jobs:"'),
+        ("jobs: [{runtime: 1, gpus: 1}]", 'unknown key "gpus"; it belongs in gres'),
+        ("jobs: [{runtime: 1, time: 1m}]", 'unknown key "time"; it belongs in timeLimit'),
         ("jobs: []", "load:1: jobs: there is no job class"),
         ("count: 3", 'load:1: unknown key "count"; it belongs in an entry of jobs'),
         ("jobs:\n- count: 2", "load:2: jobs[0]: the class has no runtime and no command"),
