@@ -12,7 +12,7 @@ from tests.support.sind import eventually
 
 CLASSES = """
 jobs:
-  - {name: w-wide, user: alice, runtime: 2s, cpus: 4, timeLimit: 1m}
+  - {name: w-wide, user: alice, runtime: 1s, cpus: 4, timeLimit: 1m}
   - {name: w-narrow, user: bob, count: 2, runtime: 1s, start: 500ms}
   - {name: w-fails, user: bob, command: 'test "$(id -un)" != bob', start: 500ms}
   - {name: w-refused, runtime: 1s, memory: 100g}
@@ -26,6 +26,7 @@ def result(shared):
     return conforming("workload", shared.json("workload", "run", "password=hunter22.yaml"))
 
 
+@pytest.fixture(scope="module")
 def accounted(shared, result):
     """sacct's rows of the run's jobs that started: user, CPUs, and the submit, start and end times."""
 
@@ -40,8 +41,8 @@ def accounted(shared, result):
     return eventually(rows)
 
 
-def test_the_figures_are_saccts_and_each_job_is_accounted_for(shared, result):
-    rows = accounted(shared, result)
+def test_the_figures_are_saccts_and_each_job_is_accounted_for(result, accounted):
+    rows = accounted
     waits = [start - submit for _, _, submit, start, _ in rows]
     makespan = max(row[4] for row in rows) - min(row[2] for row in rows)
     assert result["makespan_seconds"] == pytest.approx(makespan, abs=1)
@@ -66,8 +67,7 @@ def test_a_cluster_and_its_export_answer_alike(shared, result):
     assert (found.config, found.winner) == ((), None)
 
 
-def test_the_clusters_own_sacct_can_be_replayed(shared, result):
-    accounted(shared, result)
+def test_the_clusters_own_sacct_can_be_replayed(shared, accounted):
     columns = "JobID,JobName,User,Account,Partition,Submit,Start,Elapsed,Timelimit,AllocTRES"
     trace = shared.sh(f"sacct -a --parsable --starttime=now-1hour --name=w-wide,w-narrow,w-held -o {columns}")
     again = shared.json("workload", "run", "-", "--speed", "20", input=trace)
@@ -78,7 +78,7 @@ def test_the_clusters_own_sacct_can_be_replayed(shared, result):
 
 def test_a_timeout_cancels_the_rest_and_gives_the_figures_so_far(shared):
     cluster = api.Cluster.attach(realm=shared.realm)
-    run = cluster.run_workload({"jobs": [{"count": 2, "runtime": "1h", "arrivals": "1h"}]}, timeout="10s")
+    run = cluster.run_workload({"jobs": [{"count": 2, "runtime": "1h", "arrivals": "1h"}]}, timeout="5s")
     assert (run.workload.complete, run.workload.planned, run.jobs) == (False, 2, 1)
     assert [job.state for job in cluster.wait(run.workload.job_ids)] == ["CANCELLED"]
     eventually(lambda: not shared.sh("squeue -h"))
