@@ -1,9 +1,10 @@
-"""Measures how punctually and how fast `sind workload run` submits, and the memory for a long trace."""
+"""Measures `sind workload run`: punctuality, peak rate and memory, or with --paper a known schedule."""
 
 import argparse
 import json
 import os
 import statistics
+import sys
 import time
 
 from benchmarks.harness import bound, ratio, realm
@@ -15,6 +16,14 @@ CLUSTER = {
     "users": ["alice"],
     "nodes": ["controller", "submitter", {"role": "worker", "count": 4, "cpus": 32}],
 }
+# On two CPUs, `wide` must wait for `long`. Only backfill lets `short` use the idle CPU meanwhile.
+PAPER_LOAD = [
+    {"name": "long", "runtime": "10s", "timeLimit": "5m"},
+    {"name": "wide", "runtime": "4s", "timeLimit": "5m", "cpus": 2, "start": "1s"},
+    {"name": "short", "runtime": "5s", "timeLimit": "1m", "start": "2s"},
+]
+# The makespan, and the waits of the three.
+PAPER = {"builtin": (19, (0, 9, 12)), "backfill": (14, (0, 9, 0))}
 LOOP = """
 began=$(date +%s%N)
 for job in $(seq {count}); do sbatch --parsable --hold --output=/dev/null --wrap='sleep 0' > /dev/null; done
@@ -68,11 +77,33 @@ def long_trace(sind: Sind, rows: int) -> None:
     bound("its memory", usage.ru_maxrss / 1024, 150, "MiB")
 
 
+def paper(scheduler: str) -> None:
+    """With an Epilog, the end of a job starts the scheduler at once."""
+    main = f"SchedulerType=sched/{scheduler}\nSchedulerParameters=batch_sched_delay=0,bf_interval=1\n"
+    cluster = {"monitoring": True, "defaults": {"cpus": 2}, "slurm": {"main": f"{main}Epilog=/bin/true\n"}}
+    with realm() as sind:
+        sind.create(cluster, "--stack", "lite")
+        run = sind.json("workload", "run", "-", input=json.dumps({"jobs": PAPER_LOAD}))
+    makespan, waits = PAPER[scheduler]
+    for name, measured, wanted in (
+        ("makespan", run["makespan_seconds"], makespan),
+        ("mean wait", run["wait_seconds"]["mean"], statistics.fmean(waits)),
+        ("longest wait", run["wait_seconds"]["max"], max(waits)),
+    ):
+        verdict = "holds" if round(abs(measured - wanted), 2) <= 1 else "MISSED"
+        print(f"{f'{scheduler}: {name}':<34}{measured:7.2f} s, on paper {wanted:5.2f}, within 1: {verdict}")
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--jobs", type=int, default=1000)
     parser.add_argument("--rate", type=float, default=20, help="jobs a second")
+    parser.add_argument("--paper", action="store_true", help="only hold a small load against its schedule")
     options = parser.parse_args()
+    if options.paper:
+        for name in PAPER:
+            paper(name)
+        sys.exit()
     with realm() as sind:
         sind.folder.chmod(0o777)
         sind.create(CLUSTER, "--stack", "lite")

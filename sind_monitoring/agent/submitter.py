@@ -28,6 +28,8 @@ GRACE_SECONDS = 0.5
 SLOW_SECONDS = 0.1
 # How long before a job is due its sbatch is started.
 LEAD_SECONDS = 0.2
+# slurmctld looks at new batch jobs on each whole second, so a run starts this long before one.
+BEFORE_TICK_SECONDS = 0.4
 POLL_SECONDS = 0.5
 # Slurm's commands wait 30 s for a takeover.
 COMMAND_SECONDS = 45
@@ -108,6 +110,11 @@ def stuck(
     return [job for job in waiting if job.reason not in _BEHIND] or waiting
 
 
+def start_time(now: float) -> float:
+    """When a run can start, so that its first job neither is late nor waits long for the scheduler."""
+    return math.ceil(now + LEAD_SECONDS + BEFORE_TICK_SECONDS) - BEFORE_TICK_SECONDS
+
+
 @cache
 def _identity(user: str) -> tuple[dict[str, str], dict[str, Any]]:
     """The user's environment, and the arguments of Popen that make a process the user's."""
@@ -147,8 +154,7 @@ class Submitter:
             self.stop.set()
 
     def submit_all(self) -> None:
-        # Slurm keeps whole seconds, so the run starts just after one.
-        start = math.ceil(time.time()) + 0.02
+        start = start_time(time.time())
         zero = time.monotonic() + start - time.time()
         self.tell("start", time=start)
         for index, line in enumerate(self.lines):

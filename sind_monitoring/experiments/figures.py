@@ -124,6 +124,8 @@ def sample(observed: Observed, record: WorkloadRun | None) -> Sample:
     node_cpus = record.node_cpus if record else observed.node_cpus
     cpus = sum(node_cpus.values())
     first = min((one.submit for one in jobs), default=0)
+    if record and ran:  # Slurm rounds a submit time down, but no job came before the run's start.
+        first = max(first, min(record.start, *(one.spans[-1].end for one in ran)))
     last = max((one.spans[-1].end for one in ran), default=first)
     used = sum(span.cpus * span.elapsed for one in ran for span in one.spans)
     statistics = observed.files.get(f"{format.SCHEDULER}sdiag.txt", "")

@@ -46,6 +46,10 @@ def test_the_figures_are_those_on_paper():
     assert (better.makespan_seconds, better.utilization, better.wait_seconds.median) == (80, 0.8125, 0)
 
 
+def test_the_makespan_does_not_begin_before_the_run():
+    assert sample(BUILTIN, start=START + 0.6).run.makespan_seconds == 109.4
+
+
 def test_a_short_job_counts_as_ten_seconds_in_its_slowdown():
     assert sample([(0, 29, 30, 1, "a"), (0, 2, 3, 1, "a")]).run.bounded_slowdown.mean == (3 + 1) / 2
 

@@ -151,3 +151,8 @@ def test_only_a_job_that_nothing_can_help_is_given_up(reasons, idle, state, give
         **{"all_sent": True, "others_run": False, "workers_out": lambda: False} | state,
     )
     assert [job.reason for job in found] == given_up
+
+
+@pytest.mark.parametrize(("now", "start"), [(100.0, 100.6), (100.3, 100.6), (100.5, 101.6), (100.9, 101.6)])
+def test_a_run_starts_shortly_before_the_scheduler_looks(now, start):
+    assert submitter.start_time(now) == pytest.approx(start)
