@@ -5,7 +5,7 @@ from collections import Counter
 import pytest
 
 from tests.support import node_exporter
-from tests.support.reports import Figures
+from tests.support.reports import Figures, LiveFigures
 from tests.support.sind import eventually
 
 OWN = """
@@ -129,10 +129,6 @@ class Slurm:
         return sum(job["state"] == state and same.items() <= job.items() for job in self.jobs)
 
 
-def figures(sind, cluster="default"):
-    return Figures(sind.json("report", cluster, "--no-verdict"))
-
-
 def total(nodes, key):
     return sum(node[key] for node in nodes)
 
@@ -145,7 +141,7 @@ def agreed(sind, cluster="default", node="controller", *, sacct=True):
     """The report, once its figures are those of Slurm's commands."""
 
     def compare():
-        slurm, found = Slurm(sind, cluster, node), figures(sind, cluster)
+        slurm, found = Slurm(sind, cluster, node), LiveFigures(sind, cluster)
         nodes = slurm.nodes
         assert list(found.stat("In control")) == [node]
         usable = sum(not each["state"] & {"down", "drain"} for each in nodes)
@@ -195,7 +191,7 @@ def await_event(sind, start):
     """The report's events, once one starts so. A scrape may arrive between two queries of one report."""
 
     def events():
-        found = figures(sind).events
+        found = LiveFigures(sind).events
         return found if any(event.startswith(start) for event in found) else None
 
     return eventually(events)
@@ -240,7 +236,7 @@ def test_known_traffic_shows_on_its_links_and_no_hardware_is_made_up(sind):
         sind.run("exec", "--node", node, "--", "systemd-run", "--unit=traffic", "python3", "-c", program)
 
     def check():
-        found = figures(sind)
+        found = LiveFigures(sind)
         sent, received = found.last("Sent by link"), found.last("Received by link")
         assert [sent.get(f"{node} eth0") for node in senders] == pytest.approx([MB] * 3, rel=0.1)
         assert received.get("worker-0 eth0") == pytest.approx(3 * MB, rel=0.1)
@@ -271,7 +267,7 @@ def test_a_real_node_exporters_counters_reach_their_panels(sind, images, tmp_pat
     node_exporter.Adapter(tmp_path, "mlx5_1", "20.2", "1: DOWN", {})
 
     def charts():
-        found, port = figures(sind), f"{host} mlx5_0/1"
+        found, port = LiveFigures(sind), f"{host} mlx5_0/1"
         for rate, title, name in COUNTERS.values():
             assert found.last(title).get(f"{port} {name}".strip()) == pytest.approx(60 * rate, rel=0.15), (
                 title
@@ -281,7 +277,7 @@ def test_a_real_node_exporters_counters_reach_their_panels(sind, images, tmp_pat
         return True
 
     def totals():
-        found, grown = figures(sind), sorted(adapter.grown[path] for path in errors)
+        found, grown = LiveFigures(sind), sorted(adapter.grown[path] for path in errors)
         assert found.stat("RDMA ports") == {"active": 1, "not active": 1, "errors": sum(grown)}
         assert found.findings["NIC errors", "on RDMA ports"] == sum(grown)
         assert sorted(row[-1] for row in found.rows("Errors of RDMA ports")) == grown
@@ -359,7 +355,8 @@ def test_after_a_takeover(sind):
 
 def test_a_power_action_is_marked(sind):
     sind.run("power", "cut", "worker-0.other")
-    eventually(lambda: figures(sind, "other").events == ["power cut: worker-0"])
+    eventually(lambda: sind.values('sind_node_power_action_timestamp_seconds{cluster="other"}'))
+    eventually(lambda: LiveFigures(sind, "other").events == ["power cut: worker-0"])
 
 
 def test_a_deleted_cluster_can_still_be_reported_on(sind):

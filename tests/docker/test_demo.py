@@ -13,7 +13,7 @@ from sind_monitoring.boards import live, load
 from sind_monitoring.query.prometheus import metrics
 from sind_monitoring.realm.realm import Realm
 from tests.support.browser import charts_of, chromium, visit  # noqa: F401
-from tests.support.reports import Figures, embedded, queries_without_data
+from tests.support.reports import Figures, LiveFigures, embedded, queries_without_data
 from tests.support.sind import eventually
 
 MARKUP = "</script><img src=x onerror=alert(1)>\"'`${1}`"
@@ -72,7 +72,7 @@ def test_without_a_terminal_it_ends_at_a_report_of_the_workload(sind):
 
 def test_the_hogs_show_by_job(sind):
     def check():
-        found = Figures(sind.json("report", "demo", "--no-verdict"))
+        found = LiveFigures(sind, "demo")
         assert max(filter(None, found.chart("Memory by job").get("job 3", ())), default=0) > 48 * 2**20
         pages = {page["job"]["id"]: page for page in found.report["jobs"]}
         assert max(size for _, size in pages["3"]["nodes"][0]["memory"]) > 48 * 2**20
@@ -84,7 +84,7 @@ def test_the_hogs_show_by_job(sind):
 
 def test_the_training_jobs_ranks_show_their_steps(sind):
     def check():
-        found = Figures(sind.json("report", "demo", "--no-verdict"))
+        found = LiveFigures(sind, "demo")
         assert found.table("Steps by job").get("5", {}).get("Steps", 0) > 10
         assert len(found.rows("Ranks")) == 2
         # A rank sleeps for this long in each step, and a busy host can only add to it.
@@ -104,11 +104,13 @@ def test_every_query_has_data_or_declares_why_not(sind, engine):
     sind.sh("sbatch --output=/dev/null --mem=10 --wrap 'sleep 600'", cluster="demo")
 
     def check():
-        blank = queries_without_data(metrics(realm), live.subject(realm, "demo", 3600)[0])
+        nonlocal blank
+        blank = queries_without_data(metrics(realm), live.subject(realm, "demo", 3600)[0], among=blank)
         assert set(blank) - EXCUSED == set()
-        return blank
+        return True
 
-    blank = eventually(check, timeout=150)
+    blank = None
+    eventually(check, timeout=150)
     assert "" not in blank.values()
 
 

@@ -3,9 +3,18 @@
 import base64
 import gzip
 import json
+from functools import cache, cached_property, partial
 
-from sind_monitoring.boards import load
+import msgspec
+
+from sind_monitoring.boards import live, load, report
+from sind_monitoring.boards.job_pages import PeriodJobs
 from sind_monitoring.boards.sampling import Sampler
+from sind_monitoring.engine.client import Engine
+from sind_monitoring.query.jobs import stored
+from sind_monitoring.query.jobs.model import History
+from sind_monitoring.query.prometheus import metrics
+from sind_monitoring.realm.realm import Realm
 
 
 def _payload(page):
@@ -26,11 +35,18 @@ class Figures:
 
     def __init__(self, report):
         self.report = report
-        self.panels = {panel["title"]: panel for board in report["dashboards"] for panel in board["panels"]}
+
+    @cached_property
+    def panels(self):
+        return {panel["title"]: panel for board in self.report["dashboards"] for panel in board["panels"]}
+
+    def _panel(self, title):
+        return self.panels[title]
 
     def _data(self, title):
-        assert self.panels[title]["error"] is None
-        return self.panels[title]["data"] or {
+        panel = self._panel(title)
+        assert panel["error"] is None
+        return panel["data"] or {
             "figures": [],
             "series": [],
             "rows": [],
@@ -77,13 +93,41 @@ class Figures:
         return {(each["panel"], each["name"]): each["value"] for each in self.report["findings"]}
 
 
-def queries_without_data(metrics, scope):
-    """Runs each built-in PromQL query. Returns those that gave nothing, with the reason that they declare."""
+class LiveFigures(Figures):
+    """For a test that asks again and again: a whole report takes hundreds of queries, and a panel a few.
+
+    It makes each built-in panel of metrics when it is asked for, and runs `sind report` for anything else.
+    """
+
+    def __init__(self, sind, cluster="default"):
+        self._command = partial(sind.json, "report", cluster, "--no-verdict")
+        self._realm = realm = Realm(Engine.connect(), sind.realm)
+        self._scope = live.subject(realm, cluster, 3600)[0]
+        self._sampler = Sampler(metrics(realm), self._scope)
+        self._panel = cache(self._panel)
+
+    @cached_property
+    def report(self):
+        return self._command()
+
+    def _panel(self, title):
+        panel = {one.title: one for board in load.builtin() for one in board.dashboard.panels}.get(title)
+        if panel is None or panel.queries[0].logs:
+            return self.panels[title]
+        history = History(cluster=self._scope.cluster, recorded=False, notes=(), jobs=())
+        if any(query.ended for query in panel.queries):
+            history = stored.jobs(self._realm, self._scope.cluster).history()
+        jobs = PeriodJobs(history, self._scope)
+        return json.loads(msgspec.json.encode(report._panel(panel, self._sampler, None, jobs, 0)))
+
+
+def queries_without_data(metrics, scope, among=None):
+    """Runs the built-in PromQL queries. Returns those that gave nothing, with the reason that they give."""
     sampler, blank = Sampler(metrics, scope), {}
     for board in load.builtin():
         for panel in board.dashboard.panels:
             for query in panel.queries:
-                if query.query:
+                if query.query and (among is None or (panel.title, query.name) in among):
                     axis = sampler.axis(panel.type)
                     found = sampler.instant(query.query) if panel.instant else sampler.over(query.query, axis)
                     if not any(value is not None for series in found for value in series.values):
