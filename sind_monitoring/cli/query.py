@@ -10,7 +10,6 @@ from sind_monitoring.console import log
 from sind_monitoring.errors import InputError, SindError
 from sind_monitoring.query.formats import table
 from sind_monitoring.query.model import MetricData
-from sind_monitoring.services import METRICS
 
 SHORTEST_STEP = 15
 STEPS = 240
@@ -36,8 +35,7 @@ def query(
     sind query --since 10m 'sum by (node) (sind_node_memory_bytes)'
     sind query --wait 1m 'slurm_nodes_idle == 2'
     """
-    from sind_monitoring.query import prometheus
-    from sind_monitoring.query.prometheus import metrics, until_found
+    from sind_monitoring.query.prometheus import metrics, stopped_collectors, until_found
 
     if not promql.strip():
         raise InputError("the query is empty", "give one such as slurm_nodes_idle")
@@ -48,7 +46,8 @@ def query(
     inventory = realm.inventory()
     source = metrics(realm, inventory)
     if inventory.address("prometheus"):
-        prometheus.warn_if_down(inventory, METRICS)
+        for sentence in stopped_collectors(inventory):
+            log.warning("%s", sentence)
 
     def ask() -> MetricData:
         if since is None:

@@ -2,13 +2,12 @@
 
 from collections.abc import Callable, Iterator, Mapping
 
-from sind_monitoring.console import log
 from sind_monitoring.errors import InputError, SindError
 from sind_monitoring.query.model import MetricData, Metrics
 from sind_monitoring.realm.inventory import Inventory
 from sind_monitoring.realm.realm import Realm
 from sind_monitoring.realm.service_client import REPAIR, ServiceClient, UnreachableError
-from sind_monitoring.services import SERVICES, Source, collectors
+from sind_monitoring.services import METRICS, SERVICES, collectors
 from sind_monitoring.waiting import Deadline
 
 TIMEOUT_SECONDS = 60
@@ -70,14 +69,9 @@ def until_found(ask: Callable[[], MetricData], seconds: float) -> MetricData:
     return data
 
 
-def stopped_collectors(inventory: Inventory, sources: tuple[Source, ...]) -> Iterator[str]:
-    """Yields a warning for each stopped collector. A stopped store is left out, as a query to it fails."""
-    for name in collectors(inventory.stack, *sources) if inventory.stack else ():
+def stopped_collectors(inventory: Inventory) -> Iterator[str]:
+    """Yields a warning for each stopped collector of metrics but Prometheus, a query to which fails."""
+    for name in collectors(inventory.stack, *METRICS) if inventory.stack else ():
         container = inventory.services.get(name)
         if not SERVICES[name].stores and not (container and container.running):
             yield f"{name} is not running, so what it collects is missing or stale; {REPAIR}"
-
-
-def warn_if_down(inventory: Inventory, sources: tuple[Source, ...]) -> None:
-    for sentence in stopped_collectors(inventory, sources):
-        log.warning("%s", sentence)

@@ -18,7 +18,7 @@ from sind_monitoring.realm.inventory import Inventory
 from sind_monitoring.realm.realm import NotMonitoredError, Realm
 from sind_monitoring.realm.service_client import REPAIR, ServiceClient
 from sind_monitoring.render.environment import quoted
-from sind_monitoring.services import METRICS, OLDEST_SAMPLE_SECONDS
+from sind_monitoring.services import OLDEST_SAMPLE_SECONDS
 from sind_monitoring.stack import alert_history, alertmanager
 from sind_monitoring.stack.alert_history import Alert
 from sind_monitoring.stack.checks import Checks
@@ -62,7 +62,7 @@ def read(realm: Realm, cluster: str | None = None, since: float | None = None) -
         if since:
             now = time.time()
             alerts += alert_history.resolved(source, cluster, now - seconds, now, alerts)
-        gaps = [*faults(rules), *_unevaluated(rules), *prometheus.stopped_collectors(inventory, METRICS)]
+        gaps = [*faults(rules), *_unevaluated(rules), *prometheus.stopped_collectors(inventory)]
         undelivered = alertmanager.faults(realm, realm.state(inventory))
     if gaps and not alerts:
         raise SindError(f"cannot tell whether there are alerts: {gaps[0]}", details="\n".join(gaps[1:]))

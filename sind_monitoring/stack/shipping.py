@@ -61,8 +61,7 @@ def wait_until_sent(realm: Realm, seconds: float) -> None:
     with suppress(SindError):
         checks.client.running("loki")
         for _ in Deadline(seconds).tries():
-            totals = _batch_counters(checks)
-            if totals[_BATCHES] <= totals[_ATTEMPTS] - totals[_RETRIES]:
+            if not _is_sending(_batch_counters(checks)):
                 return
 
 
@@ -89,8 +88,12 @@ def loki_cause(output: str) -> str:
 def _retried_batch(checks: Checks) -> float:
     """The number of the batch that Alloy is still trying to send, or 0."""
     totals = _batch_counters(checks)
-    finished = totals[_ATTEMPTS] - totals[_RETRIES]
-    return totals[_BATCHES] if totals[_RETRIES] and totals[_BATCHES] > finished else 0
+    return totals[_BATCHES] if totals[_RETRIES] and _is_sending(totals) else 0
+
+
+def _is_sending(totals: Counter[str]) -> bool:
+    """Whether a batch is unfinished. Each finished one has had one attempt that was not retried."""
+    return totals[_BATCHES] > totals[_ATTEMPTS] - totals[_RETRIES]
 
 
 def _batch_counters(checks: Checks) -> Counter[str]:
