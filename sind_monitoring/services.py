@@ -9,6 +9,9 @@ StackKind = Literal["full", "lite", "archive"]
 StackChoice = Literal["auto", "full", "lite"]
 STACK_CHOICES: tuple[StackChoice, ...] = get_args(StackChoice)
 
+# What a service offers at its address.
+Interface = Literal["web UI", "web UI + API", "API"]
+
 # What is collected from nodes: scrapes of metrics endpoints, probes of daemons, cgroups and journals.
 Source = Literal["endpoints", "probes", "cgroups", "journals"]
 METRICS: tuple[Source, ...] = ("endpoints", "probes", "cgroups")
@@ -34,6 +37,7 @@ class ServiceSpec:
     stores: tuple[Source, ...] = ()
     # Whether people open it. Such a service is shown by its host name, and any other by its address.
     for_users: bool = False
+    interface: Interface = "API"
 
 
 # In the order in which services are listed.
@@ -44,6 +48,7 @@ SERVICES = {
         stacks={"full": ()},
         upstream_image="grafana/grafana:13.2.6",
         for_users=True,
+        interface="web UI",
     ),
     "prometheus": ServiceSpec(
         port=9090,
@@ -53,6 +58,7 @@ SERVICES = {
         packages=("prometheus",),
         stores=METRICS,
         for_users=True,
+        interface="web UI + API",
     ),
     "loki": ServiceSpec(
         port=3100,
@@ -67,6 +73,7 @@ SERVICES = {
         ready_path="/-/ready",
         stacks={"full": ("endpoints", "probes", "journals")},
         upstream_image="grafana/alloy:v1.18.1",
+        interface="web UI",
     ),
     "blackbox": ServiceSpec(
         port=9115,

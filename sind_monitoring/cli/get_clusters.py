@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 @pass_app
 def clusters(app: App, output: str) -> None:
     """List the realm's clusters. S/C/W counts submitters, controllers and workers."""
-    from sind_monitoring.cluster import describe
+    from sind_monitoring.status import describe
 
     inventory = _inventory(app, None)
     run = app.realm().run(inventory) if inventory.stack == "archive" else None
@@ -37,7 +37,7 @@ def clusters(app: App, output: str) -> None:
 @pass_app
 def cluster(app: App, cluster: str, output: str) -> None:
     """Show a cluster's networks, mesh services, mounts and nodes."""
-    from sind_monitoring.cluster import describe
+    from sind_monitoring.status import describe
 
     found = describe.cluster(app.realm(), _inventory(app, cluster), cluster)
     if output == "json":
@@ -79,7 +79,7 @@ def cluster(app: App, cluster: str, output: str) -> None:
 @pass_app
 def nodes(app: App, cluster: str | None, output: str) -> None:
     """List the nodes of a cluster, or of the whole realm."""
-    from sind_monitoring.cluster import describe
+    from sind_monitoring.status import describe
 
     found = describe.nodes(_inventory(app, cluster), cluster)
     print_records(output, ["container", "cluster", "role", "fqdn", "ip", "status"], found)
@@ -91,7 +91,8 @@ def nodes(app: App, cluster: str | None, output: str) -> None:
 @pass_app
 def node(app: App, name: str, output: str) -> None:
     """Show a node and its services."""
-    from sind_monitoring.cluster import describe, selection
+    from sind_monitoring.cluster import selection
+    from sind_monitoring.status import describe
 
     realm = app.realm()
     inventory = realm.inventory().with_missing()
@@ -109,9 +110,9 @@ def node(app: App, name: str, output: str) -> None:
 @pass_app
 def munge_key(app: App, cluster: str, output: str) -> None:
     """Print a cluster's munge key in base64."""
-    from sind_monitoring.cluster import describe
+    from sind_monitoring.cluster import auth_keys
 
-    key = base64.b64encode(describe.munge_key(app.realm(), cluster)).decode()
+    key = base64.b64encode(auth_keys.read(app.realm(), cluster, "munge")[1]).decode()
     if output == "json":
         print_json({"key": key})
     else:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -31,8 +31,8 @@ def realms(app: App, output: str) -> None:
             clusters = found.setdefault(container.labels[labels.REALM], set())
             if labels.NODE in container.labels:
                 clusters.add(container.labels[labels.CLUSTER])
-    print_records(
-        output, ["name", "clusters"], [{"name": name, "clusters": len(found[name])} for name in sorted(found)]
+    _print_sorted(
+        output, ["name", "clusters"], [{"name": name, "clusters": len(found[name])} for name in found]
     )
 
 
@@ -67,7 +67,7 @@ def dns(app: App, output: str) -> None:
     from sind_monitoring.realm.mesh import records
 
     found = [{"hostname": host, "ip": address} for host, address in records(_with_dns(app)).items()]
-    print_records(output, ["hostname", "ip"], found)
+    _print_sorted(output, ["hostname", "ip"], found)
 
 
 @click.command()
@@ -89,7 +89,14 @@ def volumes(app: App, output: str) -> None:
 
 def _print_resources(output: str, keys: list[str], resources: list[object]) -> None:
     found = [{key: getattr(resource, key) for key in keys} for resource in resources]
-    print_records(output, keys, sorted(found, key=lambda record: record["name"]))
+    _print_sorted(output, keys, found)
+
+
+def _print_sorted(output: str, keys: list[str], records: list[dict[str, Any]]) -> None:
+    """Sorts by the first key, with dev2 before dev10."""
+    from sind_monitoring.realm.inventory import natural
+
+    print_records(output, keys, sorted(records, key=lambda record: natural(record[keys[0]])))
 
 
 def _with_dns(app: App) -> Inventory:
@@ -109,14 +116,17 @@ def monitoring(app: App, output: str) -> None:
 
     STATUS is the container's state; "not ready" when it runs but fails its readiness check, "unchecked" when
     it runs but cannot be asked, or "missing". Each fault is told in a warning, or under "errors" in JSON.
+    JSON also has Slurm's counts of nodes and jobs, for each cluster whose controller answers.
     """
 
     from sind_monitoring.stack.status import status
 
-    found = status(app.realm())
     if output == "json":
-        print_json(found)
+        from sind_monitoring.status.control import counts
+
+        print_json(status(app.realm(), counts))
         return
+    found = status(app.realm())
     print_table(
         ("SERVICE", "CONTAINER", "ADDRESS", "STATUS"),
         [(each.name, each.container, each.address or "-", each.status) for each in found.services],

@@ -12,7 +12,7 @@ from sind_monitoring.cli.output import print_json, print_table
 if TYPE_CHECKING:
     from sind_monitoring.status.model import Daemon, Status
 
-MARKS = {"ok": "✓", "warning": "!", "failed": "✗", "unknown": "?"}
+MARKS = {"ok": "✓", "warning": "!", "failed": "✗"}
 
 
 @click.command()
@@ -118,11 +118,11 @@ def doctor(app: App, output: str) -> None:
 
     findings = examine(lambda: app.engine, offline=app.offline)
     if output == "json":
-        print_json({"schema_version": 1, "checks": findings})
+        print_json(findings)
     else:
         for finding in findings:
-            click.echo(f"{MARKS[finding.status]} {finding.check}: {finding.detail}")
-            if finding.fix:
-                click.echo(f"    fix: {finding.fix}")
+            click.echo(f"{MARKS[finding.status]} {finding.name}: {finding.detail}")
+            if finding.remediation:
+                click.echo(f"    fix: {finding.remediation}")
     if any(finding.status == "failed" for finding in findings):
         click.get_current_context().exit(1)

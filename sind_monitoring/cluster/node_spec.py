@@ -174,6 +174,8 @@ def _labels(context: ClusterContext, node: NodeSpec, image: NodeImage) -> dict[s
         labels.DATA_MOUNT_PATH: context.storage.mount_path,
         labels.MANAGED: str(node.managed).lower(),
         labels.MONITORING: str(context.spec.monitoring is not None).lower(),
+        labels.IDENTITY: context.spec.identity.mode,
+        labels.CVMFS: str(context.spec.cvmfs).lower(),
         **{key: value for key, value in optional.items() if value},
         # These make Docker's desktop tools show a cluster as a group.
         "com.docker.compose.project": f"{realm}-{cluster}",

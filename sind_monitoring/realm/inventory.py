@@ -172,7 +172,10 @@ def missing_container(cluster: str, node: str) -> InputError:
 
 
 def _ordered(nodes: Iterable[Node]) -> tuple[Node, ...]:
-    return tuple(sorted(nodes, key=lambda node: (node.cluster, position(node.role), natural(node.name))))
+    def key(node: Node) -> tuple[object, ...]:
+        return natural(node.cluster), node.cluster, position(node.role), natural(node.name)
+
+    return tuple(sorted(nodes, key=key))
 
 
 def _missing_node(names: Names, peer: Node, spec: NodeSpec) -> Node:

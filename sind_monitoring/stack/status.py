@@ -12,8 +12,7 @@ from sind_monitoring.realm.inventory import Inventory
 from sind_monitoring.realm.realm import Realm
 from sind_monitoring.realm.service_client import REPAIR, NoRouteError, ServiceClient, UnreachableError
 from sind_monitoring.realm.state import State
-from sind_monitoring.services import SERVICES, STACKS, StackKind, collectors
-from sind_monitoring.stack import alertmanager, queues, shipping
+from sind_monitoring.services import SERVICES, STACKS, Interface, StackKind, collectors
 from sind_monitoring.stack.checks import Checks
 from sind_monitoring.waiting import Deadline
 
@@ -39,6 +38,31 @@ class ServiceStatus(Struct, frozen=True):
     """Its address on the mesh; empty unless it runs."""
     status: Annotated[str, Meta(extra_json_schema={"enum": _STATUSES})]
     """Docker's state of the container, or the result of its readiness check."""
+    url: str
+    """The same as `address`."""
+    image: str
+    """The container's image; empty if the container is missing."""
+    interface: Interface
+    """What it offers at its URL."""
+    ready: bool
+    """Whether it passed its readiness check."""
+    checked: bool
+    """Whether that check was made. It is not for a service that is stopped or cannot be asked."""
+
+
+class SlurmCounts(Struct, frozen=True):
+    """What the controller in control says now."""
+
+    nodes: int
+    """The nodes that Slurm knows, which are the managed workers."""
+    nodes_down: int
+    """Those that are down."""
+    nodes_drain: int
+    """Those that are draining or drained."""
+    jobs_running: int
+    """The running jobs. Each task of an array counts."""
+    jobs_pending: int
+    """The pending jobs. Each task of an array counts."""
 
 
 class ClusterStatus(Struct, frozen=True):
@@ -50,6 +74,8 @@ class ClusterStatus(Struct, frozen=True):
     """How many nodes it has."""
     slurm_version: str
     """The version of its controller's Slurm."""
+    slurm: SlurmCounts | None = None
+    """Null if no controller answers, and in an opened run."""
 
 
 class StackStatus(Struct, frozen=True):
@@ -68,27 +94,32 @@ class StackStatus(Struct, frozen=True):
     """Each fault in one line, with a next step. The wording may change."""
 
 
-def status(realm: Realm) -> StackStatus:
+def status(
+    realm: Realm, count: Callable[[Realm, Inventory, str], SlurmCounts | None] | None = None
+) -> StackStatus:
+    """`count` asks a cluster's Slurm, which takes longer than all the rest. Without it, none is asked."""
     inventory = realm.inventory()
     kind = realm.require_stack(inventory)
     checks = Checks(realm.service_client(inventory), _REQUEST_SECONDS)
     questions: dict[str, Callable[[], object]] = {name: partial(checks.ready, name) for name in STACKS[kind]}
     if kind == "full":
+        from sind_monitoring.stack import shipping
+
         questions |= {
             "components": checks.alloy_is_healthy,
             "stalls": partial(shipping.stalls, realm, inventory),
             "refusal": partial(shipping.refusal, realm, checks),
         }
     questions["forwarding"] = lambda: _forwarding_faults(realm, checks, realm.state(inventory))
-    answers = _answers(questions)
+    counting = {name: partial(count, realm, inventory, name) for name in inventory.monitored if count}
+    counted, deadline = _ask(counting), Deadline(_ALL_SECONDS)
+    answers = _ask(questions).results(deadline)
+    counts = {name: one for name, one in counted.results(deadline).items() if isinstance(one, SlurmCounts)}
 
     services, errors = [], []
     for name in STACKS[kind]:
         state, error = _verdict(checks.client, name, answers)
-        ip = inventory.address(name)
-        host = realm.names.service_host(name) if SERVICES[name].for_users else ip
-        address = f"http://{host}:{SERVICES[name].port}" if host else ""
-        services.append(ServiceStatus(name, realm.names.service(name), address, ip, state))
+        services.append(_service(inventory, name, state))
         errors += [error] if error else []
     running = {service.name for service in services if service.status == "running"}
     if questions.keys() - answers.keys() - {*STACKS[kind], "forwarding"}:
@@ -99,21 +130,44 @@ def status(realm: Realm) -> StackStatus:
     errors += faults if isinstance(faults := answers.get("forwarding"), list) else ()
     errors += run.missing if (run := realm.run(inventory)) else ()
     clusters = [
-        ClusterStatus(cluster.name, len(cluster.nodes), cluster.slurm_version)
+        ClusterStatus(cluster.name, len(cluster.nodes), cluster.slurm_version, counts.get(cluster.name))
         for cluster in realm.monitored(inventory)
     ]
     return StackStatus(SCHEMA_VERSION, realm.name, kind, services, clusters, errors)
 
 
+def _service(inventory: Inventory, name: str, state: str) -> ServiceStatus:
+    ip, container, service = inventory.address(name), inventory.services.get(name), SERVICES[name]
+    host = inventory.names.service_host(name) if service.for_users else ip
+    address = f"http://{host}:{service.port}" if host else ""
+    return ServiceStatus(
+        name=name,
+        container=inventory.names.service(name),
+        address=address,
+        ip=ip,
+        status=state,
+        url=address,
+        image=container.image if container else "",
+        interface=service.interface,
+        ready=state == "running",
+        checked=state in ("running", "not ready"),
+    )
+
+
 def _forwards(state: State) -> bool:
-    return bool(queues.recorded_routes(state) or alertmanager.recorded_routes(state))
+    return any(one.spec.monitoring and one.spec.monitoring.destinations for one in state.clusters.values())
 
 
 def _forwarding_faults(realm: Realm, checks: Checks, state: State) -> list[str]:
+    if not _forwards(state):
+        return []
+
+    from sind_monitoring.stack import alertmanager, queues
+
     return queues.faults(realm, checks, state) + alertmanager.faults(realm, state)
 
 
-def _answers(questions: Mapping[str, Callable[[], object]]) -> dict[str, object]:
+def _ask(questions: Mapping[str, Callable[[], object]]) -> Background[str, object]:
     """Each question's result or error. One that takes too long is left out, and does not delay the exit."""
 
     def ask(name: str) -> object:
@@ -122,7 +176,7 @@ def _answers(questions: Mapping[str, Callable[[], object]]) -> dict[str, object]
         except SindError as error:
             return error
 
-    return Background({name: partial(ask, name) for name in questions}).results(Deadline(_ALL_SECONDS))
+    return Background({name: partial(ask, name) for name in questions})
 
 
 def _verdict(client: ServiceClient, service: str, answers: Mapping[str, object]) -> tuple[str, str]:
@@ -148,7 +202,9 @@ def _shipping_errors(answers: Mapping[str, object], running: set[str]) -> list[s
     errors = []
     stalls, health, refusal = (answers.get(name) for name in ("stalls", "components", "refusal"))
     if isinstance(stalls, dict) and stalls:
-        errors.append(shipping.stall_fault(stalls))
+        from sind_monitoring.stack.shipping import stall_fault
+
+        errors.append(stall_fault(stalls))
     elif "alloy" in running and isinstance(health, SindError):
         errors.append(f"{health}; {REPAIR}")
     if "loki" in running and isinstance(refusal, str) and refusal:

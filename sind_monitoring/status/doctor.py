@@ -23,12 +23,12 @@ HYBRID_TREE = Path("/sys/fs/cgroup/unified/cgroup.procs")
 
 @dataclass(frozen=True)
 class Finding:
-    """Only `failed` keeps a cluster from working. `fix` is empty when there is nothing to do."""
+    """Only `failed` keeps a cluster from working. `remediation` is empty when there is nothing to do."""
 
-    check: str
-    status: Literal["ok", "warning", "failed", "unknown"]
+    name: str
+    status: Literal["ok", "warning", "failed"]
     detail: str
-    fix: str = ""
+    remediation: str = ""
 
 
 def examine(connect: Callable[[], Engine], *, offline: bool) -> list[Finding]:
@@ -79,7 +79,7 @@ def check_inotify(host: Host) -> Finding:
     limit = limits.inotify_limit(host)
     if limit is None:
         return Finding(
-            "inotify", "unknown", "Docker runs on another kernel", f"there, {limits.RAISE_INOTIFY}"
+            "inotify", "warning", "Docker runs on another kernel", f"there, {limits.RAISE_INOTIFY}"
         )
     detail = (
         f"{limits.INOTIFY_SYSCTL} is {limit}, enough for about {limits.nodes_that_fit(limit)} monitored nodes"
@@ -94,7 +94,7 @@ def check_disk(host: Host) -> Finding:
     if not (limits.shares_kernel(host) and os.path.exists(host.root_dir)):
         return Finding(
             "disk",
-            "unknown",
+            "warning",
             "Docker's disk cannot be seen from here",
             f"keep {ADVISED_DISK // GIB} GiB free there",
         )

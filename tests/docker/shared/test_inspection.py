@@ -14,7 +14,7 @@ NODES = ["controller", "db", "submitter", "worker-0", "worker-1"]
 def test_clusters_and_realms(shared):
     (found,) = shared.json("get", "clusters")
     assert found.pop("slurm_version") == shared.sh("sinfo -V").split()[1]
-    counts = {"nodes": 5, "submitters": 1, "controllers": 1, "workers": 2}
+    counts = {"nodes": 5, "submitters": 1, "controllers": 1, "dbs": 1, "apis": 0, "workers": 2}
     assert found == {"name": "default", "status": "running", **counts, "monitoring": True}
     assert {"name": shared.realm, "clusters": 1} in shared.json("get", "realms")
     assert shared.run("get", "clusters").stdout.splitlines()[1].split()[:3] == ["default", "5", "(1/1/2)"]
@@ -34,14 +34,15 @@ def test_a_cluster_shows_its_stack_and_its_journal(shared):
         *(f"mesh_{key}" for key in ("ok", "name", "driver", "subnet", "gateway")),
         *("dns_ok", "dns_name"),
         *(f"cluster_{key}" for key in ("ok", "name", "driver", "subnet", "gateway")),
+        *("prometheus_ok", "blackbox_ok", "exporter_ok"),
     ]
     assert all(found["network"].values())
     assert [tuple(mount.values()) for mount in found["mounts"]] == [
-        ("/etc/slurm", f"{realm}-default-config", "volume", True),
-        ("/etc/munge", f"{realm}-default-munge", "volume", True),
-        ("/data", str(shared.folder), "hostPath", True),
-        ("/home", f"{realm}-default-home", "volume", True),
-        ("/var/log/journal", f"{realm}-journal", "volume", True),
+        ("/etc/slurm", f"{realm}-default-config", "volume", True, ""),
+        ("/etc/munge", f"{realm}-default-munge", "volume", True, ""),
+        ("/data", str(shared.folder), "hostPath", True, ""),
+        ("/home", f"{realm}-default-home", "volume", True, ""),
+        ("/var/log/journal", f"{realm}-journal", "volume", True, "default/controller"),
     ]
     sections = {part.split("\n")[0]: part for part in shared.run("get", "cluster").stdout.split("\n\n")}
     assert f"{realm}-prometheus" in sections["MESH SERVICES"]
@@ -60,11 +61,23 @@ def test_nodes(shared):
         "status": "running",
     }
     assert shared.json("get", "node", "worker-0.default") == found[3] | {
-        "services": {"munge": True, "slurmd": True}
+        "managed": True,
+        "services": {"munge": True, "slurmd": True},
+        "slurm": {"state": "idle", "reason": "", "registered": True},
     }
-    assert shared.json("get", "nodes", "unknown") == []
+    assert shared.error("get", "nodes", "unknown").startswith('no cluster "unknown"')
     assert shared.error("get", "cluster", "unknown").startswith('no cluster "unknown"')
     assert shared.error("get", "node", found[3]["fqdn"]).endswith("write worker-0.default")
+
+
+def test_the_stack_s_json_has_slurm_s_counts(shared):
+    held = shared.sh("sbatch --parsable --hold --array=1-3 --output=/dev/null --wrap true")
+    try:
+        (cluster,) = shared.json("get", "monitoring")["clusters"]
+    finally:
+        shared.sh(f"scancel {held}")
+    nodes = {"nodes": 2, "nodes_down": 0, "nodes_drain": 0}
+    assert cluster["slurm"] == {**nodes, "jobs_running": 0, "jobs_pending": 3}
 
 
 def test_networks_volumes_and_the_munge_key(shared):
@@ -153,6 +166,6 @@ def test_port_forward(shared):
 
 
 def test_doctor_passes_here_and_gives_a_fix_for_every_doubt(sind):
-    checks = sind.json("doctor")["checks"]
-    assert [one["check"] for one in checks] == ["engine", "cgroups", "inotify", "disk", "images", "host DNS"]
-    assert all(bool(one["fix"]) == (one["status"] != "ok") for one in checks)
+    checks = sind.json("doctor")
+    assert [one["name"] for one in checks] == ["engine", "cgroups", "inotify", "disk", "images", "host DNS"]
+    assert all(bool(one["remediation"]) == (one["status"] != "ok") for one in checks)

@@ -78,9 +78,9 @@ def test_an_unknown_docker_context_is_not_taken_for_the_local_engine(offline):
 
 
 def test_doctor_without_docker_fails_with_the_fix(offline):
-    (check,) = json.loads(offline.run("doctor", "-o", "json", code=1).stdout)["checks"]
-    assert (check["check"], check["status"]) == ("engine", "failed")
-    assert "start Docker" in check["fix"]
+    (check,) = json.loads(offline.run("doctor", "-o", "json", code=1).stdout)
+    assert (check["name"], check["status"]) == ("engine", "failed")
+    assert "start Docker" in check["remediation"]
 
 
 @pytest.mark.parametrize(

@@ -27,7 +27,7 @@ def test_a_warning_comes_beforehand_and_counts_the_stack(caplog, host, nodes, se
 
 def test_doctor_says_how_many_nodes_fit():
     finding = doctor.check_inotify(Host())
-    assert (finding.status, finding.fix) == ("warning", limits.RAISE_INOTIFY)
+    assert (finding.status, finding.remediation) == ("warning", limits.RAISE_INOTIFY)
     assert "about 9 monitored nodes" in finding.detail
 
 

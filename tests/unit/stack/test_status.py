@@ -10,7 +10,7 @@ from sind_monitoring.stack import shipping
 from sind_monitoring.stack import status as module
 from sind_monitoring.stack.alloy import reader_label
 from sind_monitoring.stack.shipping import stalls
-from sind_monitoring.stack.status import ClusterStatus, status
+from sind_monitoring.stack.status import ClusterStatus, SlurmCounts, status
 from sind_monitoring.waiting import Deadline
 from tests.doubles.fake_stack import FakeStack
 from tests.support.loki import running_loki
@@ -51,6 +51,32 @@ def test_a_healthy_stack_lists_addresses_and_only_monitored_clusters():
         ("lab-exporter", "http://192.0.2.6:9341", "192.0.2.6", "running"),
     ]
     assert (found.clusters, found.errors) == ([ClusterStatus("dev", 2, "26.05.5")], [])
+
+
+def test_a_service_says_whether_it_was_checked_and_is_ready(stack):
+    stack.engine.change("grafana", state="paused")
+    stack.faults["loki", "/ready"] = Reply(503, b"replaying")
+    del stack.engine.held["exporter"]
+    services = status(stack).services
+    assert [(each.image, each.interface, each.checked, each.ready) for each in services] == [
+        ("image", "web UI", False, False),
+        ("image", "web UI + API", True, True),
+        ("image", "API", True, False),
+        ("image", "web UI", True, True),
+        ("", "API", False, False),
+    ]
+    assert all(each.url == each.address for each in services)
+
+
+def test_a_slurm_that_does_not_answer_is_no_fault_of_the_stack():
+    def count(realm, inventory, cluster):
+        if cluster != "dev":
+            raise NotReadyError("no answer")
+        return SlurmCounts(1, 0, 0, 2, 3)
+
+    found = status(FakeStack(plan("lite", SMALL, EVERY_ROLE)), count)
+    counts = {cluster.name: cluster.slurm for cluster in found.clusters}
+    assert (counts, found.errors) == ({"dev": SlurmCounts(1, 0, 0, 2, 3), EVERY_ROLE.name: None}, [])
 
 
 def test_each_fault_spoils_only_its_own_row(stack):

@@ -1,15 +1,16 @@
 """Describes clusters and nodes, in the shapes of `sind get`'s JSON."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from sind_monitoring.cluster.context import HOME_FOLDER, STATE_FOLDER
 from sind_monitoring.cluster.mounts import CVMFS
+from sind_monitoring.config.model import BACKUP_CONTROLLER
 from sind_monitoring.config.roles import ROLES
 from sind_monitoring.engine.types import EngineError, Mount, Network
-from sind_monitoring.errors import SindError
-from sind_monitoring.parallel import each
+from sind_monitoring.parallel import Background, each
 from sind_monitoring.realm import labels
 from sind_monitoring.realm.inventory import MISSING, Inventory, Node
 from sind_monitoring.realm.journals import NODE_JOURNAL
@@ -19,6 +20,8 @@ from sind_monitoring.realm.node_dirs import NODE_DIR
 from sind_monitoring.realm.realm import Realm
 from sind_monitoring.records import incident_log
 from sind_monitoring.services import STACKS
+from sind_monitoring.status import control
+from sind_monitoring.waiting import Deadline
 
 Json = dict[str, Any]
 
@@ -31,6 +34,7 @@ _STATUS = {
     "created": "stopped",
     MISSING: MISSING,
 }
+_COUNTED_ROLES = ("submitter", "controller", "db", "api", "worker")
 _MOUNT_ORDER = {CONFIG_FOLDER: 0, MUNGE_FOLDER: 1, HOME_FOLDER: 3, STATE_FOLDER: 4, NODE_JOURNAL: 5}
 
 
@@ -39,10 +43,7 @@ def clusters(inventory: Inventory) -> list[Json]:
         {
             **_heading(name, nodes),
             "nodes": len(nodes),
-            **{
-                f"{role}s": sum(n.role == role for n in nodes)
-                for role in ("submitter", "controller", "worker")
-            },
+            **{f"{role}s": sum(node.role == role for node in nodes) for role in _COUNTED_ROLES},
             "monitoring": name in inventory.monitored,
         }
         for name, nodes in inventory.with_missing().clusters.items()
@@ -51,35 +52,30 @@ def clusters(inventory: Inventory) -> list[Json]:
 
 def cluster(realm: Realm, inventory: Inventory, name: str) -> Json:
     members = inventory.with_missing().cluster(name)
-    healths = each(lambda member: _health(realm, member), members)
+    healths, services = _healths(realm, inventory, members), _mesh_services(realm, inventory)
     return {
         **_heading(name, members),
         "nodes": [
-            {"name": member.title, "role": member.role, "health": health}
+            {"name": member.title, "role": member.role, "managed": member.managed, "health": health}
             for member, health in zip(members, healths, strict=True)
         ],
-        "network": _network(realm, inventory, name),
+        "network": _network(realm, inventory, name)
+        | {f"{service['name']}_ok": service["status"] == "running" for service in services},
         "mounts": _mounts(realm, inventory.cluster(name)[0]),
         "monitoring": name in inventory.monitored,
-        "mesh_services": _mesh_services(realm, inventory),
+        "mesh_services": services,
     }
 
 
 def nodes(inventory: Inventory, only: str | None) -> list[Json]:
-    chosen = [member for member in inventory.with_missing().nodes if only in (None, member.cluster)]
+    whole = inventory.with_missing()
+    chosen = whole.nodes if only is None else whole.cluster(only)
     return [_identity(inventory, member) | {"status": _status([member])} for member in chosen]
 
 
 def node(realm: Realm, inventory: Inventory, member: Node) -> Json:
-    return _identity(inventory, member) | _health(realm, member)
-
-
-def munge_key(realm: Realm, name: str) -> bytes:
-    container = realm.inventory().cluster(name)[0].container
-    files = realm.engine.get_files(container.id, f"{MUNGE_FOLDER}/munge.key")
-    if not files:
-        raise SindError(f'cluster "{name}" has no munge key', "delete it and create it again")
-    return files["munge.key"]
+    (health,) = _healths(realm, inventory, [member])
+    return {**_identity(inventory, member), "managed": member.managed, **health}
 
 
 def _heading(name: str, members: list[Node]) -> Json:
@@ -101,6 +97,39 @@ def _identity(inventory: Inventory, member: Node) -> Json:
     }
 
 
+def _healths(realm: Realm, inventory: Inventory, members: Sequence[Node]) -> list[Json]:
+    """Asks these nodes of one cluster about their units, and meanwhile Slurm about them."""
+    asking = Background({"": partial(_slurm_fields, realm, inventory, members)})
+    healths = each(lambda member: _health(realm, member), members)
+    fields = asking.results(Deadline())[""]
+    return [health | fields.get(member.name, {}) for member, health in zip(members, healths, strict=True)]
+
+
+def _slurm_fields(realm: Realm, inventory: Inventory, members: Sequence[Node]) -> dict[str, Json]:
+    """`ha` for each of a pair of controllers, and `slurm` for each managed worker, by the node's name."""
+    cluster = members[0].cluster
+    paired = any(node.name == BACKUP_CONTROLLER for node in inventory.with_missing().cluster(cluster))
+    pair = [node.name for node in members if paired and node.managed and node.role == "controller"]
+    workers = [node.name for node in members if node.managed_worker]
+    if not (pair or workers):
+        return {}
+    in_control = control.find(realm, inventory, cluster)
+    fields: dict[str, Json] = {}
+    for name in pair:
+        position = "backup" if name == BACKUP_CONTROLLER else "primary"
+        fields[name] = {"ha": {"position": position, "in_control": name == in_control.node}}
+    known = in_control.nodes() if workers else {}
+    for name in workers:
+        fields[name] = {"slurm": None}
+        if node := known.get(name):
+            fields[name]["slurm"] = {
+                "state": node.sinfo_state,
+                "reason": node.reason,
+                "registered": node.registered,
+            }
+    return fields
+
+
 def _health(realm: Realm, member: Node) -> Json:
     """An unmanaged node shows its role's services too, as the user's provisioning may have started them."""
     units = ROLES[member.role].units
@@ -113,7 +142,7 @@ def _health(realm: Realm, member: Node) -> Json:
             states = []
     active = {unit for unit, state in zip(units, states, strict=False) if state in ("active", "reloading")}
     services = {unit: unit in active for unit in sorted(units)}
-    return {"status": member.container.state, "ip": member.ip, "services": services}
+    return {"status": _status([member]), "ip": member.ip, "services": services}
 
 
 def _network(realm: Realm, inventory: Inventory, name: str) -> Json:
@@ -145,7 +174,7 @@ def _mounts(realm: Realm, controller: Node) -> list[Json]:
         if mount.type == "bind" and mount.target != NODE_JOURNAL:
             source = host_path if host_path and mount.target == data_path else mount.source
             present = realm.engine.host.remote or os.path.exists(source)
-            return {"path": mount.target, "source": source, "type": "hostPath", "ok": present}
+            return {"path": mount.target, "source": source, "type": "hostPath", "ok": present, "subpath": ""}
         # On an engine without subpaths the journal's folder is a bind, which is a detail.
         source = realm.names.journal_volume if mount.target == NODE_JOURNAL else mount.source
         return {
@@ -153,6 +182,7 @@ def _mounts(realm: Realm, controller: Node) -> list[Json]:
             "source": source,
             "type": "volume",
             "ok": source in volumes or mount.target == CVMFS,
+            "subpath": f"{controller.cluster}/{controller.name}" if mount.target == NODE_JOURNAL else "",
         }
 
     def is_shown(mount: Mount) -> bool:
