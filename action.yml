@@ -20,6 +20,15 @@ inputs:
   version:
     description: The release to install, such as 0.1.0. The default, latest, is the one that this Action came with.
     default: latest
+  wait:
+    description: How long to wait until each cluster is ready, such as 10m. 0 means no limit.
+    default: 5m
+  verify:
+    description: Accepted for workflows of GSI-HPC/sind-action. No binary is downloaded, so true only warns that no attestation is checked.
+    default: "false"
+  token:
+    description: Accepted for workflows of GSI-HPC/sind-action, and not used.
+    default: ""
 
 outputs:
   clusters:
@@ -75,7 +84,7 @@ runs:
         fi
         exec "$PYTHON" -I "$ACTION_PATH/sind_monitoring/ci/action/install.py"
 
-    - name: Check the inputs
+    - name: Check the inputs and the host
       id: plan
       shell: bash
       env:
@@ -83,6 +92,8 @@ runs:
         INPUT_REALM: ${{ inputs.realm }}
         INPUT_STACK: ${{ inputs.stack }}
         INPUT_PULL: ${{ inputs.pull }}
+        INPUT_WAIT: ${{ inputs.wait }}
+        INPUT_VERIFY: ${{ inputs.verify }}
       run: 'exec "$SIND_ACTION_PYTHON" -P -m sind_monitoring.ci.action plan'
 
     - name: Restore the images
@@ -118,4 +129,5 @@ runs:
         INPUT_REALM: ${{ steps.plan.outputs.realm }}
         INPUT_STACK: ${{ inputs.stack }}
         INPUT_PULL: ${{ inputs.pull }}
+        INPUT_WAIT: ${{ inputs.wait }}
       run: 'exec "$SIND_ACTION_PYTHON" -P -m sind_monitoring.ci.action create'

@@ -13,6 +13,14 @@ from pathlib import Path
 import yaml
 
 
+def sudo_double(folder, code=0):
+    """Puts a sudo into `folder` that runs nothing. Returns the file to which it appends its arguments."""
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "sudo").write_text(f'#!/bin/sh\necho "$*" >> "$0.log"\nexit {code}\n')
+    (folder / "sudo").chmod(0o755)
+    return folder / "sudo.log"
+
+
 class RunnerDouble:
     """One job. `pinned` overrides the values of expressions, and `cache` may outlive the job."""
 
@@ -21,6 +29,7 @@ class RunnerDouble:
         for path in (self.workspace, self.temp, cache):
             path.mkdir(parents=True, exist_ok=True)
         self.env = {**os.environ, "RUNNER_TEMP": str(self.temp), "GITHUB_SERVER_URL": "", **dict(env)}
+        self.env["PATH"] = os.pathsep.join([str(sudo_double(folder / "bin").parent), self.env["PATH"]])
         self.pinned, self.artifacts, self.summary, self.log, self.ok = {}, {}, "", "", True
 
     def uses(self, folder, inputs=(), *, until=None):

@@ -1,6 +1,7 @@
 """The steps of action.yml that follow the installation. Bad inputs are refused before anything is built."""
 
 import hashlib
+import math
 import os
 import platform
 import secrets
@@ -8,14 +9,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from sind_monitoring import __version__, parallel
-from sind_monitoring.ci.action import runner
-from sind_monitoring.cluster.create import Options, create_cluster
+from sind_monitoring.ci.action import host, runner
+from sind_monitoring.cluster.create import DEFAULT_WAIT, Options, create_cluster
 from sind_monitoring.cluster.preflight import check_spec
 from sind_monitoring.config.document import Field
 from sind_monitoring.config.keys.cluster import read_cluster
 from sind_monitoring.config.load import load, parse
 from sind_monitoring.config.model import ClusterSpec
-from sind_monitoring.config.values import check_name
+from sind_monitoring.config.values import check_name, parse_duration
 from sind_monitoring.config.yaml_document import from_yaml
 from sind_monitoring.console import log
 from sind_monitoring.engine.client import Engine
@@ -37,6 +38,7 @@ class Inputs:
     realm: str
     stack: StackChoice
     pull: bool
+    wait: float
 
     @property
     def monitored(self) -> bool:
@@ -47,7 +49,13 @@ def read_inputs() -> Inputs:
     clusters = _clusters(os.environ.get("INPUT_CLUSTERS", ""))
     stack = runner.given("stack")
     chosen = stack.choice("stack", STACK_CHOICES) if stack.given else "full"
-    return Inputs(clusters, _realm(clusters), chosen, runner.flag("pull"))
+    return Inputs(clusters, _realm(clusters), chosen, runner.flag("pull"), _wait())
+
+
+def _wait() -> float:
+    """In seconds. 0 means no limit."""
+    with runner.given("wait").blamed():
+        return (parse_duration(text) or math.inf) if (text := runner.text("wait")) else DEFAULT_WAIT
 
 
 def _clusters(text: str) -> tuple[ClusterSpec, ...]:
@@ -85,9 +93,13 @@ def _realm(clusters: tuple[ClusterSpec, ...]) -> str:
 
 
 def plan() -> None:
-    """Checks the inputs, names the realm and says what the cache would have to hold."""
+    """Checks the inputs and the host, names the realm and says what the cache would have to hold."""
     given = read_inputs()
+    if runner.flag("verify"):
+        log.warning("input verify has no effect: sind is installed from source, which has no attestation")
     images = _images(given)
+    host.raise_inotify_limit(images.engine)
+    host.report(images.engine)
     for variable in ("SIND_REALM", "SIND_ACTION_REALM"):
         runner.export(variable, given.realm)
     references = _references(images, given)
@@ -132,7 +144,7 @@ def create() -> None:
     _archive().unlink(missing_ok=True)
     realm = Realm(images.engine, given.realm)
     for spec in given.clusters:
-        create_cluster(realm, images, spec, Options(given.stack))
+        create_cluster(realm, images, spec, Options(given.stack, wait=given.wait))
     runner.output("clusters", ",".join(spec.name for spec in given.clusters))
     inventory = realm.inventory()
     for service in _SHOWN:

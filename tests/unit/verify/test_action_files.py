@@ -1,3 +1,5 @@
+import logging
+import math
 import re
 import shutil
 import subprocess
@@ -7,9 +9,13 @@ import pytest
 import yaml
 
 from sind_monitoring import __version__
-from sind_monitoring.ci.action import install, runner, start
+from sind_monitoring.ci.action import host, install, runner, start
+from sind_monitoring.engine.client import Engine
 from sind_monitoring.errors import InputError
-from tests.doubles.runner_double import RunnerDouble
+from sind_monitoring.realm import limits
+from sind_monitoring.status import doctor
+from tests.doubles.fake_docker import FakeDocker
+from tests.doubles.runner_double import RunnerDouble, sudo_double
 
 ROOT = Path(__file__).parents[3]
 ACTIONS = ["action.yml", "cleanup/action.yml"]
@@ -90,6 +96,53 @@ def test_clusters_are_paths_maps_or_texts(read):
     assert read(clusters="a b.yaml", realm=" mine ", pull="True").realm == "mine"
 
 
+def test_how_long_a_cluster_is_waited_for(read):
+    assert [read(wait=text).wait for text in ("", "10m", "0")] == [300, 600, math.inf]
+
+
+def test_the_inputs_of_upstream_s_action_are_known():
+    known = yaml.safe_load((ROOT / "action.yml").read_text())["inputs"]
+    assert known.keys() >= {"clusters", "realm", "version", "pull", "wait", "verify", "token"}
+
+
+@pytest.fixture
+def engine(caplog, monkeypatch):
+    """Only a double of sudo can be found from here on."""
+    monkeypatch.setenv("PATH", "")
+    monkeypatch.setattr(host, "log", logging.getLogger("action"))
+    caplog.set_level(logging.INFO, "action")
+    return Engine(FakeDocker())
+
+
+@pytest.mark.parametrize(
+    ("limit", "sudo_code", "asked", "said"),
+    [
+        (128, 0, True, ["Raised fs.inotify.max_user_instances from 128 to 8192"]),
+        (128, 1, True, ["fs.inotify.max_user_instances stays at 128, as sudo cannot raise it"]),
+        (128, None, False, ["fs.inotify.max_user_instances stays at 128, as sudo cannot raise it"]),
+        (8192, 0, False, []),
+        (None, 0, False, []),
+    ],
+)
+def test_a_low_inotify_limit_is_raised_if_sudo_allows(
+    engine, tmp_path, monkeypatch, caplog, limit, sudo_code, asked, said
+):
+    calls = tmp_path / "absent" if sudo_code is None else sudo_double(tmp_path, sudo_code)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setattr(limits, "inotify_limit", lambda _: limit)
+    host.raise_inotify_limit(engine)
+    assert (calls.exists(), caplog.messages) == (asked, said)
+    assert not asked or calls.read_text() == "-n sysctl -w fs.inotify.max_user_instances=8192\n"
+
+
+def test_only_a_failed_check_of_the_host_is_an_annotation(engine, monkeypatch, caplog):
+    findings = [doctor.Finding("disk", status, "1 GiB", "free some") for status in ("warning", "failed")]
+    monkeypatch.setattr(doctor, "examine", lambda connect, offline: findings)
+    host.report(engine)
+    assert [record.levelname for record in caplog.records] == ["INFO", "WARNING"]
+    assert caplog.messages == ["disk: 1 GiB; free some"] * 2
+
+
 def test_the_default_realm_is_unique(read):
     assert read().clusters == ()
     assert read().realm != read().realm
@@ -105,6 +158,7 @@ def test_the_default_realm_is_unique(read):
         ({"realm": "a\nB=c"}, "is not a DNS label"),
         ({"stack": "ful"}, 'input stack: unknown stack "ful"'),
         ({"pull": "maybe"}, "write true or false"),
+        ({"wait": "soon"}, 'input wait: "soon" is not a duration'),
     ],
 )
 def test_bad_inputs(read, given, complaint):
