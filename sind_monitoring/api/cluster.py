@@ -27,7 +27,7 @@ from sind_monitoring.api.arguments import (
 from sind_monitoring.api.experiments import WorkloadCommands
 from sind_monitoring.api.jobs import JobCommands
 from sind_monitoring.api.results import Result, Sample
-from sind_monitoring.cluster import preflight
+from sind_monitoring.cluster import connect, preflight
 from sind_monitoring.cluster.create import DEFAULT_WAIT, Options, create_cluster
 from sind_monitoring.cluster.delete import delete_cluster
 from sind_monitoring.cluster.power import Action, power
@@ -178,6 +178,14 @@ class Cluster(JobCommands, WorkloadCommands, ApplyCommands):
         """As `sind delete worker`. `nodes` is such as worker-[2-3], or a list of names."""
         titles = self._titles(nodes if isinstance(nodes, str) else ",".join(nodes))
         delete_workers(self._realm, self._images(), titles)
+
+    def connect(self, *containers: str) -> None:
+        """As `sind connect container`. Each is the name or the id of a container of your own."""
+        connect.connect(self._realm, self._images(), containers)
+
+    def disconnect(self, *containers: str) -> None:
+        """As `sind disconnect container`."""
+        connect.disconnect(self._realm, self._images(), containers)
 
     def power(self, action: Action, nodes: str) -> None:
         """As `sind power`. `nodes` is such as worker-0 or worker-[0-3]."""

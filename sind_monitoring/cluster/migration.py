@@ -101,6 +101,7 @@ def fix_addresses(session: Session, cluster: str) -> None:
         for service, container in before.services.items():
             if old.name in container.addresses:
                 mesh.join_clusters(session, service, container.addresses.keys() - {old.name}, [cluster])
+        mesh.join_connected(session, before)
         # boot.sh makes that file for su, but only when a node starts.
         script = "touch /etc/default/locale; systemctl daemon-reload && systemctl try-restart slurmd"
         restart = ["sh", "-c", script]
@@ -119,4 +120,5 @@ def _remove_network(session: Session, name: str, before: Inventory) -> None:
     members = [(container, alias) for container, alias in aliases if name in container.addresses]
     for container, alias in sorted(members, key=lambda one: inet_aton(one[0].addresses[name] or "0")):
         session.engine.join(container.id, name, alias)
+    mesh.join_connected(session, before)
     raise addresses.stuck(name)

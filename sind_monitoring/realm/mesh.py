@@ -41,11 +41,12 @@ def ensure_dns(session: Session, inventory: Inventory) -> None:
 
 
 def settle(session: Session, inventory: Inventory) -> None:
-    """Brings the DNS server's records and networks in line with the inventory, and tells the host."""
+    """Brings the DNS server's records and the networks' members in line with the inventory."""
     publish_records(session, inventory)
     if container := inventory.services.get(DNS):
         join_clusters(session, DNS, container.addresses, inventory.clusters)
         host_dns.announce(session.engine, inventory)
+    join_connected(session, inventory)
 
 
 def records(inventory: Inventory) -> dict[str, str]:
@@ -79,6 +80,35 @@ def join_clusters(session: Session, service: str, joined: Iterable[str], cluster
         session.engine.join(names.service(service), network, [names.service_host(service)])
 
 
+def networks_in_use(session: Session, inventory: Inventory) -> list[str]:
+    """The mesh and the clusters' networks, as far as they exist."""
+    names = session.names
+    present = {network.name for network in session.engine.networks(labels.of_realm(names.realm))}
+    return [name for name in (names.mesh, *map(names.network, inventory.clusters)) if name in present]
+
+
+def connected(session: Session) -> list[Container]:
+    """The users' containers that `sind connect` has put on the realm's networks."""
+    ids = session.state.connected
+    return [container for container in session.engine.containers() if container.id in ids] if ids else []
+
+
+def record_connected(session: Session, ids: Iterable[str]) -> None:
+    session.state.connected = tuple(sorted(set(ids)))
+    session.save()
+
+
+def join_connected(session: Session, inventory: Inventory) -> None:
+    """Puts the connected containers on the networks that they lack. Their faults fail no change."""
+    for container in connected(session):
+        for network in networks_in_use(session, inventory):
+            if network not in container.addresses:
+                try:
+                    session.engine.join(container.name, network)
+                except EngineError as error:
+                    log.warning("%s; try sind connect container %s", error.cause, container.name)
+
+
 def remove_realm(session: Session) -> None:
     """Removes all that the realm has, except the lock and its volumes, which go when it is released."""
     engine, names = session.engine, session.names
@@ -96,6 +126,7 @@ def remove_realm(session: Session) -> None:
         session.forget_all()
 
     with defer_signals():
+        each(lambda network: _release_connected(session, network), networks)  # while the record names them
         # Containers that have no network can be killed all at once, and the networks can go meanwhile.
         with suppress(EngineError):  # one that has just stopped has left by itself
             each(lambda network: _vacate(session, network), networks)
@@ -109,12 +140,20 @@ def _vacate(session: Session, network: str) -> None:
     each(lambda member: session.engine.leave(member.id, network), members)
 
 
-def remove_network(session: Session, network: str) -> bool:
-    """Takes the realm's containers off a network first, and says whether Docker let go of it.
+def _release_connected(session: Session, network: str) -> None:
+    """Also takes a stopped container off, which could not start again without the network."""
+    for container in connected(session):
+        if network in container.addresses:
+            session.engine.leave(container.name, network)
 
-    A user's container on it makes this fail.
+
+def remove_network(session: Session, network: str) -> bool:
+    """Takes the realm's and the connected containers off a network, and says whether Docker let go of it.
+
+    Any other container on it makes this fail.
     """
     engine = session.engine
+    _release_connected(session, network)
     _vacate(session, network)
     try:
         engine.remove_network(network)
@@ -130,12 +169,13 @@ def remove_network(session: Session, network: str) -> bool:
 
 
 def refuse_guests(session: Session, network: str, next_step: str) -> None:
-    """Fails if a container that is not the realm's runs on the network."""
-    ours = {container.id for container in session.realm.containers()}
+    """Fails if a container that is neither the realm's nor connected by sind runs on the network."""
+    ours = {container.id for container in session.realm.containers()}.union(session.state.connected)
     members = [container for container in session.engine.containers() if container.addresses.get(network)]
     if guests := [container.name for container in members if container.id not in ours]:
         raise InputError(
-            f"network {network} is in use by {', '.join(guests)}", f"disconnect that, and {next_step}"
+            f"network {network} is in use by {', '.join(guests)}",
+            f"run sind disconnect container {' '.join(guests)}, and {next_step}",
         )
 
 

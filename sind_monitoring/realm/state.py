@@ -99,16 +99,21 @@ class _RealmFile(msgspec.Struct):
     stack: StackKind | None = None
     run: Run | None = None
     dropped: dict[str, float] = msgspec.field(default_factory=dict)
+    connected: tuple[str, ...] = ()
 
 
 @dataclass
 class State:
-    """`dropped` tells when the stack was told to stop scraping each of the clusters that went last."""
+    """`dropped` tells when the stack was told to stop scraping each of the clusters that went last.
+
+    `connected` holds the ids of the users' containers that `sind connect` has put on the realm's networks.
+    """
 
     stack: StackKind | None = None
     clusters: dict[str, ClusterRecord] = field(default_factory=dict)
     run: Run | None = None
     dropped: dict[str, float] = field(default_factory=dict)
+    connected: tuple[str, ...] = ()
 
     @classmethod
     def decode(cls, realm: str, files: Mapping[str, bytes]) -> Self:
@@ -130,13 +135,14 @@ class State:
         )
         records = [read(path, ClusterRecord) for path in sorted(files) if path.startswith(CLUSTERS)]
         own = read(REALM_FILE, _RealmFile)
-        return cls(own.stack, {record.spec.name: record for record in records}, own.run, own.dropped)
+        clusters = {record.spec.name: record for record in records}
+        return cls(own.stack, clusters, own.run, own.dropped, own.connected)
 
     def encode(self) -> dict[str, bytes]:
         files = {
             f"{CLUSTERS}{name}.json": msgspec.json.encode(record) for name, record in self.clusters.items()
         }
-        own = _RealmFile(FORMAT_VERSION, self.stack, self.run, self.dropped)
+        own = _RealmFile(FORMAT_VERSION, self.stack, self.run, self.dropped, self.connected)
         return {REALM_FILE: msgspec.json.encode(own), **files}
 
 
