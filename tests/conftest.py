@@ -12,7 +12,8 @@ from tests.support.sind import Sind
 
 os.environ.setdefault("SIND_OFFLINE", "1")
 os.environ["TESTCONTAINERS_RYUK_DISABLED"] = "true"
-os.environ.pop("SIND_REALM", None)
+for _setting in ("REALM", "CLUSTER", "OUTPUT", "VERBOSE", "WAIT", "PULL", "PROGRESS", "LOG_TIMESTAMPS"):
+    os.environ.pop(f"SIND_{_setting}", None)
 # A shell's background job ignores Ctrl-C, and so would the commands that the tests interrupt.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 

@@ -48,7 +48,8 @@ from sind_monitoring.query.levels import at_least
 from sind_monitoring.query.logs import open_logs
 from sind_monitoring.query.model import SECOND, LogLine
 from sind_monitoring.query.prometheus import metrics, until_found
-from sind_monitoring.realm.names import DEFAULT_CLUSTER, DEFAULT_REALM
+from sind_monitoring.realm.choice import choose_cluster
+from sind_monitoring.realm.names import DEFAULT_REALM
 from sind_monitoring.services import StackChoice
 from sind_monitoring.stack import alert_list
 from sind_monitoring.stack.alert_history import Alert
@@ -94,9 +95,11 @@ class Cluster(JobCommands, WorkloadCommands, ApplyCommands):
         preflight.check_spec(self._spec)
 
     @classmethod
-    def attach(cls, name: str = DEFAULT_CLUSTER, *, realm: str | None = None) -> Self:
-        """A cluster that exists, or an opened run, by default in SIND_REALM. `with` leaves it as it is."""
+    def attach(cls, name: str | None = None, *, realm: str | None = None) -> Self:
+        """A cluster that exists, or an opened run, chosen as the commands do. `with` leaves it as it is."""
         cluster = cls(name=name, realm=realm or os.environ.get("SIND_REALM") or DEFAULT_REALM)
+        cluster.name = name = choose_cluster(cluster._realm, name)
+        cluster._spec = replace(cluster._spec, name=name)
         inventory = cluster._realm.inventory()
         if not cluster._realm.run(inventory, name):
             inventory.cluster(name)

@@ -7,7 +7,15 @@ from typing import TYPE_CHECKING
 
 import click
 
-from sind_monitoring.cli.common import App, cluster_argument, output_option, pass_app, wait_option
+from sind_monitoring.cli import cluster_file
+from sind_monitoring.cli.common import (
+    App,
+    cluster_argument,
+    output_option,
+    pass_app,
+    wait_option,
+)
+from sind_monitoring.cli.help import Command
 from sind_monitoring.cli.output import print_json
 from sind_monitoring.console import log
 
@@ -15,19 +23,20 @@ if TYPE_CHECKING:
     from sind_monitoring.operations.apply.model import Difference
 
 
-@click.command()
-@cluster_argument(None)
+@click.command(cls=Command)
+@cluster_argument(cluster_file.FILE_NAME)
 @click.option("--config", metavar="FILE", required=True, help="The cluster file, or - for standard input.")
 @click.option("--dry-run", is_flag=True, help="Show the difference, and change nothing.")
 @wait_option
 @output_option
 @pass_app
 def apply(app: App, cluster: str | None, config: str, dry_run: bool, wait: float, output: str) -> None:
-    """Bring a running cluster's Slurm settings, files, QOS and accounts to its file.
+    """Apply a changed cluster file's Slurm settings, files, QOS and accounts.
 
-    CLUSTER defaults to the file's name. Running jobs go on, and what Slurm refuses is rolled back.
+    Jobs keep running. A change that Slurm refuses is rolled back.
+
+    $ sind apply --config cluster.yaml --dry-run
     """
-    from sind_monitoring.cli import cluster_file
     from sind_monitoring.operations.apply import run
 
     started = time.monotonic()

@@ -6,15 +6,19 @@ from typing import TYPE_CHECKING
 
 import click
 
-from sind_monitoring.cli.common import F
+from sind_monitoring.cli.common import F, cluster_argument
+from sind_monitoring.cli.help import Command
+from sind_monitoring.console import log
 from sind_monitoring.errors import InputError
 from sind_monitoring.services import STACK_CHOICES
 
 if TYPE_CHECKING:
     from sind_monitoring.config.model import ClusterSpec
 
+FILE_NAME = 'the name in the file, else "default"'
 
-class Command(click.Command):
+
+class TakesMonitoring(Command):
     """Takes `--monitoring=false` too, while a bare `--monitoring` never swallows the name after it."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
@@ -47,7 +51,7 @@ def options(function: F) -> F:
             metavar="FILE",
             help="The cluster file, or - to wait for standard input [default: one that is piped in].",
         ),
-        click.argument("name", required=False),
+        cluster_argument(FILE_NAME),
     ):
         function = option(function)
     return function
@@ -59,10 +63,16 @@ def read(name: str | None, config: str | None, monitoring: bool, stack: str) -> 
     from sind_monitoring.config.load import load, load_piped
     from sind_monitoring.config.model import Monitoring
     from sind_monitoring.config.values import check_name
+    from sind_monitoring.realm.choice import named_cluster
+    from sind_monitoring.realm.names import DEFAULT_CLUSTER
 
     spec = load_piped() if config is None else load(config)
-    if name is not None:
-        spec = replace(spec, name=check_name("cluster", name))
+    if (chosen := named_cluster(name)) is not None:
+        if name is None and spec.name not in (chosen, DEFAULT_CLUSTER):
+            log.warning(
+                'SIND_CLUSTER names the cluster "%s", in place of the file\'s "%s"', chosen, spec.name
+            )
+        spec = replace(spec, name=check_name("cluster", chosen))
     if monitoring and spec.monitoring is None:
         spec = replace(spec, monitoring=Monitoring())
     if stack != "auto" and spec.monitoring is None:

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable
 from functools import cached_property
-from importlib import import_module
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
@@ -50,6 +49,31 @@ class App:
         from sind_monitoring.realm.realm import Realm
 
         return Realm(self.engine, name)
+
+    def cluster(self, name: str | None, *, guess: bool = True) -> str:
+        """The cluster that the command acts on. One that deletes or stops something passes `guess=False`."""
+        from sind_monitoring.realm.choice import choose_cluster
+
+        return choose_cluster(self.realm(), name, guess=guess)
+
+    def node(self, name: str, cluster: str | None) -> str:
+        """Turns NODE[.CLUSTER] into NODE.CLUSTER."""
+        return self._with_cluster([name], cluster, guess=True)
+
+    def nodes(self, expressions: Iterable[str], cluster: str | None, *, guess: bool = True) -> str:
+        """Turns NODES into one expression in which every name has its cluster."""
+        from sind_monitoring.slurm.nodesets import expand
+
+        return self._with_cluster(expand(",".join(expressions)), cluster, guess=guess)
+
+    def _with_cluster(self, names: list[str], cluster: str | None, *, guess: bool) -> str:
+        if cluster is not None:
+            for name in names:
+                check_same_cluster(cluster, name.partition(".")[2] or cluster)
+            names = [name.partition(".")[0] for name in names]
+        if not all("." in name for name in names):
+            cluster = self.cluster(cluster, guess=guess)
+        return ",".join(name if "." in name else f"{name}.{cluster}" for name in names)
 
     def images(self, *, pull: bool = False) -> Images:
         from sind_monitoring.engine.images.store import Images
@@ -121,8 +145,62 @@ def complete_cluster(ctx: click.Context, _: click.Parameter, start: str) -> list
     return [name for name in clusters if name.startswith(start)]
 
 
-def cluster_argument(default: str | None = "default") -> Callable[[F], F]:
-    return click.argument("cluster", required=False, default=default, shell_complete=complete_cluster)
+def check_same_cluster(cluster: str, other: str) -> None:
+    """Refuses a command line that names two clusters. `other` may have wildcards, as in controller.*."""
+    from fnmatch import fnmatchcase
+
+    if not fnmatchcase(cluster, other):
+        click.get_current_context().fail(f'both "{cluster}" and "{other}" are given as the cluster; drop one')
+
+
+def cluster_of(nodes: Iterable[str], cluster: str | None) -> str | None:
+    """The cluster on the command line of a command that takes the nodes of only one."""
+    from sind_monitoring.slurm.nodesets import expand
+
+    for name in (name for expression in nodes for name in expand(expression)):
+        home = name.partition(".")[2]
+        if cluster is None and home and "*" not in home:
+            cluster = home
+        elif cluster is not None and home:
+            check_same_cluster(cluster, home)
+    return cluster
+
+
+def _cluster_flag(name: str, default: str, **settings: Any) -> Callable[[F], F]:
+    text = f"The cluster [default: SIND_CLUSTER, else {default}]."
+    return click.option(
+        "--cluster", name, metavar="NAME", shell_complete=complete_cluster, help=text, **settings
+    )
+
+
+# What --cluster says of its default.
+DEFAULT_OR_ONLY = '"default", else the only one'
+NO_GUESS = '"default"'
+WHOLE_REALM = "all of them"
+
+
+def cluster_option(default: str = DEFAULT_OR_ONLY) -> Callable[[F], F]:
+    """Gives a command `cluster`, which is None unless the command line names one. See `App.cluster`."""
+    return _cluster_flag("cluster", default)
+
+
+def cluster_argument(default: str = DEFAULT_OR_ONLY) -> Callable[[F], F]:
+    """Like `cluster_option`, and takes the cluster as an argument too."""
+
+    def keep(ctx: click.Context, _: click.Parameter, flag: str | None) -> None:
+        ctx.meta["cluster"] = flag
+
+    def merge(ctx: click.Context, _: click.Parameter, name: str | None) -> str | None:
+        flag: str | None = ctx.meta.get("cluster")
+        if name is not None and flag is not None:
+            check_same_cluster(name, flag)
+        return flag if name is None else name
+
+    option: Callable[[F], F] = _cluster_flag(
+        "flag", default, expose_value=False, is_eager=True, callback=keep
+    )
+    argument = click.argument("cluster", required=False, callback=merge, shell_complete=complete_cluster)
+    return lambda function: argument(option(function))
 
 
 output_option = click.option(
@@ -131,35 +209,3 @@ output_option = click.option(
 wait_option = click.option(
     "--wait", type=Duration(), default="5m", show_default=True, help="How long to wait until all is ready."
 )
-
-
-class LazyGroup(click.Group):
-    """`table` maps a name to `module:attribute` within this package, and to its line in the help."""
-
-    def __init__(self, *args: Any, table: Mapping[str, tuple[str, str]], **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
-        self.table = table
-
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        return sorted(self.table)
-
-    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in self.table:
-            return None
-        module, attribute = self.table[cmd_name][0].split(":")
-        command: click.Command = getattr(import_module(f"{__package__}.{module}"), attribute)
-        return command
-
-    def resolve_command(
-        self, ctx: click.Context, args: list[str]
-    ) -> tuple[str | None, click.Command | None, list[str]]:
-        if args[0] not in self.table and not args[0].startswith("-") and not ctx.resilient_parsing:
-            from sind_monitoring.text import nearest
-
-            guess = f' (did you mean "{name}"?)' if (name := nearest(args[0], self.table)) else ""
-            ctx.fail(f'no command "{args[0]}"{guess}')
-        return super().resolve_command(ctx, args)
-
-    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        with formatter.section("Commands"):
-            formatter.write_dl([(name, self.table[name][1]) for name in self.list_commands(ctx)])

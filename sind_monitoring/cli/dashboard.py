@@ -10,7 +10,14 @@ from urllib.parse import urlencode
 
 import click
 
-from sind_monitoring.cli.common import App, Duration, F, cluster_argument, pass_app
+from sind_monitoring.cli.common import (
+    App,
+    Duration,
+    F,
+    cluster_argument,
+    pass_app,
+)
+from sind_monitoring.cli.help import Command
 from sind_monitoring.cli.report import since_option
 from sind_monitoring.console import log
 from sind_monitoring.errors import InputError
@@ -32,8 +39,8 @@ def browser_options(function: F) -> F:
     return port(browse(function))
 
 
-@click.command()
-@cluster_argument(default=None)
+@click.command(cls=Command)
+@cluster_argument('"default", else the first that is monitored')
 @since_option
 @click.option(
     "--refresh",
@@ -47,10 +54,10 @@ def browser_options(function: F) -> F:
 def dashboard(app: App, cluster: str | None, since: float, refresh: float, port: int, browse: bool) -> None:
     """Open the dashboards in a browser, and print their address.
 
-    The full stack has them in Grafana, to which a port of 127.0.0.1 is forwarded if this host has no route to
-    it or --port is given. For the lite stack this command serves them on 127.0.0.1. Both last until Ctrl-C.
+    The lite stack's are served on 127.0.0.1 until Ctrl-C. The full stack's Grafana is forwarded there if this
+    host cannot reach it, or with --port.
 
-    CLUSTER is the one to show first: "default", or else the first that is monitored.
+    $ sind dashboard --since 15m
     """
     if not 1 <= refresh <= 86400:
         raise InputError("--refresh is out of range", "choose from 1s to 24h")
@@ -68,10 +75,11 @@ def show(
 ) -> None:
     from sind_monitoring.boards import live
     from sind_monitoring.boards.server import Server
+    from sind_monitoring.realm.choice import named_cluster
     from sind_monitoring.realm.names import DEFAULT_CLUSTER
 
     kind = realm.require_stack()
-    if cluster is None:
+    if (cluster := named_cluster(cluster)) is None:
         monitored = live.monitored(realm)
         cluster = monitored[0] if monitored and DEFAULT_CLUSTER not in monitored else DEFAULT_CLUSTER
     live.subject(realm, cluster, since)  # A wrong name is told here, and not in the browser.
@@ -127,14 +135,16 @@ def _announce(url: str, browse: bool) -> threading.Thread:
     return opener
 
 
-@click.command("port-forward")
+@click.command("port-forward", cls=Command)
 @click.argument("service")
 @click.argument("port", required=False, type=click.IntRange(0, 65535))
 @pass_app
 def port_forward(app: App, service: str, port: int | None) -> None:
-    """Reach a service of the stack on a port of 127.0.0.1, until Ctrl-C. Prints its address.
+    """Forward a port of 127.0.0.1 to a monitoring service until Ctrl-C.
 
-    PORT is the service's own by default, or any free one if that is taken.
+    PORT defaults to the service's own, or else a free one.
+
+    $ sind port-forward prometheus
     """
     from sind_monitoring.realm.forward import LOOPBACK, forwarded
 

@@ -5,15 +5,21 @@ import sys
 import click
 
 from sind_monitoring.cli import cluster_file, dashboard, report
-from sind_monitoring.cli.common import App, pass_app, wait_option
+from sind_monitoring.cli.common import (
+    App,
+    cluster_argument,
+    pass_app,
+    wait_option,
+)
+from sind_monitoring.cli.help import Command
 from sind_monitoring.console import activity, log
 from sind_monitoring.services import StackChoice
 
 SINCE = 3600
 
 
-@click.command()
-@click.argument("name", required=False, default="demo")
+@click.command(cls=Command)
+@cluster_argument('"demo"')
 @click.option("--seed", type=int, default=1, show_default=True, help="Chooses the jobs' lengths.")
 @cluster_file.stack_option
 @click.option(
@@ -25,21 +31,32 @@ SINCE = 3600
 @wait_option
 @pass_app
 def demo(
-    app: App, name: str, seed: int, stack: StackChoice, out: str | None, port: int, browse: bool, wait: float
+    app: App,
+    cluster: str | None,
+    seed: int,
+    stack: StackChoice,
+    out: str | None,
+    port: int,
+    browse: bool,
+    wait: float,
 ) -> None:
-    """Create a cluster with two minutes of work, and show its dashboards.
+    """Create a cluster with two minutes of jobs, and show its dashboards.
 
-    The cluster has a db, four workers, four users and three accounts. Jobs hog CPU and memory, queue up and
-    fail, one reports its step times, and one node is drained.
-    It stays until you run "sind delete cluster demo".
+    Jobs hog CPU and memory, queue up and fail, and one node is drained. The cluster stays until you delete
+    it.
+
+    $ sind demo
     """
     from sind_monitoring import reporting
     from sind_monitoring.cluster.create import Options, create_cluster
     from sind_monitoring.config.values import check_name
     from sind_monitoring.experiments import demo as show
+    from sind_monitoring.realm.choice import named_cluster
     from sind_monitoring.waiting import Deadline
 
-    spec, workload = show.spec(check_name("cluster", name)), show.workload(seed)
+    named = named_cluster(cluster)
+    name = "demo" if named is None else check_name("cluster", named)
+    spec, workload = show.spec(name), show.workload(seed)
     if out is None and not (port or sys.stderr.isatty()):
         out = "demo.html"  # Nobody is there to end a server.
     if out is not None:

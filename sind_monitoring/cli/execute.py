@@ -6,7 +6,14 @@ from collections.abc import Sequence
 
 import click
 
-from sind_monitoring.cli.common import App, cluster_argument, pass_app
+from sind_monitoring.cli.common import (
+    App,
+    cluster_argument,
+    cluster_of,
+    cluster_option,
+    pass_app,
+)
+from sind_monitoring.cli.help import Command
 from sind_monitoring.errors import InputError
 
 node_option = click.option(
@@ -17,7 +24,7 @@ user_option = click.option("--user", "-u", metavar="USER", help="As whom [defaul
 SHELL = "command -v bash > /dev/null && exec bash --login; exec sh -l"
 
 
-class TakesCommand(click.Command):
+class TakesCommand(Command):
     """Keeps what follows `--` apart, so that it is never taken for the cluster's name."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
@@ -41,30 +48,37 @@ class TakesCommand(click.Command):
 @node_option
 @user_option
 @pass_app
-def execute(app: App, cluster: str, node: str | None, user: str | None) -> None:
-    """Run a command on a node, with this input and output, and exit with its exit code."""
+def execute(app: App, cluster: str | None, node: str | None, user: str | None) -> None:
+    """Run a command on a node, and exit with its exit code.
+
+    $ sind exec -- srun hostname
+    """
     ctx = click.get_current_context()
     if not ctx.meta["command"]:
         ctx.fail("no command is given; write it after --, as in sind exec -- sinfo")
     ctx.exit(_run(app, cluster, node, user, ctx.meta["command"]))
 
 
-@click.command()
+@click.command(cls=Command)
 @cluster_argument()
 @node_option
 @user_option
 @pass_app
-def enter(app: App, cluster: str, node: str | None, user: str | None) -> None:
-    """Open a shell on a node."""
+def enter(app: App, cluster: str | None, node: str | None, user: str | None) -> None:
+    """Open a shell on a node.
+
+    $ sind enter --node worker-0
+    """
     click.get_current_context().exit(_run(app, cluster, node, user, ["sh", "-c", SHELL]))
 
 
-def _run(app: App, cluster: str, node: str | None, user: str | None, command: Sequence[str]) -> int:
+def _run(app: App, cluster: str | None, node: str | None, user: str | None, command: Sequence[str]) -> int:
     from sind_monitoring.cli import terminal
     from sind_monitoring.cluster import access
 
+    cluster = app.cluster(cluster_of([node] if node else [], cluster))
     realm = app.realm()
-    target = access.target(realm, cluster, node, user)
+    target = access.target(realm, cluster, node and node.partition(".")[0], user)
     tty = terminal.interactive()
     if tty:
         target.environment["TERM"] = "xterm-256color" if "256color" in os.environ.get("TERM", "") else "xterm"
@@ -72,13 +86,17 @@ def _run(app: App, cluster: str, node: str | None, user: str | None, command: Se
         return terminal.connect(process, stdin=True, tty=tty)
 
 
-@click.command()
+@click.command(cls=Command)
 @click.argument("node", metavar="NODE[.CLUSTER]")
 @click.argument("service", required=False)
+@cluster_option()
 @click.option("-f", "--follow", is_flag=True, help="Keep printing new lines.")
 @pass_app
-def logs(app: App, node: str, service: str | None, follow: bool) -> None:
-    """Show a node's journal, or that of one service on it, earlier runs included."""
+def logs(app: App, node: str, service: str | None, cluster: str | None, follow: bool) -> None:
+    """Show the journal of a node or of one of its services, including earlier boots.
+
+    $ sind logs controller slurmctld
+    """
     from sind_monitoring.cli import terminal
     from sind_monitoring.cluster import access, selection
 
@@ -87,7 +105,7 @@ def logs(app: App, node: str, service: str | None, follow: bool) -> None:
             f'"{service}" is not the name of a unit', "write one such as slurmd or munge.service"
         )
     realm = app.realm()
-    found = selection.one(realm.inventory(), node)
+    found = selection.one(realm.inventory(), app.node(node, cluster))
     options = ["--no-pager", "--quiet", "--output=short-iso-precise"]
     options += [f"--unit={service}"] if service else []
     if service and service.removesuffix(".service") == "slurmd":

@@ -8,8 +8,18 @@ from pathlib import Path
 import click
 
 from sind_monitoring.cli import cluster_file
-from sind_monitoring.cli.common import App, Duration, F, global_options, output_option, pass_app, wait_option
-from sind_monitoring.cli.job import TIMED_OUT, cluster_option
+from sind_monitoring.cli.common import (
+    App,
+    Duration,
+    F,
+    cluster_option,
+    global_options,
+    output_option,
+    pass_app,
+    wait_option,
+)
+from sind_monitoring.cli.help import Command, Group
+from sind_monitoring.cli.job import TIMED_OUT
 from sind_monitoring.cli.output import columns, print_json
 from sind_monitoring.console import log
 from sind_monitoring.errors import InputError
@@ -38,15 +48,18 @@ def _warn(warnings: Iterable[str]) -> None:
         log.warning("%s", warning)
 
 
-@click.group()
+@click.group(cls=Group)
 @global_options
 def workload() -> None:
-    """Replay job classes or a trace on a cluster."""
+    """Replay job classes or a trace on a cluster.
+
+    $ sind workload run jobs.yaml
+    """
 
 
 @workload.command("run")
 @click.argument("file")
-@cluster_option
+@cluster_option()
 @_replay_options
 @click.option("--timeout", type=Duration(), help="Cancel the jobs that are left then, and exit with 124.")
 @output_option
@@ -54,25 +67,27 @@ def workload() -> None:
 def run(
     app: App,
     file: str,
-    cluster: str,
+    cluster: str | None,
     speed: float,
     limit: int | None,
     seed: int | None,
     timeout: float | None,
     output: str,
 ) -> None:
-    """Submit a workload's jobs at their times, wait for them, and print the run's figures.
+    """Submit a workload's jobs on schedule, wait for them, and print the run's figures.
 
-    FILE is a YAML file of job classes, a trace in the Standard Workload Format, or the output of sacct -P;
-    plain or gzipped, or - for standard input. A trace is scaled to the cluster. Ctrl-C cancels the workload's
-    jobs, and no others.
+    FILE has job classes in YAML, a Standard Workload Format trace, or the output of sacct -P. It may be
+    gzipped, or - for standard input. A trace is scaled to the cluster. Ctrl-C cancels only the workload's
+    jobs.
+
+    $ sind workload run trace.swf --speed 60
     """
     from sind_monitoring.experiments import formats, replay
     from sind_monitoring.experiments.workloads import plan, reading
 
     plan.check_speed(speed)
     load = reading.read(file, limit=limit, seed=seed)
-    result = replay.run_workload(app.realm(), cluster, load, speed=speed, timeout=timeout)
+    result = replay.run_workload(app.realm(), app.cluster(cluster), load, speed=speed, timeout=timeout)
     if output == "json":
         print_json(result)
     else:
@@ -84,7 +99,7 @@ def run(
         click.get_current_context().exit(TIMED_OUT)
 
 
-@click.command()
+@click.command(cls=Command)
 @click.argument("names", nargs=-1, required=True, metavar="A B...")
 @click.option("--workload", "file", metavar="FILE", help="Make clusters of A, B..., and run this on them.")
 @click.option("--repeat", type=int, default=1, metavar="N", help="Run it N times, or take the last N runs.")
@@ -118,15 +133,14 @@ def compare(
     markdown: str | None,
     output: str,
 ) -> None:
-    """Compare how two or more clusters scheduled their jobs. The first is the baseline.
+    """Compare how clusters scheduled their jobs. The first is the baseline.
 
-    Each is a cluster or an export, of which the last run of a workload counts, or else all jobs. With
-    --workload each is a cluster file: its cluster is made, gets the load, and is removed again. A winner is
-    named only if it leads by more than the repeats differ.
+    Each argument is a cluster or an export; its last workload counts, or else all its jobs. With --workload
+    each is a cluster file, whose cluster is created and deleted for the run. A winner must lead by more than
+    the repeats differ.
 
-    \b
-    sind compare builtin.yaml backfill.yaml --workload jobs.yaml --repeat 3
-    sind compare before.tar.gz after.tar.gz --fail-if 'wait_seconds.p95 > +10%'
+    $ sind compare fifo.yaml backfill.yaml --workload jobs.yaml --repeat 3
+    $ sind compare old.tar.gz new.tar.gz --fail-if 'wait_seconds.p95 > +10%'
     """
     from sind_monitoring.config.load import load
     from sind_monitoring.experiments import formats

@@ -6,12 +6,19 @@ from pathlib import Path
 import click
 
 from sind_monitoring import saving
-from sind_monitoring.cli.common import App, Duration, cluster_argument, pass_app, wait_option
+from sind_monitoring.cli.common import (
+    App,
+    Duration,
+    cluster_argument,
+    pass_app,
+    wait_option,
+)
+from sind_monitoring.cli.help import Command
 from sind_monitoring.console import log
 from sind_monitoring.errors import InputError
 
 
-@click.command()
+@click.command(cls=Command)
 @cluster_argument()
 @click.option(
     "--out", metavar="FILE", default="run.tar.gz", show_default=True, help="Where to write, or - for a pipe."
@@ -22,27 +29,31 @@ from sind_monitoring.errors import InputError
     help="How long to wait for the next scrapes, which later rules on metrics need [default: 35s].",
 )
 @pass_app
-def export(app: App, cluster: str, out: str, wait: float | None) -> None:
-    """Save a cluster's metrics, logs, jobs, verdict, configs and report in one file, without its secrets.
+def export(app: App, cluster: str | None, out: str, wait: float | None) -> None:
+    """Save a cluster's metrics, logs, jobs, verdict, configs and report in one file, without secrets.
 
-    Of a broken realm it saves what it can, and warns of what is missing. `sind open` brings the run back.
+    If the realm is broken, it saves what it can and warns of the rest.
+
+    $ sind export --out nightly.tar.gz
     """
     from sind_monitoring.archive import export as archive
     from sind_monitoring.config.values import check_name
 
-    check_name("cluster", cluster)
+    if cluster is not None:
+        check_name("cluster", cluster)
     if out != "-":
         saving.check_destination(out, "--out")
     elif sys.stdout.isatty():
         raise InputError(
             "an archive is no use on a terminal", "redirect the output, or name a file with --out"
         )
-    archive.export(app.realm(), app.images(), cluster, sys.stdout.buffer if out == "-" else Path(out), wait)
+    destination = sys.stdout.buffer if out == "-" else Path(out)
+    archive.export(app.realm(), app.images(), app.cluster(cluster), destination, wait)
     if Path(out).is_file() and out != "-":
         log.info("Wrote %s (%.1f MB)", out, Path(out).stat().st_size / 1e6)
 
 
-@click.command("open")
+@click.command("open", cls=Command)
 @click.argument("file", type=click.Path(readable=False, path_type=Path))
 @click.option(
     "--max-size",
@@ -52,16 +63,12 @@ def export(app: App, cluster: str, out: str, wait: float | None) -> None:
 @wait_option
 @pass_app
 def open_archive(app: App, file: Path, max_size: str | None, wait: float) -> None:
-    """Bring back a run that `sind export` saved, in a realm of its own, and print that realm's name.
+    """Open an exported run in a new realm, and print that realm's name.
 
-    There `query`, `get logs`, `job`, `verify`, `report` and `dashboard` answer as they did at the export,
-    which is "now" in that realm. Its name comes from the archive unless --realm gives one; SIND_REALM has
-    no say.
+    There query, get logs, job, verify, report and dashboard answer as they did at the export. --realm chooses
+    the name; SIND_REALM is ignored.
 
-    \b
-    export SIND_REALM=$(sind open run.tar.gz)
-    sind dashboard
-    sind delete cluster --all
+    $ export SIND_REALM=$(sind open run.tar.gz)
     """
     from sind_monitoring.archive import reader, restore
     from sind_monitoring.config.values import parse_size
@@ -71,6 +78,5 @@ def open_archive(app: App, file: Path, max_size: str | None, wait: float) -> Non
         restore.check(archive)
         restore.restore(app.realm(name), app.images(), archive, wait)
     click.echo(name)
-    named = "" if archive.manifest.cluster == "default" else f" {archive.manifest.cluster}"
-    log.info("See it with sind dashboard%s --realm %s", named, name)
+    log.info("See it with sind dashboard --realm %s", name)
     log.info("Remove it with sind delete cluster --all --realm %s", name)

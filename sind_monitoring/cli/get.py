@@ -2,7 +2,8 @@
 
 import click
 
-from sind_monitoring.cli.common import LazyGroup, global_options
+from sind_monitoring.cli.common import global_options
+from sind_monitoring.cli.help import LazyGroup
 
 COMMANDS = {
     "alerts": ("get_realm:alerts", "The alerts of the realm or of a cluster."),
@@ -21,7 +22,11 @@ COMMANDS = {
 }
 
 
-@click.group(cls=LazyGroup, table=COMMANDS)
+@click.group(cls=LazyGroup, sections={"Commands": COMMANDS})
 @global_options
 def get() -> None:
-    """Show clusters, nodes, logs, the stack and more."""
+    """Show clusters, nodes, logs, alerts and more.
+
+    $ sind get clusters
+    $ sind get nodes -o json
+    """

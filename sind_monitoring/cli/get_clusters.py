@@ -6,7 +6,15 @@ from typing import TYPE_CHECKING
 
 import click
 
-from sind_monitoring.cli.common import App, cluster_argument, output_option, pass_app
+from sind_monitoring.cli.common import (
+    WHOLE_REALM,
+    App,
+    cluster_argument,
+    cluster_option,
+    output_option,
+    pass_app,
+)
+from sind_monitoring.cli.help import Command
 from sind_monitoring.cli.output import print_json, print_records, print_table
 from sind_monitoring.console import log
 
@@ -14,11 +22,14 @@ if TYPE_CHECKING:
     from sind_monitoring.realm.inventory import Inventory
 
 
-@click.command()
+@click.command(cls=Command)
 @output_option
 @pass_app
 def clusters(app: App, output: str) -> None:
-    """List the realm's clusters. S/C/W counts submitters, controllers and workers."""
+    """List the realm's clusters. S/C/W counts submitters, controllers and workers.
+
+    $ sind get clusters
+    """
     from sind_monitoring.status import describe
 
     inventory = _inventory(app, None)
@@ -31,14 +42,18 @@ def clusters(app: App, output: str) -> None:
     return print_table(["NAME", "NODES (S/C/W)", "SLURM", "STATUS"], rows)
 
 
-@click.command("cluster")
+@click.command("cluster", cls=Command)
 @cluster_argument()
 @output_option
 @pass_app
-def cluster(app: App, cluster: str, output: str) -> None:
-    """Show a cluster's networks, mesh services, mounts and nodes."""
+def cluster(app: App, cluster: str | None, output: str) -> None:
+    """Show a cluster's networks, services, mounts and nodes.
+
+    $ sind get cluster dev
+    """
     from sind_monitoring.status import describe
 
+    cluster = app.cluster(cluster)
     found = describe.cluster(app.realm(), _inventory(app, cluster), cluster)
     if output == "json":
         print_json(found)
@@ -73,30 +88,39 @@ def cluster(app: App, cluster: str, output: str) -> None:
     )
 
 
-@click.command()
-@cluster_argument(default=None)
+@click.command(cls=Command)
+@cluster_argument(WHOLE_REALM)
 @output_option
 @pass_app
 def nodes(app: App, cluster: str | None, output: str) -> None:
-    """List the nodes of a cluster, or of the whole realm."""
+    """List the nodes of a cluster or the whole realm.
+
+    $ sind get nodes
+    """
+    from sind_monitoring.realm.choice import named_cluster
     from sind_monitoring.status import describe
 
+    cluster = named_cluster(cluster)
     found = describe.nodes(_inventory(app, cluster), cluster)
     print_records(output, ["container", "cluster", "role", "fqdn", "ip", "status"], found)
 
 
-@click.command()
+@click.command(cls=Command)
 @click.argument("name", metavar="NODE[.CLUSTER]")
+@cluster_option()
 @output_option
 @pass_app
-def node(app: App, name: str, output: str) -> None:
-    """Show a node and its services."""
+def node(app: App, name: str, cluster: str | None, output: str) -> None:
+    """Show a node and its services.
+
+    $ sind get node worker-0
+    """
     from sind_monitoring.cluster import selection
     from sind_monitoring.status import describe
 
     realm = app.realm()
     inventory = realm.inventory().with_missing()
-    found = describe.node(realm, inventory, selection.one(inventory, name))
+    found = describe.node(realm, inventory, selection.one(inventory, app.node(name, cluster)))
     if output == "json":
         print_json(found)
         return
@@ -104,15 +128,18 @@ def node(app: App, name: str, output: str) -> None:
     _section("SERVICES", ["NAME", "STATUS"], ([unit, _mark(ok)] for unit, ok in found["services"].items()))
 
 
-@click.command("munge-key")
+@click.command("munge-key", cls=Command)
 @cluster_argument()
 @output_option
 @pass_app
-def munge_key(app: App, cluster: str, output: str) -> None:
-    """Print a cluster's munge key in base64."""
+def munge_key(app: App, cluster: str | None, output: str) -> None:
+    """Print a cluster's munge key in base64.
+
+    $ sind get munge-key
+    """
     from sind_monitoring.cluster import auth_keys
 
-    key = base64.b64encode(auth_keys.read(app.realm(), cluster, "munge")[1]).decode()
+    key = base64.b64encode(auth_keys.read(app.realm(), app.cluster(cluster), "munge")[1]).decode()
     if output == "json":
         print_json({"key": key})
     else:

@@ -7,7 +7,16 @@ from dataclasses import replace
 
 import click
 
-from sind_monitoring.cli.common import App, Duration, cluster_argument, output_option, pass_app
+from sind_monitoring.cli.common import (
+    WHOLE_REALM,
+    App,
+    Duration,
+    cluster_argument,
+    cluster_of,
+    output_option,
+    pass_app,
+)
+from sind_monitoring.cli.help import Command
 from sind_monitoring.console import log
 from sind_monitoring.errors import InputError
 from sind_monitoring.query import search
@@ -17,8 +26,8 @@ from sind_monitoring.query.model import SECOND, LogFilter, LogLine, Logs
 from sind_monitoring.text import timestamp
 
 
-@click.command()
-@cluster_argument(default=None)
+@click.command(cls=Command)
+@cluster_argument(WHOLE_REALM)
 @click.option("--node", "nodes", multiple=True, metavar="NODES", help="Such as controller or worker-[0-3].")
 @click.option("--unit", "units", multiple=True, metavar="UNIT", help="Such as slurmctld; may be repeated.")
 @click.option(
@@ -42,14 +51,17 @@ def logs(
     follow: bool,
     output: str,
 ) -> None:
-    """Show the journals of a cluster's nodes, or of the whole realm, merged in time order.
+    """Show the journals of a cluster or the whole realm, merged in time order.
 
-    Deleted nodes and clusters answer too, for seven days. The JSON is one object a line.
+    Those of deleted nodes stay for seven days. JSON has one object per line.
+
+    $ sind get logs --level err --since 10m
     """
     from sind_monitoring.query.logs import open_logs
+    from sind_monitoring.realm.choice import named_cluster
 
     levels = () if level is None else at_least(level)
-    wanted = search.log_filter(cluster or "", nodes, units, levels, text)
+    wanted = search.log_filter(named_cluster(cluster_of(nodes, cluster)) or "", nodes, units, levels, text)
     realm = app.realm()
     inventory = realm.inventory()
     if since is not None:

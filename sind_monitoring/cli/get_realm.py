@@ -6,7 +6,15 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from sind_monitoring.cli.common import App, Duration, cluster_argument, output_option, pass_app
+from sind_monitoring.cli.common import (
+    WHOLE_REALM,
+    App,
+    Duration,
+    cluster_argument,
+    output_option,
+    pass_app,
+)
+from sind_monitoring.cli.help import Command
 from sind_monitoring.cli.output import print_json, print_records, print_table
 from sind_monitoring.console import log
 from sind_monitoring.errors import InputError
@@ -18,11 +26,14 @@ if TYPE_CHECKING:
     from sind_monitoring.realm.inventory import Inventory
 
 
-@click.command()
+@click.command(cls=Command)
 @output_option
 @pass_app
 def realms(app: App, output: str) -> None:
-    """List the engine's realms."""
+    """List the engine's realms.
+
+    $ sind get realms
+    """
     from sind_monitoring.realm.inventory import made_by_us
 
     found: dict[str, set[str]] = {}
@@ -36,11 +47,14 @@ def realms(app: App, output: str) -> None:
     )
 
 
-@click.command()
+@click.command(cls=Command)
 @output_option
 @pass_app
 def mesh(app: App, output: str) -> None:
-    """Show the realm's network and DNS server."""
+    """Show the realm's network and DNS server.
+
+    $ sind get mesh
+    """
     inventory = _with_dns(app)
     server = inventory.services["dns"]
     found = {
@@ -59,31 +73,40 @@ def mesh(app: App, output: str) -> None:
         )
 
 
-@click.command()
+@click.command(cls=Command)
 @output_option
 @pass_app
 def dns(app: App, output: str) -> None:
-    """List the realm's DNS records."""
+    """List the realm's DNS records.
+
+    $ sind get dns
+    """
     from sind_monitoring.realm.mesh import records
 
     found = [{"hostname": host, "ip": address} for host, address in records(_with_dns(app)).items()]
     _print_sorted(output, ["hostname", "ip"], found)
 
 
-@click.command()
+@click.command(cls=Command)
 @output_option
 @pass_app
 def networks(app: App, output: str) -> None:
-    """List the realm's Docker networks."""
+    """List the realm's Docker networks.
+
+    $ sind get networks
+    """
     found = app.engine.networks(labels.of_realm(app.realm_name()))
     _print_resources(output, ["name", "driver", "subnet", "gateway"], list(found))
 
 
-@click.command()
+@click.command(cls=Command)
 @output_option
 @pass_app
 def volumes(app: App, output: str) -> None:
-    """List the realm's Docker volumes."""
+    """List the realm's Docker volumes.
+
+    $ sind get volumes
+    """
     _print_resources(output, ["name", "driver"], list(app.engine.volumes(labels.of_realm(app.realm_name()))))
 
 
@@ -108,15 +131,16 @@ def _with_dns(app: App) -> Inventory:
     return inventory
 
 
-@click.command()
+@click.command(cls=Command)
 @output_option
 @pass_app
 def monitoring(app: App, output: str) -> None:
-    """Show the realm's monitoring stack and the clusters it collects.
+    """Show the monitoring stack and the clusters that it monitors.
 
-    STATUS is the container's state; "not ready" when it runs but fails its readiness check, "unchecked" when
-    it runs but cannot be asked, or "missing". Each fault is told in a warning, or under "errors" in JSON.
-    JSON also has Slurm's counts of nodes and jobs, for each cluster whose controller answers.
+    STATUS is the container's state, "not ready", "unchecked" (running but unreachable) or "missing". Faults
+    are warnings, or "errors" in JSON. JSON also has Slurm's counts of nodes and jobs.
+
+    $ sind get monitoring
     """
 
     from sind_monitoring.stack.status import status
@@ -140,22 +164,23 @@ def monitoring(app: App, output: str) -> None:
         log.warning("%s", error)
 
 
-@click.command()
-@cluster_argument(None)
+@click.command(cls=Command)
+@cluster_argument(WHOLE_REALM)
 @click.option("--since", type=Duration(), help="Also show those that were resolved in this time, such as 1h.")
 @output_option
 @pass_app
 def alerts(app: App, cluster: str | None, since: float | None, output: str) -> None:
-    """Show the alerts of a cluster, or of the whole realm.
+    """Show the pending and firing alerts of a cluster or the whole realm.
 
-    STATE is "pending" until the condition has held for long enough, then "firing", and at last "resolved".
-    In an opened export, the present is the end of its run. If no alert is found while a rule fails or a
-    collector is down, that is an error.
+    It fails if it finds none while a rule or a collector is broken.
+
+    $ sind get alerts --since 1h
     """
 
+    from sind_monitoring.realm.choice import named_cluster
     from sind_monitoring.stack import alert_list
 
-    found = alert_list.read(app.realm(), cluster, since)
+    found = alert_list.read(app.realm(), named_cluster(cluster), since)
     if output == "json":
         print_json(found)
     elif not found.alerts:

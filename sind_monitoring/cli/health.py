@@ -6,33 +6,38 @@ from typing import TYPE_CHECKING
 
 import click
 
-from sind_monitoring.cli.common import App, complete_cluster, output_option, pass_app
+from sind_monitoring.cli.common import (
+    App,
+    check_same_cluster,
+    cluster_option,
+    output_option,
+    pass_app,
+)
+from sind_monitoring.cli.help import Command
 from sind_monitoring.cli.output import print_json, print_table
 from sind_monitoring.console import log
-from sind_monitoring.errors import InputError
 
 if TYPE_CHECKING:
     from sind_monitoring.operations.health.model import Health, WorkerHealth
-    from sind_monitoring.realm.inventory import Inventory
 
 
-@click.command()
+@click.command(cls=Command)
 @click.argument("node", required=False)
-@click.option("--cluster", shell_complete=complete_cluster, help="The cluster [default: default].")
+@cluster_option()
 @output_option
 @pass_app
 def health(app: App, node: str | None, cluster: str | None, output: str) -> None:
-    """Count the workers by state, and name the lemons: those that fail far more than their peers.
+    """Count the workers by state, and name the lemons: workers that fail far more than their peers.
 
-    With a NODE, such as worker-0 or worker-0.dev, show its figures and incidents. A cluster's name in its
-    place stands for --cluster. The exit code is 0 whatever is found.
+    With a NODE, show its incidents. A cluster's name works there too. It exits with 0 whatever it finds.
+
+    $ sind health worker-0
     """
 
     from sind_monitoring.operations.health import survey
 
-    realm = app.realm()
-    cluster, worker = subject(realm.inventory(), node, cluster)
-    found = survey.health(realm, cluster, worker)
+    cluster, worker = _subject(app, node, cluster)
+    found = survey.health(app.realm(), cluster, worker)
     for note in found.notes:
         log.warning("%s", note)
     if output == "json":
@@ -43,19 +48,17 @@ def health(app: App, node: str | None, cluster: str | None, output: str) -> None
         show_cluster(found)
 
 
-def subject(inventory: Inventory, word: str | None, cluster: str | None) -> tuple[str, str | None]:
+def _subject(app: App, word: str | None, cluster: str | None) -> tuple[str, str | None]:
     """The cluster and the worker that a command line means."""
     from sind_monitoring.cluster import selection
-    from sind_monitoring.realm.names import DEFAULT_CLUSTER
-    from sind_monitoring.text import quoted
 
     if word is None:
-        return DEFAULT_CLUSTER if cluster is None else cluster, None
-    if cluster is None and word in inventory.clusters:
+        return app.cluster(cluster), None
+    inventory = app.realm().inventory()
+    if word in inventory.clusters:
+        check_same_cluster(word, cluster or word)
         return word, None
-    node = selection.one(inventory, word if "." in word or cluster is None else f"{word}.{cluster}")
-    if cluster not in (None, node.cluster):
-        raise InputError(f"{node.title} is not in cluster {quoted(str(cluster))}", "drop --cluster")
+    node = selection.one(inventory, app.node(word, cluster))
     return node.cluster, node.name
 
 

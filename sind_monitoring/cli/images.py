@@ -5,7 +5,13 @@ from pathlib import Path
 import click
 
 from sind_monitoring import console
-from sind_monitoring.cli.common import App, global_options, output_option, pass_app
+from sind_monitoring.cli.common import (
+    App,
+    global_options,
+    output_option,
+    pass_app,
+)
+from sind_monitoring.cli.help import Group
 from sind_monitoring.cli.output import print_json, print_table
 from sind_monitoring.engine.images.definitions import (
     BUILDABLE,
@@ -18,10 +24,14 @@ from sind_monitoring.engine.images.facts import NODE_IMAGES
 from sind_monitoring.services import STACK_CHOICES, StackChoice
 
 
-@click.group()
+@click.group(cls=Group)
 @global_options
 def images() -> None:
-    """Build, list, save and load the images."""
+    """Build, list, save and load the images.
+
+    $ sind images build
+    $ sind images list
+    """
 
 
 @images.command()
@@ -33,9 +43,11 @@ def images() -> None:
 )
 @pass_app
 def build(app: App, names: tuple[str, ...], stack: StackChoice | None) -> None:
-    """Build the images that are missing, ahead of the first cluster.
+    """Build the missing images.
 
-    NAME is one of tools, node, exporter, prometheus, blackbox and mpi; the default is all but mpi.
+    NAME is tools, node, exporter, prometheus, blackbox or mpi. The default is all but mpi.
+
+    $ sind images build mpi
     """
     store = app.images()
     store.build_all(names or (("node",) if stack else tuple(BUILT_IMAGES)))
@@ -47,7 +59,10 @@ def build(app: App, names: tuple[str, ...], stack: StackChoice | None) -> None:
 @output_option
 @pass_app
 def list_images(app: App, output: str) -> None:
-    """Show the images that sind uses, and which of them are on this engine."""
+    """List sind's images, and whether they are present.
+
+    $ sind images list
+    """
     from sind_monitoring.engine.images.catalog import entries
 
     found = entries(app.images())
@@ -76,10 +91,12 @@ def list_images(app: App, output: str) -> None:
 )
 @pass_app
 def save(app: App, file: Path, include: tuple[str, ...]) -> None:
-    """Write the images to FILE, for a host without a network.
+    """Write the images to FILE, for an offline host.
 
-    Ours are built if they are missing. The MPI image and the full stack's are included where they are
-    present. A name that ends in .gz is compressed.
+    Missing ones are built first. The MPI image and the full stack's are included if present. A name ending in
+    .gz is compressed.
+
+    $ sind images save images.tar.gz
     """
     from sind_monitoring.engine.images import archive
     from sind_monitoring.engine.images.catalog import entries
@@ -112,7 +129,10 @@ def save(app: App, file: Path, include: tuple[str, ...]) -> None:
 @click.argument("file", type=click.Path(path_type=Path))
 @pass_app
 def load(app: App, file: Path) -> None:
-    """Read the images from a FILE that `sind images save` wrote."""
+    """Load a file that sind images save wrote.
+
+    $ sind images load images.tar.gz
+    """
     from sind_monitoring.engine.images import archive
 
     _refuse_dash(file)

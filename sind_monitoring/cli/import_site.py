@@ -5,10 +5,11 @@ from pathlib import Path
 import click
 
 from sind_monitoring.cli.common import App, pass_app
+from sind_monitoring.cli.help import Command
 from sind_monitoring.console import log
 
 
-@click.command("import")
+@click.command("import", cls=Command)
 @click.argument("path", type=click.Path(path_type=Path))
 @click.option("--out", metavar="FILE", help="Where to write the cluster file [default: standard output].")
 @click.option(
@@ -28,10 +29,12 @@ from sind_monitoring.console import log
 def import_site(
     app: App, path: Path, out: str | None, workers: int | None, dump: Path | None, force: bool
 ) -> None:
-    """Make a cluster file from a site's slurm.conf, or from the folder that has it.
+    """Make a cluster file from a site's slurm.conf or its folder, without Docker.
 
-    Scheduling stays as it is, on a few workers of each kind. The site's hosts, paths, programs and secrets
-    are left out, and a summary lists each change. It needs no Docker.
+    It keeps the scheduling settings and a few workers of each kind. It drops hosts, paths, programs and
+    secrets, and lists each change.
+
+    $ sind import /etc/slurm --out site.yaml
     """
     from sind_monitoring.site_import.convert import convert
 

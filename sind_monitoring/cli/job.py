@@ -9,13 +9,15 @@ from typing import TYPE_CHECKING
 import click
 
 from sind_monitoring.cli.common import (
+    NO_GUESS,
     App,
     Duration,
-    complete_cluster,
+    cluster_option,
     global_options,
     output_option,
     pass_app,
 )
+from sind_monitoring.cli.help import Group
 from sind_monitoring.cli.output import print_json
 from sind_monitoring.console import log
 
@@ -26,24 +28,23 @@ if TYPE_CHECKING:
 
 TIMED_OUT = 124
 
-cluster_option = click.option(
-    "--cluster", default="default", show_default=True, shell_complete=complete_cluster, help="The cluster."
-)
 ids_argument = click.argument("ids", nargs=-1, required=True, metavar="ID...")
 
 
-@click.group()
+@click.group(cls=Group)
 @global_options
 def job() -> None:
     """List, inspect, await and cancel jobs.
 
-    An ID is any that Slurm prints: a job's number, an array's number for all its tasks, tasks such as 42_7 or
-    42_[3-9], a part such as 42+1, a step such as 42.0, or a SLUID.
+    An ID is any that Slurm prints: 42, 42_7, 42_[3-9], 42+1, 42.0 or a SLUID.
+
+    $ sind job list --state failed
+    $ sind job status 42
     """
 
 
 @job.command("list")
-@cluster_option
+@cluster_option()
 @click.option("--state", "states", multiple=True, metavar="STATE", help="Such as failed; may be repeated.")
 @click.option("--user", metavar="NAME", help="Only this user's jobs.")
 @click.option("--name", metavar="PATTERN", help="Only jobs of this name; * and ? are wildcards.")
@@ -53,7 +54,7 @@ def job() -> None:
 @pass_app
 def list_jobs(
     app: App,
-    cluster: str,
+    cluster: str | None,
     states: tuple[str, ...],
     user: str | None,
     name: str | None,
@@ -61,9 +62,11 @@ def list_jobs(
     tail: int | None,
     output: str,
 ) -> None:
-    """List the jobs, with what they asked for and used.
+    """List the jobs, with what they requested and used.
 
     A monitored cluster also lists those that Slurm has forgotten.
+
+    $ sind job list --state failed
     """
     from msgspec.structs import replace
 
@@ -71,7 +74,7 @@ def list_jobs(
     from sind_monitoring.query.jobs import selection, stored
 
     matches = selection.matcher(states, user, name, partition)
-    found = stored.jobs(app.realm(), cluster).history()
+    found = stored.jobs(app.realm(), app.cluster(cluster)).history()
     jobs, any_job = list(filter(matches, found.jobs)), bool(found.jobs)
     found = replace(found, jobs=tuple(jobs if tail is None else jobs[max(0, len(jobs) - tail) :]))
     _warn(found)
@@ -85,39 +88,48 @@ def list_jobs(
 
 @job.command()
 @ids_argument
-@cluster_option
+@cluster_option()
 @click.option(
     "--refresh", is_flag=True, help="Wait for Slurm even if the record says that the job has ended."
 )
 @output_option
 @pass_app
-def status(app: App, ids: tuple[str, ...], cluster: str, refresh: bool, output: str) -> None:
-    """Show how a job ended, what it used, and what to ask for next time."""
+def status(app: App, ids: tuple[str, ...], cluster: str | None, refresh: bool, output: str) -> None:
+    """Show how a job ended, what it used, and what to request next time.
+
+    $ sind job status 42
+    """
     from sind_monitoring.query.jobs import stored
 
     wanted = _parse(ids)
-    _show(stored.jobs(app.realm(), cluster).history(wanted, refresh=refresh, read_files=True), output)
+    _show(
+        stored.jobs(app.realm(), app.cluster(cluster)).history(wanted, refresh=refresh, read_files=True),
+        output,
+    )
 
 
 @job.command()
 @click.argument("ids", nargs=-1, metavar="[ID]...")
 @click.option("--all", "every", is_flag=True, help="Wait for all jobs of the cluster.")
-@cluster_option
+@cluster_option()
 @click.option("--timeout", type=Duration(), default="10m", show_default=True, help="How long to wait.")
 @output_option
 @pass_app
-def wait(app: App, ids: tuple[str, ...], every: bool, cluster: str, timeout: float, output: str) -> int:
-    """Wait until jobs have ended, and exit with the highest of their exit codes.
+def wait(
+    app: App, ids: tuple[str, ...], every: bool, cluster: str | None, timeout: float, output: str
+) -> int:
+    """Wait for jobs to end, and exit with their highest exit code.
 
-    A job that a signal ended gives 128 plus the signal, any other that did not complete at least 1, and the
-    timeout 124.
+    A signal gives 128 plus its number, any other failure at least 1, and the timeout 124.
+
+    $ sind job wait 42 43
     """
     from sind_monitoring.cluster import job_control
 
     if every == bool(ids):
         raise click.UsageError("give either job ids or --all")
     wanted = _parse(ids)
-    waited = job_control.wait(_open(app, cluster), wanted, timeout)
+    waited = job_control.wait(_open(app, app.cluster(cluster)), wanted, timeout)
     found = waited.found
     _show(found, output)
     if waited.ended:
@@ -136,31 +148,38 @@ def wait(app: App, ids: tuple[str, ...], every: bool, cluster: str, timeout: flo
 
 @job.command()
 @ids_argument
-@cluster_option
+@cluster_option(NO_GUESS)
 @output_option
 @pass_app
-def cancel(app: App, ids: tuple[str, ...], cluster: str, output: str) -> None:
-    """Cancel jobs. One that has ended already is no error."""
+def cancel(app: App, ids: tuple[str, ...], cluster: str | None, output: str) -> None:
+    """Cancel jobs, unless they have ended.
+
+    $ sind job cancel 42
+    """
     from sind_monitoring.cluster import job_control
 
     wanted = _parse(ids)
-    found = job_control.cancel(_open(app, cluster), wanted)
+    found = job_control.cancel(_open(app, app.cluster(cluster, guess=False)), wanted)
     if output == "json":
         print_json(found)
 
 
 @job.command()
 @click.argument("job_id", metavar="ID")
-@cluster_option
+@cluster_option()
 @output_option
 @pass_app
-def logs(app: App, job_id: str, cluster: str, output: str) -> None:
-    """Show what the daemons, prologs and epilogs logged about a job, and name its output file."""
+def logs(app: App, job_id: str, cluster: str | None, output: str) -> None:
+    """Show what the daemons, prologs and epilogs logged about a job, and name its output file.
+
+    $ sind job logs 42
+    """
     from sind_monitoring.cli import job_text
     from sind_monitoring.query.jobs import lines, stored
     from sind_monitoring.query.jobs.model import SCHEMA_VERSION
 
     (wanted,), realm = _parse([job_id]), app.realm()
+    cluster = app.cluster(cluster)
     source = stored.jobs(realm, cluster)
     found = source.history([wanted], refresh=False)
     every = source.history(refresh=False).jobs

@@ -6,7 +6,17 @@ from typing import Any
 import click
 
 from sind_monitoring.cli import cluster_file
-from sind_monitoring.cli.common import App, Duration, cluster_argument, global_options, pass_app, wait_option
+from sind_monitoring.cli.common import (
+    NO_GUESS,
+    App,
+    Duration,
+    cluster_argument,
+    cluster_option,
+    global_options,
+    pass_app,
+    wait_option,
+)
+from sind_monitoring.cli.help import Group
 from sind_monitoring.console import log
 from sind_monitoring.services import STACK_CHOICES, StackChoice
 
@@ -16,22 +26,26 @@ keep_option = click.option(
 )
 
 
-@click.group()
+@click.group(cls=Group)
 @global_options
 def create() -> None:
-    """Create a cluster, or add workers to one."""
+    """Create a cluster, or add workers to one.
+
+    $ sind create cluster --monitoring
+    $ sind create worker --count 2
+    """
 
 
-@create.command(cls=cluster_file.Command)
+@create.command("cluster", cls=cluster_file.TakesMonitoring)
 @cluster_file.options
 @wait_option
 @click.option("--data", metavar="PATH|volume", help="What the nodes share at /data [default: this folder].")
 @pull_option
 @keep_option
 @pass_app
-def cluster(
+def create_cluster_(
     app: App,
-    name: str | None,
+    cluster: str | None,
     config: str | None,
     monitoring: bool,
     stack: StackChoice,
@@ -40,9 +54,12 @@ def cluster(
     pull: bool,
     keep_on_failure: bool,
 ) -> None:
-    """Create a cluster, by default of one controller and one worker."""
+    """Create a cluster, by default of one controller and one worker.
+
+    $ sind create cluster dev --config cluster.yaml --monitoring
+    """
     started = time.monotonic()
-    spec = cluster_file.read(name, config, monitoring, stack)
+    spec = cluster_file.read(cluster, config, monitoring, stack)
     if spec.storage and data is not None:
         log.warning("--data is ignored, as the cluster file has a storage key")
 
@@ -82,7 +99,7 @@ def cluster(
 @pass_app
 def worker(
     app: App,
-    cluster: str,
+    cluster: str | None,
     count: int,
     unmanaged: bool,
     wait: float,
@@ -90,7 +107,12 @@ def worker(
     keep_on_failure: bool,
     **flags: Any,
 ) -> None:
-    """Add workers to a cluster. They are monitored if it is."""
+    """Add workers to a cluster.
+
+    What no option sets comes from the defaults in its cluster file.
+
+    $ sind create worker --count 2 --gres gpu:a100:2
+    """
     from sind_monitoring.cluster.workers import create_workers
     from sind_monitoring.config.values import hardware
 
@@ -100,7 +122,7 @@ def worker(
     create_workers(
         app.realm(),
         app.images(pull=pull),
-        cluster,
+        app.cluster(cluster),
         count=count,
         adjust=lambda base: hardware(base, **flags),
         managed=not unmanaged,
@@ -109,14 +131,17 @@ def worker(
     )
 
 
-@click.group()
+@click.group(cls=Group)
 @global_options
 def delete() -> None:
-    """Delete a cluster, or some of its workers."""
+    """Delete a cluster, some workers, or the whole realm.
+
+    $ sind delete cluster dev
+    """
 
 
 @delete.command("cluster")
-@cluster_argument(default=None)
+@cluster_argument(NO_GUESS)
 @click.option("--all", "everything", is_flag=True, help="Delete every cluster of the realm.")
 @click.option(
     "--flush-timeout",
@@ -127,31 +152,43 @@ def delete() -> None:
 )
 @pass_app
 def delete_cluster_(app: App, cluster: str | None, everything: bool, flush_timeout: float) -> None:
-    """Delete a cluster. With the realm's last one go its mesh, its stack and all that it collected."""
+    """Delete a cluster.
+
+    Deleting the realm's last one also deletes its metrics and logs.
+
+    $ sind delete cluster dev
+    """
     if everything and cluster is not None:
         raise click.UsageError("give a name or --all, not both", click.get_current_context())
 
     from sind_monitoring.cluster.delete import delete_cluster
     from sind_monitoring.config.values import check_name
 
-    name = None if everything else check_name("cluster", "default" if cluster is None else cluster)
+    name = None if everything else check_name("cluster", app.cluster(cluster, guess=False))
     delete_cluster(app.realm(), app.images(), name, flush=flush_timeout)
 
 
 @delete.command("worker")
 @click.argument("nodes", nargs=-1, required=True)
+@cluster_option(NO_GUESS)
 @pass_app
-def delete_worker(app: App, nodes: tuple[str, ...]) -> None:
-    """Delete workers, such as worker-1 or worker-[2-5].dev. What was collected from them stays."""
+def delete_worker(app: App, nodes: tuple[str, ...], cluster: str | None) -> None:
+    """Delete workers, and keep their metrics and logs.
+
+    $ sind delete worker 'worker-[2-5].dev'
+    """
     from sind_monitoring.cluster.workers import delete_workers
 
-    delete_workers(app.realm(), app.images(), ",".join(nodes))
+    delete_workers(app.realm(), app.images(), app.nodes(nodes, cluster, guess=False))
 
 
-@click.group()
+@click.group(cls=Group)
 @global_options
 def upgrade() -> None:
-    """Upgrade or repair the monitoring stack."""
+    """Upgrade or repair the monitoring stack.
+
+    $ sind upgrade monitoring
+    """
 
 
 @upgrade.command()
@@ -161,7 +198,10 @@ def upgrade() -> None:
 @keep_option
 @pass_app
 def monitoring(app: App, stack: StackChoice, wait: float, pull: bool, keep_on_failure: bool) -> None:
-    """Replace the services that differ from this version's, and repair those that are down. Data is kept."""
+    """Replace outdated monitoring services, and repair broken ones. Their data is kept.
+
+    $ sind upgrade monitoring --stack full
+    """
     from sind_monitoring.cluster.upgrade import upgrade_stack
 
     kind = None if stack == "auto" else stack

@@ -9,52 +9,77 @@ from types import FrameType
 
 import click
 
-from sind_monitoring.cli.common import LazyGroup, global_options
+from sind_monitoring.cli.common import global_options
+from sind_monitoring.cli.help import LazyGroup
 from sind_monitoring.errors import SindError
 
-# Name: where it is defined, and its line in the help. A module is imported only when its command runs.
+# The commands by task. A module is imported only when its command runs.
 COMMANDS = {
-    "apply": ("apply:apply", "Bring a running cluster's Slurm settings to its file."),
-    "compare": ("experiments:compare", "Compare the schedules of clusters, exports or cluster files."),
-    "completion": ("about:completion", "Print the shell completion script."),
-    "create": ("lifecycle:create", "Create a cluster, or add workers to one."),
-    "dashboard": ("dashboard:dashboard", "Open the dashboards in a browser."),
-    "delete": ("lifecycle:delete", "Delete a cluster, or some of its workers."),
-    "demo": ("demo:demo", "Create a cluster with a workload, and show its dashboards."),
-    "doctor": ("status:doctor", "Check that this host can run clusters."),
-    "drain": ("drain:drain", "Give workers no new jobs, and requeue theirs at a deadline."),
-    "enter": ("execute:enter", "Open a shell on a node."),
-    "exec": ("execute:execute", "Run a command on a node."),
-    "export": ("export:export", "Save a cluster's metrics, logs, jobs and configs in one file."),
-    "get": ("get:get", "Show clusters, nodes, logs, the stack and more."),
-    "health": ("health:health", "Count the workers by state, and name the lemons."),
-    "images": ("images:images", "Build, list, save and load the images."),
-    "import": ("import_site:import_site", "Make a cluster file from a site's slurm.conf."),
-    "job": ("job:job", "List, inspect, await and cancel jobs."),
-    "logs": ("execute:logs", "Show one node's journal."),
-    "maintenance": ("drain:maintenance", "Keep workers away from jobs, checks and alerts, or end that."),
-    "open": ("export:open_archive", "Bring back a run that was exported."),
-    "port-forward": ("dashboard:port_forward", "Reach a service of the stack on a local port."),
-    "power": ("power:power", "Switch nodes on and off, reboot or freeze them."),
-    "query": ("query:query", "Ask the realm's Prometheus."),
-    "render": ("render:render", "Check a cluster file and write what it generates."),
-    "report": ("report:report", "Write the dashboards to one HTML page."),
-    "restart": ("power:restart", "Restart a daemon on purpose."),
-    "rollout": ("drain:rollout", "Drain workers in batches, run a command on them, and undrain."),
-    "status": ("status:status", "Show how a cluster's daemons are, and what is wrong."),
-    "undrain": ("drain:undrain", "Check drained workers, and put them back in service."),
-    "upgrade": ("lifecycle:upgrade", "Upgrade or repair the monitoring stack."),
-    "validate": ("validate:validate", "Check workers: daemons, hardware, network and load."),
-    "verify": ("verify:verify", "Judge a cluster: pass, fail, or cannot tell."),
-    "version": ("about:version", "Print the version."),
-    "workload": ("experiments:workload", "Replay job classes or a trace on a cluster."),
+    "Start here": {
+        "doctor": ("status:doctor", "Check that this host can run clusters."),
+        "demo": ("demo:demo", "Create a cluster with a workload, and show its dashboards."),
+    },
+    "Create and change clusters": {
+        "create": ("lifecycle:create", "Create a cluster, or add workers to one."),
+        "delete": ("lifecycle:delete", "Delete a cluster, some workers, or the whole realm."),
+        "apply": ("apply:apply", "Apply a changed cluster file to a running cluster."),
+        "render": ("render:render", "Check a cluster file, and write what it generates."),
+        "import": ("import_site:import_site", "Make a cluster file from a site's slurm.conf."),
+    },
+    "Run commands and jobs": {
+        "exec": ("execute:execute", "Run a command on a node."),
+        "enter": ("execute:enter", "Open a shell on a node."),
+        "job": ("job:job", "List, inspect, await and cancel jobs."),
+    },
+    "See what happens": {
+        "status": ("status:status", "Show the state of a cluster's daemons, and what is wrong."),
+        "get": ("get:get", "Show clusters, nodes, logs, alerts and more."),
+        "logs": ("execute:logs", "Show one node's journal."),
+        "query": ("query:query", "Run a PromQL query."),
+        "dashboard": ("dashboard:dashboard", "Open the dashboards in a browser."),
+        "port-forward": ("dashboard:port_forward", "Reach a monitoring service on a local port."),
+    },
+    "Judge and keep a run": {
+        "verify": ("verify:verify", "Judge a cluster: pass, fail, or cannot tell."),
+        "report": ("report:report", "Write the dashboards to one HTML page."),
+        "export": ("export:export", "Save a cluster's metrics, logs, jobs and configs in one file."),
+        "open": ("export:open_archive", "Open an exported run."),
+    },
+    "Operate nodes": {
+        "power": ("power:power", "Switch nodes on and off, reboot or freeze them."),
+        "restart": ("power:restart", "Restart a daemon."),
+        "drain": ("drain:drain", "Give workers no new jobs, and requeue theirs at a deadline."),
+        "undrain": ("drain:undrain", "Check drained workers, and put them back in service."),
+        "maintenance": ("drain:maintenance", "Start or end the maintenance of workers."),
+        "rollout": ("drain:rollout", "Drain workers in batches, run a command, and undrain them."),
+        "validate": ("validate:validate", "Check workers: daemons, hardware, network and load."),
+        "health": ("health:health", "Count the workers by state, and name those that keep failing."),
+    },
+    "Compare schedules": {
+        "workload": ("experiments:workload", "Replay job classes or a trace on a cluster."),
+        "compare": ("experiments:compare", "Compare the schedules of clusters, exports or cluster files."),
+    },
+    "Manage sind": {
+        "images": ("images:images", "Build, list, save and load the images."),
+        "upgrade": ("lifecycle:upgrade", "Upgrade or repair the monitoring stack."),
+        "completion": ("about:completion", "Print the shell completion script."),
+        "version": ("about:version", "Print the version."),
+    },
 }
 
 
-@click.group(cls=LazyGroup, table=COMMANDS, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(cls=LazyGroup, sections=COMMANDS, context_settings={"help_option_names": ["-h", "--help"]})
 @global_options
 def sind() -> None:
-    """Real Slurm clusters in Docker, with metrics, logs and dashboards."""
+    """Real Slurm clusters in Docker, with metrics, logs and dashboards.
+
+    A realm is a set of clusters that share a network and a monitoring stack.
+
+    $ sind create cluster --monitoring
+    $ sind exec -- srun hostname
+    $ sind dashboard
+    $ sind delete cluster
+    """
 
 
 class _Signalled(BaseException):

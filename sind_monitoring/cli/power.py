@@ -6,7 +6,16 @@ from typing import TYPE_CHECKING
 
 import click
 
-from sind_monitoring.cli.common import App, global_options, pass_app, wait_option
+from sind_monitoring.cli.common import (
+    DEFAULT_OR_ONLY,
+    NO_GUESS,
+    App,
+    cluster_option,
+    global_options,
+    pass_app,
+    wait_option,
+)
+from sind_monitoring.cli.help import Command, Group
 
 if TYPE_CHECKING:
     from sind_monitoring.cluster.power import Action
@@ -16,39 +25,49 @@ NOTATION = (
 )
 
 
-@click.group(epilog=NOTATION)
+@click.group(cls=Group, epilog=NOTATION)
 @global_options
 def power() -> None:
-    """Switch nodes on and off, reboot or freeze them."""
+    """Switch nodes on and off, reboot or freeze them.
+
+    $ sind power cut worker-0
+    $ sind power on worker-0
+    """
 
 
-def _add(action: Action, summary: str, *, waits: bool) -> None:
+def _add(action: Action, summary: str, example: str, *, waits: bool = False, stops: bool = True) -> None:
     @click.argument("nodes", nargs=-1, required=True)
+    @cluster_option(NO_GUESS if stops else DEFAULT_OR_ONLY)
     @pass_app
-    def command(app: App, nodes: tuple[str, ...], wait: float = 0) -> None:
+    def command(app: App, nodes: tuple[str, ...], cluster: str | None, wait: float = 0) -> None:
         from sind_monitoring.cluster.power import power as switch
 
-        switch(app.realm(), app.images(), action, ",".join(nodes), wait=wait)
+        switch(app.realm(), app.images(), action, app.nodes(nodes, cluster, guess=not stops), wait=wait)
 
-    power.command(action, help=summary, epilog=NOTATION)(wait_option(command) if waits else command)
-
-
-_add("on", "Start nodes, and the mesh and the stack if they are stopped.", waits=True)
-_add("shutdown", "Stop nodes in good order.", waits=False)
-_add("cut", "Stop nodes at once, as a power cut does.", waits=False)
-_add("reboot", "Shut nodes down and start them again.", waits=True)
-_add("cycle", "Cut the nodes' power and start them again.", waits=True)
-_add("freeze", "Suspend every process of the nodes.", waits=False)
-_add("unfreeze", "Let frozen nodes go on.", waits=False)
+    text = f"{summary}\n\n$ sind power {action} {example}"
+    power.command(action, help=text, epilog=NOTATION)(wait_option(command) if waits else command)
 
 
-@click.command(epilog=NOTATION)
+_add("on", "Start nodes, and any stopped service of the realm.", "'*'", waits=True, stops=False)
+_add("shutdown", "Shut nodes down cleanly.", "worker-0")
+_add("cut", "Stop nodes at once, as a power cut does.", "controller")
+_add("reboot", "Shut nodes down, and start them again.", "'worker-[0-3]'", waits=True)
+_add("cycle", "Cut the power, and start the nodes again.", "worker-0.dev", waits=True)
+_add("freeze", "Suspend every process of the nodes.", "db")
+_add("unfreeze", "Resume frozen nodes.", "db", stops=False)
+
+
+@click.command(cls=Command, epilog=NOTATION)
 @click.argument("nodes")
 @click.argument("service")
+@cluster_option(NO_GUESS)
 @wait_option
 @pass_app
-def restart(app: App, nodes: str, service: str, wait: float) -> None:
-    """Restart a service of nodes, such as slurmctld or munge, in a way that sind verify expects."""
+def restart(app: App, nodes: str, service: str, cluster: str | None, wait: float) -> None:
+    """Restart a daemon. sind verify does not count this as a failure.
+
+    $ sind restart controller slurmctld
+    """
     from sind_monitoring.cluster.restart import restart as restart_service
 
-    restart_service(app.realm(), app.images(), nodes, service, wait=wait)
+    restart_service(app.realm(), app.images(), app.nodes([nodes], cluster, guess=False), service, wait=wait)

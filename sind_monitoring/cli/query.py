@@ -4,7 +4,13 @@ import math
 
 import click
 
-from sind_monitoring.cli.common import App, Duration, output_option, pass_app
+from sind_monitoring.cli.common import (
+    App,
+    Duration,
+    output_option,
+    pass_app,
+)
+from sind_monitoring.cli.help import Command
 from sind_monitoring.cli.output import print_json, print_table
 from sind_monitoring.console import log
 from sind_monitoring.errors import InputError, SindError
@@ -16,7 +22,7 @@ STEPS = 240
 MOST_STEPS = 11_000  # Prometheus's limit
 
 
-@click.command()
+@click.command(cls=Command)
 @click.argument("promql")
 @click.option("--since", type=Duration(), help="Show the values from this long ago until now, such as 10m.")
 @click.option(
@@ -28,12 +34,12 @@ MOST_STEPS = 11_000  # Prometheus's limit
 def query(
     app: App, promql: str, since: float | None, step: float | None, wait: float | None, output: str
 ) -> None:
-    """Ask the realm's Prometheus. The JSON is the `data` object of its API.
+    """Run a PromQL query on the realm's Prometheus.
 
-    \b
-    sind query 'slurm_jobs_running{cluster="default"}'
-    sind query --since 10m 'sum by (node) (sind_node_memory_bytes)'
-    sind query --wait 1m 'slurm_nodes_idle == 2'
+    The JSON is the `data` object of Prometheus's API.
+
+    $ sind query --since 10m slurm_jobs_running
+    $ sind query --wait 1m 'slurm_nodes_idle == 2'
     """
     from sind_monitoring.query.prometheus import metrics, stopped_collectors, until_found
 

@@ -15,18 +15,22 @@ from sind_monitoring.errors import InputError
 MANIFEST = ".sind-render"
 
 
-@click.command(cls=cluster_file.Command)
+@click.command(cls=cluster_file.TakesMonitoring)
 @cluster_file.options
 @click.option("--out", required=True, type=click.Path(path_type=Path), metavar="DIR", help="Where to write.")
 @pass_app
-def render(app: App, name: str | None, config: str | None, monitoring: bool, stack: str, out: Path) -> None:
-    """Check a cluster file and write every file that it generates, without Docker.
+def render(
+    app: App, cluster: str | None, config: str | None, monitoring: bool, stack: str, out: Path
+) -> None:
+    """Check a cluster file, and write the files that it generates, without Docker.
 
-    It replaces no file but its own. With --stack auto, the stack is the full one.
+    It replaces only its own files. --stack auto means full here.
+
+    $ sind render --config cluster.yaml --out rendered
     """
     from sind_monitoring.cluster import preview
 
-    spec = cluster_file.read(name, config, monitoring, stack)
+    spec = cluster_file.read(cluster, config, monitoring, stack)
     files = preview.files(app.realm_name(spec.realm), spec, "lite" if stack == "lite" else "full")
     try:
         _write(out, files)

@@ -8,7 +8,14 @@ from typing import TYPE_CHECKING
 import click
 
 from sind_monitoring import saving
-from sind_monitoring.cli.common import App, Duration, cluster_argument, output_option, pass_app
+from sind_monitoring.cli.common import (
+    App,
+    Duration,
+    cluster_argument,
+    output_option,
+    pass_app,
+)
+from sind_monitoring.cli.help import Command
 from sind_monitoring.console import log
 from sind_monitoring.text import json_text
 
@@ -20,7 +27,7 @@ since_option = click.option(
 )
 
 
-@click.command()
+@click.command(cls=Command)
 @cluster_argument()
 @since_option
 @click.option(
@@ -33,11 +40,14 @@ since_option = click.option(
 )
 @output_option
 @pass_app
-def report(app: App, cluster: str, since: float, out: str | None, no_verdict: bool, output: str) -> None:
-    """Write a cluster's verdict, dashboards and jobs to one HTML page that needs no server.
+def report(
+    app: App, cluster: str | None, since: float, out: str | None, no_verdict: bool, output: str
+) -> None:
+    """Write a cluster's verdict, dashboards and jobs to one HTML page.
 
-    With -o json the same figures come as JSON. A panel that fails is marked, and told in a warning. The
-    cluster may have been deleted, as long as the realm still has its data.
+    It also works for a deleted cluster while the realm has its data.
+
+    $ sind report --since 30m
     """
     from sind_monitoring import reporting
     from sind_monitoring.boards import live
@@ -46,7 +56,7 @@ def report(app: App, cluster: str, since: float, out: str | None, no_verdict: bo
         out = "-" if output == "json" else "report.html"
     check_destination(out)
     build = live.build if no_verdict else reporting.build
-    save(build(app.realm(), cluster, since), out, as_json=output == "json")
+    save(build(app.realm(), app.cluster(cluster), since), out, as_json=output == "json")
 
 
 def check_destination(out: str) -> None:

@@ -6,7 +6,13 @@ from typing import TYPE_CHECKING
 
 import click
 
-from sind_monitoring.cli.common import App, cluster_argument, output_option, pass_app
+from sind_monitoring.cli.common import (
+    App,
+    cluster_argument,
+    output_option,
+    pass_app,
+)
+from sind_monitoring.cli.help import Command
 from sind_monitoring.cli.output import print_json, print_table
 
 if TYPE_CHECKING:
@@ -15,7 +21,7 @@ if TYPE_CHECKING:
 MARKS = {"ok": "✓", "warning": "!", "failed": "✗"}
 
 
-@click.command()
+@click.command(cls=Command)
 @cluster_argument()
 @click.option(
     "-o",
@@ -25,18 +31,18 @@ MARKS = {"ok": "✓", "warning": "!", "failed": "✗"}
     help="The output format; table is the same as human.",
 )
 @pass_app
-def status(app: App, cluster: str, output: str) -> None:
-    """Show how a cluster's daemons are, what is wrong, and why jobs wait.
+def status(app: App, cluster: str | None, output: str) -> None:
+    """Show the state of a cluster's daemons, what is wrong, and why jobs wait.
 
-    Each node is asked now, so this needs no monitoring. A daemon is running, unhealthy (there, but of no
-    use), failed or stopped. A stale row means that the monitoring stack has stopped reporting on it.
+    It needs no monitoring, and exits with 0 whatever it finds. An unhealthy daemon runs but does not work. A
+    stale row is one that monitoring no longer reports.
 
-    The exit code is 0 whenever there is a status to show, whatever it says.
+    $ sind status
     """
 
     from sind_monitoring.status import observe
 
-    found = observe.status(app.realm(), cluster)
+    found = observe.status(app.realm(), app.cluster(cluster))
     if output == "json":
         print_json(found)
     else:
@@ -109,11 +115,14 @@ def _cells(row: Daemon) -> tuple[object, ...]:
     )
 
 
-@click.command()
+@click.command(cls=Command)
 @output_option
 @pass_app
 def doctor(app: App, output: str) -> None:
-    """Check the engine, cgroups, inotify, disk, images and host DNS. Exits 1 if no cluster could run."""
+    """Check Docker, cgroups, inotify, disk, images and host DNS. Exits with 1 if no cluster could run.
+
+    $ sind doctor
+    """
     from sind_monitoring.status.doctor import examine
 
     findings = examine(lambda: app.engine, offline=app.offline)

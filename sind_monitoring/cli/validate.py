@@ -7,7 +7,15 @@ from typing import TYPE_CHECKING
 
 import click
 
-from sind_monitoring.cli.common import App, Duration, cluster_argument, output_option, pass_app
+from sind_monitoring.cli.common import (
+    App,
+    Duration,
+    cluster_argument,
+    cluster_of,
+    output_option,
+    pass_app,
+)
+from sind_monitoring.cli.help import Command
 from sind_monitoring.cli.output import print_json, print_table
 
 if TYPE_CHECKING:
@@ -17,7 +25,7 @@ if TYPE_CHECKING:
 MOST_PAIRS = 15
 
 
-@click.command()
+@click.command(cls=Command)
 @cluster_argument()
 @click.option(
     "--suite",
@@ -38,12 +46,15 @@ MOST_PAIRS = 15
 @output_option
 @pass_app
 def validate(
-    app: App, cluster: str, suite: Suite, nodes: tuple[str, ...], wait: float | None, output: str
+    app: App, cluster: str | None, suite: Suite, nodes: tuple[str, ...], wait: float | None, output: str
 ) -> None:
-    """Check a cluster's workers. Exits with 0 for a pass, 1 for a failure, and 3 if it cannot tell.
+    """Check workers. Exits with 0 for a pass, 1 for a failure, and 3 if it cannot tell.
 
-    quick looks at daemons, munge, CPUs, memory and free space, and runs the cluster file's checks. network
-    measures pairs and an all-reduce. acceptance is both and a short load. A check gives way to any job.
+    The quick suite checks daemons, munge, CPUs, memory and disk, and runs the cluster file's checks. The
+    network suite measures node pairs and an all-reduce. The acceptance suite runs both and a short load. Jobs
+    preempt checks.
+
+    $ sind validate --suite network
     """
     from sind_monitoring.agent.checks.model import SCHEMA_VERSION
     from sind_monitoring.engine.types import EngineError
@@ -52,7 +63,9 @@ def validate(
 
     ctx = click.get_current_context()
     try:
-        result = run_suite(app.realm(), cluster, suite, nodes or None, wait=wait or 0)
+        result = run_suite(
+            app.realm(), app.cluster(cluster_of(nodes, cluster)), suite, nodes or None, wait=wait or 0
+        )
     except EngineError as error:  # which is no node's failure
         click.echo(f"Error: {error}", err=True)
         ctx.exit(EXIT_CODES["unknown"])

@@ -5,11 +5,18 @@ from pathlib import Path
 
 import click
 
-from sind_monitoring.cli.common import App, Duration, cluster_argument, output_option, pass_app
+from sind_monitoring.cli.common import (
+    App,
+    Duration,
+    cluster_argument,
+    output_option,
+    pass_app,
+)
+from sind_monitoring.cli.help import Command
 from sind_monitoring.errors import InputError, SindError
 
 
-@click.command()
+@click.command(cls=Command)
 @cluster_argument()
 @click.option("--since", type=Duration(), help="Judge only this last while [default: the cluster's life].")
 @click.option("--rules", metavar="FILE", help="More assertions, and what is allowed.")
@@ -24,7 +31,7 @@ from sind_monitoring.errors import InputError, SindError
 @pass_app
 def verify(
     app: App,
-    cluster: str,
+    cluster: str | None,
     since: float | None,
     rules: str | None,
     allow: tuple[str, ...],
@@ -36,9 +43,10 @@ def verify(
 ) -> None:
     """Judge a monitored cluster. Exits with 0 for a pass, 1 for a violation, and 3 if it cannot tell.
 
-    A violation is an error in a node's journal, a daemon that ended or failed its probe, an OOM kill, a node
-    that is down, or a broken rule. What sind's own commands cause is expected, and so is what users do to
-    their jobs; -v lists all of that too.
+    Violations are logged errors, failed daemons, OOM kills, down nodes and broken rules. Errors that sind's
+    commands or users' jobs explain are expected; -v lists them.
+
+    $ sind verify --rules rules.yaml --junit verdict.xml
     """
     from sind_monitoring.saving import check_destination, save
     from sind_monitoring.verify import formats, live
@@ -56,7 +64,7 @@ def verify(
 
     ctx = click.get_current_context()
     try:
-        verdict = live.verify(app.realm(), cluster, chosen, since=since, wait=wait)
+        verdict = live.verify(app.realm(), app.cluster(cluster), chosen, since=since, wait=wait)
     except InputError:
         raise
     except SindError as error:  # such as a dead Docker, which is no violation

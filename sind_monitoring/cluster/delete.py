@@ -39,7 +39,9 @@ def delete_cluster(realm: Realm, images: Images, name: str | None, *, flush: flo
                 change.drop(name)
                 change.sync_targets()
     if name is not None and not existed:
-        log.warning('no cluster "%s" in realm "%s"; nothing to delete', name, realm.name)
+        others = ", ".join(realm.inventory().clusters)
+        rest = f"nothing to delete; it has {others}" if others else "nothing to delete"
+        log.warning('no cluster "%s" in realm "%s"; %s', name, realm.name, rest)
 
 
 def _flush(session: Session, cluster: str | None, seconds: float) -> None:

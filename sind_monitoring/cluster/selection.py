@@ -17,6 +17,8 @@ def select(inventory: Inventory, expression: str) -> list[Node]:
         if "*" not in word:
             chosen.add(inventory.node(cluster, name).title)
             continue
+        if "*" not in cluster:
+            inventory.cluster(cluster)  # says which clusters there are
         matches = [
             n.title for n in inventory.nodes if fnmatchcase(n.name, name) and fnmatchcase(n.cluster, cluster)
         ]

@@ -7,12 +7,11 @@ import pytest
 from sind_monitoring.agent import incidents
 from sind_monitoring.cli import health as cli
 from sind_monitoring.engine.types import Container
-from sind_monitoring.errors import InputError, SindError
+from sind_monitoring.errors import SindError
 from sind_monitoring.exporter import listing
 from sind_monitoring.exporter.fleet import Fleet
 from sind_monitoring.operations.health.survey import assess
-from sind_monitoring.realm.inventory import Inventory, Node
-from sind_monitoring.realm.names import Names
+from sind_monitoring.realm.inventory import Node
 from sind_monitoring.records.incident_log import Review
 from sind_monitoring.records.nodes import parse_nodes
 from tests.doubles.scontrol_double import ScontrolDouble
@@ -128,21 +127,3 @@ def test_newer_records_are_refused(shared):
     (shared / "incidents/worker-1.controller.jsonl").write_text('{"version": 2}\n')
     with pytest.raises(SindError, match="a newer sind recorded"):
         health(shared)
-
-
-def test_a_command_line_names_a_cluster_or_a_worker():
-    inventory = Inventory(Names("r"), (node("worker-0"), node("worker-0", cluster="default")), {})
-    for word, cluster, wanted in (
-        (None, None, ("default", None)),
-        ("dev", None, ("dev", None)),
-        ("worker-0", None, ("default", "worker-0")),
-        ("worker-0", "dev", ("dev", "worker-0")),
-        ("worker-0.dev", None, ("dev", "worker-0")),
-    ):
-        assert cli.subject(inventory, word, cluster) == wanted
-    for word, cluster, words in (
-        ("worker-0.dev", "default", "drop --cluster"),
-        ("worker-9", None, "no node"),
-    ):
-        with pytest.raises(InputError, match=words):
-            cli.subject(inventory, word, cluster)
