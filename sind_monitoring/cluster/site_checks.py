@@ -45,9 +45,9 @@ def check_images(
 ) -> None:
     """Looks into an image only if the settings need something of it."""
     wanted = list(needs.left_to_images(spec, remote=engine.host.remote))
+    check_plugins(spec, nodes, images)
     for name, image in images.items():
         roles = {node.role for node in nodes if node.managed and node.hardware.image == name}
-        _check_plugins(spec, image, [need for need in needs.plugins(spec) if need.role in roles])
         # Shell commands that must succeed in the image.
         tests: list[tuple[str, needs.Need | InputError]] = [
             (f"test {'-x' if need.is_program else '-e'} {shlex.quote(need.name)}", need)
@@ -73,13 +73,16 @@ def check_images(
             )
 
 
-def _check_plugins(spec: ClusterSpec, image: NodeImage, wanted: Sequence[needs.Need]) -> None:
+def check_plugins(spec: ClusterSpec, nodes: Sequence[NodeSpec], images: Mapping[str, NodeImage]) -> None:
     """An image whose folder of plugins was not found lists none of Slurm's own."""
-    if "plugindir" in slurmconf.effective(spec.slurm) or "auth_munge" not in image.plugins:
+    if "plugindir" in slurmconf.effective(spec.slurm):
         return
-    for need in wanted:
-        if need.name not in image.plugins:
-            raise need.refusal(
-                f"needs the plugin {visible(need.name)}.so, which image {image.requested} lacks",
-                "remove it, or use an image that has it",
-            )
+    for need in needs.plugins(spec):
+        for image in (
+            images[node.hardware.image] for node in nodes if node.managed and node.role == need.role
+        ):
+            if "auth_munge" in image.plugins and need.name not in image.plugins:
+                raise need.refusal(
+                    f"needs the plugin {visible(need.name)}.so, which image {image.requested} lacks",
+                    "remove it, or use an image that has it",
+                )

@@ -29,7 +29,10 @@ _NEEDED_AT_START = ("prologslurmctld", "epilogslurmctld", "jobcomploc")
 _PLUGINS = {
     "acctgatherprofiletype": "acct_gather_profile",
     "burstbuffertype": "burst_buffer",
+    "certgentype": "certgen",
+    "certmgrtype": "certmgr",
     "clifilterplugins": "cli_filter",
+    "hashplugin": "hash",
     "jobacctgathertype": "jobacct_gather",
     "jobcomptype": "jobcomp",
     "jobsubmitplugins": "job_submit",

@@ -96,6 +96,7 @@ def make(realm: Realm, record: ClusterRecord, file: ClusterSpec, images: NodeIma
     new = ClusterContext(realm.names, realm.engine.host, merged.spec, preflight.check_spec(merged.spec))
     prerequisites.check_users(merged.spec.users, images)
     site_checks.check_host(merged.spec, new.host)
+    site_checks.check_plugins(merged.spec, record.spec.nodes, images)
     references.warn_of_unenforced_limits(merged.spec)
 
     owner = images[record.spec.controller.hardware.image].users["slurm"]

@@ -1,11 +1,12 @@
 """`sind apply` against the fake engine. tests/docker/test_site.py has it with a real Slurm."""
 
 import json
+from dataclasses import replace
 
 import pytest
 
 from sind_monitoring.agent import weights
-from sind_monitoring.operations.apply import reload
+from sind_monitoring.operations.apply import plan, reload
 from tests.doubles import fake_programs
 from tests.support.fake_realm import MONITORED, contents, realm_after, sind
 from tests.support.schemas import conforming
@@ -172,3 +173,15 @@ def test_a_prolog_that_would_be_missing_is_refused_before_a_job_drains_a_worker(
     assert lacking in apply(slurm={"main": line}, code=1).stderr
     apply(slurm={"main": line, "files": {"prolog.sh": {"text": "#!/bin/sh\n"}}})
     assert lacking in apply(slurm={"main": line}, code=1).stderr
+
+
+@pytest.mark.parametrize("line", ["MpiDefault=nope", "HashPlugin=hash/nope", "SchedulerType=sched/nope"])
+def test_a_plugin_that_the_image_lacks_is_refused_before_anything_changes(docker, apply, line, monkeypatch):
+    def with_plugins(*arguments):
+        found = node_images(*arguments).items()
+        return {name: replace(image, plugins=image.plugins | {"auth_munge"}) for name, image in found}
+
+    node_images, before = plan.node_images, contents(docker)
+    monkeypatch.setattr(plan, "node_images", with_plugins)
+    assert "_nope.so, which image" in apply(slurm={"main": line}, code=1).stderr
+    assert contents(docker) == before
