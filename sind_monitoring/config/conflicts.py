@@ -133,8 +133,6 @@ CONFLICTS = (
     Conflict("main", "ProctrackType", "cgroup", _HYBRID, _OURS, "hybrid"),
     Conflict("main", "TaskPlugin", "cgroup", _HYBRID, "remove task/cgroup", "hybrid"),
     Conflict("main", "JobAcctGatherType", "cgroup", _HYBRID, _OURS, "hybrid"),
-    Conflict("main", "JobAcctGatherType", _SOME, f"{_LOGS_ERROR} without a db node", _ADD_DB, "no db",
-             "warn"),
     Conflict("main", "PrologFlags", "(?i)contain|x11|runinjob", f"{_LOGS_ERROR} on hybrid cgroups",
              "remove Contain, X11 and RunInJob", "hybrid", "warn"),
     Conflict("main", "TaskPluginParam", "(?i)OOMKillStep|SlurmdSpecOverride", _HYBRID, _REMOVE, "hybrid"),

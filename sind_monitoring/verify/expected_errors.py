@@ -138,6 +138,8 @@ _LOST_A_NODE = re.compile(r"\*\*\* .* DUE TO (NODE FAILURE|JOB REQUEUE).*")
 # slurmctld times 1,000 calls at each start and reconfigure, and complains if they took more than 0.2 ms.
 _HIGH_LATENCY = re.compile(r"High latency for 1000 calls to gettimeofday\(\): \d+ microseconds")
 BUSY_HOST = "the host was busy while slurmctld timed its clock"
+# slurmctld says this at each start, and goes on. sstat and the memory limits work without a database.
+_NOT_STORED = "Job accounting information gathered, but not stored"
 RECONFIGURE = "Slurm read its settings again"
 
 
@@ -150,6 +152,8 @@ def for_error(subject: Subject, error: SlurmError) -> str:
     """Why an error is expected, or nothing."""
     if error.daemon == "slurmctld" and _HIGH_LATENCY.fullmatch(error.text):
         return BUSY_HOST
+    if error.daemon == "slurmctld" and error.text == _NOT_STORED:
+        return "the cluster has a JobAcctGatherType and no accounting database"
     if not subject.downtimes:
         return ""
     if _KILLED.fullmatch(error.text) and (own := subject.absence(error.node, error.time)):

@@ -130,6 +130,7 @@ HARMLESS = {
     "busy host": says(
         "controller", CTLD, "error: High latency for 1000 calls to gettimeofday(): 9 microseconds"
     ),
+    "no database": says("controller", CTLD, "error: Job accounting information gathered, but not stored"),
 }
 
 
