@@ -17,7 +17,7 @@ from sind_monitoring.query.jobs.selection import matcher
 from sind_monitoring.text import one_line, quoted, remedy
 from sind_monitoring.verify.model import Outcome
 
-_FORM = re.compile(r"([^\s<>=]+) ?([<>]=?) ?([-+]?) ?([0-9.][0-9a-z. ]*?) ?(%?)")
+_FORM = re.compile(r"([^\s<>=]+) ?([<>]=?) ?([-+]?) ?([0-9.][0-9A-Za-z.: -]*?) ?(%?)")
 _EXAMPLE = "write it like 'wait_seconds.p95 > +10%', 'makespan_seconds > +30s' or 'utilization < 0.8'"
 _OPERATORS = {">": operator.gt, ">=": operator.ge, "<": operator.lt, "<=": operator.le}
 
