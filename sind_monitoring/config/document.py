@@ -13,7 +13,7 @@ from typing import Any, NoReturn, TypeVar, cast
 
 from msgspec import inspect
 
-from sind_monitoring.config.files import place
+from sind_monitoring.config.files import place, unseen
 from sind_monitoring.config.values import parse_duration
 from sind_monitoring.errors import InputError
 from sind_monitoring.text import nearest, quoted, remedy
@@ -50,6 +50,7 @@ class Limits:
     values: int = MAX_VALUES
     text: int = MAX_TEXT
     repeated_keys: bool = False  # if allowed, the last one wins
+    curly_quotes: bool = False  # around a value that has no others
 
     @property
     def too_deep(self) -> str:
@@ -59,7 +60,7 @@ class Limits:
 NEW = Limits()
 # The first release stored dashboards with no limit but that of 1 MiB a file, which holds a million values.
 # An export is untrusted, so aliases stay bounded, and the depth stays within Python's stack.
-STORED = Limits(depth=400, values=1_100_000, text=16 * 1024**2, repeated_keys=True)
+STORED = Limits(depth=400, values=1_100_000, text=16 * 1024**2, repeated_keys=True, curly_quotes=True)
 
 
 @dataclass
@@ -205,9 +206,7 @@ def _key_remedy(key: str, keys: tuple[str, ...]) -> str:
     head, colon, _ = key.partition(":")
     if colon and nearest(head, keys) == head:
         return f'put a space after "{head}:"'
-    if "\xa0" in key:
-        return "replace the no-break spaces with plain ones"
-    return remedy(key, keys)
+    return unseen(key) or remedy(key, keys)
 
 
 def from_mapping(data: object, origin: str, limits: Limits = NEW) -> Field:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Literal
 
 from sind_monitoring.config.model import Limits
+from sind_monitoring.config.values import slurm_seconds
 from sind_monitoring.errors import InputError
 from sind_monitoring.text import nearest, quoted
 
@@ -14,6 +15,7 @@ Owner = Literal["qos", "account", "user"]
 BUILT_IN_TRES = ("cpu", "mem", "energy", "node", "billing", "fs/disk", "vmem", "pages")
 
 _TRES = rf"(?:{'|'.join(BUILT_IN_TRES)}|(?:gres|license|bb|fs|ic)/[\w.:@+-]+)=(?:-1|\d+[kmgtp]?b?)"
+_TIME = r"(\d{1,5}-)?\d{1,9}(:\d{1,2}){0,2}"
 _QOS_FLAGS = (
     *("DenyOnLimit", "EnforceUsageThreshold", "NoDecay", "NoReserve", "OverPartQOS", "PartitionMaxNodes"),
     *("PartitionMinNodes", "PartitionTimeLimit", "Relative", "RequiresReservation", "UsageFactorSafe"),
@@ -31,8 +33,8 @@ _KINDS = {
     "amount": (r"-1|\d{1,15}[kmgtp]?", "a whole number"),
     "factor": (r"-1|\d{1,10}(\.\d*)?|\.\d+", "a number such as 0.5"),
     "shares": (r"-1|\d{1,10}|parent", 'a whole number, or "parent"'),
-    "time": (r"-1|unlimited|infinite|(\d{1,5}-)?\d{1,9}(:\d{1,2}){0,2}", "a time such as 2-00:00:00"),
-    "seconds": (r"-1|\d{1,9}|\d{1,5}:\d\d:\d\d", "seconds, or a time such as 00:02:00"),
+    "time": (rf"-1|unlimited|infinite|{_TIME}", "a time such as 2-00:00:00"),
+    "seconds": (rf"-1|{_TIME}", "seconds, or a time such as 00:02:00"),
     "tres": (_list(_TRES), "a list such as cpu=4,mem=8G,gres/gpu=1"),
     "qos": (r"\w[\w.-]*", "the name of a QOS"),
     "qos list": (_list(r"[-+]?\w[\w.-]*"), "names of QOS, such as normal,short"),
@@ -115,9 +117,8 @@ def checked(owner: Owner, key: str, value: str) -> tuple[str, str]:
     fits = len(value) <= _LONGEST and value.isprintable() and re.fullmatch(pattern, value, re.I | re.ASCII)
     if not fits:
         raise InputError(f"{name} cannot be {quoted(value)}", f"write {wanted}")
-    if kind == "seconds" and ":" in value:  # sacctmgr shows it so, but takes only seconds
-        hours, minutes, seconds = map(int, value.split(":"))
-        value = str(3600 * hours + 60 * minutes + seconds)
+    if kind == "seconds" and not value.lstrip("-").isdecimal():  # sacctmgr shows a time, but takes seconds
+        value = str(slurm_seconds(value))
     value = str(int(value)) if value.isdecimal() and kind in ("number", "amount", "shares") else value
     return name, value.lower() if kind.startswith("qos") else value
 

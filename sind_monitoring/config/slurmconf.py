@@ -8,6 +8,7 @@ from functools import lru_cache
 from itertools import pairwise
 from typing import NoReturn
 
+from sind_monitoring.config.files import pasted
 from sind_monitoring.config.model import Section, SlurmSections
 from sind_monitoring.errors import InputError
 from sind_monitoring.text import quoted
@@ -66,6 +67,11 @@ class Line:
     def by_key(self) -> dict[str, Setting]:
         """By the keys in lower case."""
         return {setting.key.lower(): setting for setting in self.settings}
+
+    @property
+    def paste_remedy(self) -> str:
+        """Slurm takes a no-break space or a curly quote for a part of a value, and mostly says nothing."""
+        return pasted(re.sub(r'"[^"]*"', "", self.text))
 
 
 def lines(section: Source, name: str = MAIN) -> Iterator[Line]:

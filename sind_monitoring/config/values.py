@@ -8,7 +8,7 @@ import msgspec
 from msgspec.structs import replace
 
 from sind_monitoring.config import node_parameters
-from sind_monitoring.config.files import decode, read_file
+from sind_monitoring.config.files import check_json, decode, read_file
 from sind_monitoring.config.model import MIB, Hardware
 from sind_monitoring.engine.types import UNMASKED_PATHS
 from sind_monitoring.errors import InputError
@@ -67,15 +67,21 @@ def parse_size(text: str) -> int:
     return int(size)
 
 
+def slurm_seconds(time: str) -> int:
+    """The seconds of a time that is known to be in one of Slurm's forms. A bare number is minutes."""
+    days, dash, rest = time.rpartition("-")
+    parts = [int(part) for part in rest.split(":")]
+    units = (3600, 60, 1) if dash or len(parts) == 3 else (60, 1)
+    return int(days or 0) * 86400 + sum(part * unit for part, unit in zip(parts, units, strict=False))
+
+
 def parse_duration(text: str) -> float:
     """Parses a duration into seconds. Slurm's forms are taken too, but a bare number is seconds."""
     spelled = text.strip().lower()
     if re.fullmatch(_NUMBER, spelled):
         spelled += "s"
-    elif time := _SLURM_TIME.fullmatch(spelled):
-        numbers = time[2].split(":")
-        units = "hms" if time[1] else "hms"[-len(numbers) :]
-        spelled = f"{time[1] or 0}d" + "".join(map(str.__add__, numbers, units))
+    elif _SLURM_TIME.fullmatch(spelled):
+        spelled = f"{slurm_seconds(spelled)}s"
     parts = _DURATION_PART.findall(spelled)
     if not parts or _DURATION_PART.sub("", spelled) or any(unit not in _SECONDS for _, unit in parts):
         raise InputError(
@@ -225,7 +231,8 @@ def _security_option(option: str) -> str:
 
 def _seccomp_profile(path: str) -> str:
     """Docker's API takes the profile itself where its command line takes a file."""
+    check_json(text := decode(read_file(Path(path)), path), path)
     try:
-        return msgspec.json.format(decode(read_file(Path(path)), path), indent=-1)
+        return msgspec.json.format(text, indent=-1)
     except (msgspec.DecodeError, RecursionError):
         raise InputError(f"{quoted(path)} is not JSON", "name a seccomp profile, or unconfined") from None

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 import yaml
 
 from sind_monitoring.config.document import CHECK_NESTING, NEW, Budget, Field, Item, Limits
-from sind_monitoring.config.files import decode, place
+from sind_monitoring.config.files import CURLY_QUOTES, decode, pasted, place, unseen
 from sind_monitoring.errors import InputError
 from sind_monitoring.text import quoted, visible
 
@@ -18,6 +18,7 @@ _CORE = "tag:yaml.org,2002:"
 _TAGS = {None, "!", *(_CORE + name for name in ("str", "int", "float", "bool", "null", "seq", "map"))}
 _NULLS = ("", "~", "null", "Null", "NULL")
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x84\x86-\x9f\ud800-\udfff\ufffe\uffff]")
+_CURLY_QUOTED = re.compile(f"[{CURLY_QUOTES}][^{CURLY_QUOTES}]*[{CURLY_QUOTES}]")
 
 
 def from_yaml(data: bytes | str, origin: str, limits: Limits = NEW) -> Field:
@@ -46,11 +47,13 @@ def _syntax_error(error: yaml.MarkedYAMLError, text: str, origin: str, limits: L
     suspects = lines[index] + "\n" + lines[start]
     if re.search(r"^[ -]*\t", suspects, re.MULTILINE):
         advice = "indent with spaces, not tabs"
-    elif "\xa0" in suspects + lines[index - 1]:
-        advice = "replace the no-break spaces with plain ones"
+    elif remedy := unseen(suspects + lines[index - 1]) or pasted(lines[index]):
+        advice = remedy
+    elif re.search(r"\\u[dD][89abAB]", lines[index]):
+        advice = "write the character itself in place of its pair of \\u escapes"
     elif lines[index].startswith("```"):
         advice = "remove the Markdown fence around the file"
-    elif any(line.lstrip().startswith("//") for line in lines[max(index - 1, 0) : index + 1]):
+    elif any(line.lstrip().startswith("//") for line in lines[max(index - 2, 0) : index + 1]):
         advice = 'start a comment with "#", not "//"'
     elif start != index:
         advice = f"check the indents, quotes and brackets from line {start + 1} on"
@@ -107,6 +110,11 @@ class _Builder:
         line, values, text = self.line, self._budget.values, self._budget.text
         if isinstance(event, yaml.ScalarEvent):
             self._budget.spend(1, len(event.value), depth)
+            if not (event.style or self._budget.limits.curly_quotes) and _CURLY_QUOTED.fullmatch(event.value):
+                raise InputError(
+                    f"YAML takes the curly quotes of {visible(event.value)} for a part of the text",
+                    "replace them with straight ones, or put straight ones around them",
+                )
             is_null = event.tag == _CORE + "null" or (event.implicit[0] and event.value in _NULLS)
             item = Item(None if is_null else event.value, line)
         else:

@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from sind_monitoring.config.files import as_text, pasted
 from sind_monitoring.site_import.changes import Place
 from sind_monitoring.site_import.folder import MAX_FILES, Folder
 from sind_monitoring.text import listed, visible
@@ -14,9 +15,10 @@ from sind_monitoring.text import listed, visible
 _LINE = re.compile(r"(QOS|Cluster|Parent|Account|User)\s*-\s*(.*)", re.IGNORECASE | re.DOTALL)
 # A colon ends a field, but not within quotes or in a TRES such as gres/gpu:a100.
 _FIELD = re.compile(r"""(?:'.{0,2000}?'(?=\s*(?::|\Z))|"[^"]*+"|/[\w.+-]++:|[^:])++""")
+_QUOTED = re.compile(r"""['"].*['"]""")
 # A "#" before a quote is part of a description.
 _COMMENT = re.compile(r"""#[^#'"]*\Z""")
-_CLUSTER = re.compile(r"^\s?Cluster - '?([^':\s]+)", re.MULTILINE)
+_CLUSTER = re.compile(r"^[^\w\n#]*+Cluster\s+-\s+\W?([\w.-]+)", re.MULTILINE | re.IGNORECASE)
 _FILE_NAME = re.compile(r".*(\.(cfg|conf|txt)$|dump|sacctmgr)", re.IGNORECASE)
 _HEAD = 256 * 1024
 
@@ -39,7 +41,7 @@ def find(folder: Folder, cluster: str) -> Path | None:
             :MAX_FILES
         ]:
             if os.path.isfile(path) and os.access(path, os.R_OK):
-                with path.open(encoding="utf-8-sig", errors="replace") as file:
+                with as_text(path.open("rb"), "replace") as file:
                     if found := _CLUSTER.search(file.read(_HEAD)):
                         dumps[path] = found[1].lower()
     fitting = [path for path, name in dumps.items() if name == cluster.lower()] or list(dumps)
@@ -59,6 +61,8 @@ def read(folder: Folder, path: Path) -> Iterator[Record]:
         fields = _FIELD.findall(_COMMENT.sub("", match[2])) if match and len(line) < 20_000 else []
         if not (match and fields):
             where.refuse("this is not a line of sacctmgr dump", "make the file with: sacctmgr dump CLUSTER")
+        if remedy := pasted("".join(_QUOTED.sub("", field) for field in fields)):
+            where.refuse("sacctmgr would misread this line", remedy)
         kind = match[1].lower()
         if kind == "cluster" and has_cluster:
             where.refuse("a second cluster starts here", "keep one cluster in a dump")

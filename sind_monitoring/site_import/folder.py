@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
 from sind_monitoring.config import slurmconf
+from sind_monitoring.config.files import as_text
 from sind_monitoring.config.model import MIB
 from sind_monitoring.errors import InputError
 from sind_monitoring.site_import.changes import Changes, Place
@@ -59,7 +60,7 @@ class Folder:
     def text(self, path: Path) -> str:
         """Slurm reads bytes, so a comment in another encoding than UTF-8 is no mistake."""
         try:
-            with path.open(encoding="utf-8-sig", errors="replace") as file:
+            with as_text(path.open("rb"), "replace") as file:
                 text = file.read(MAX_BYTES + 1 - self._bytes)
         except (OSError, ValueError) as error:
             reason = (getattr(error, "strerror", None) or str(error)).lower()
@@ -75,7 +76,8 @@ class Folder:
         if "\0" in text:
             line = text.count("\n", 0, text.index("\0")) + 1
             self.place(path, line).refuse("this is not plain text", "save the file as UTF-8")
-        return text
+        # A file that was joined from several has the byte order mark of each.
+        return text.replace("\ufeff", "")
 
     def entries(self, path: Path, above: tuple[str, ...] = ()) -> Iterator[Entry]:
         """The lines of a file in the syntax of slurm.conf, in the order in which Slurm meets them."""
@@ -85,6 +87,8 @@ class Folder:
             where = file._replace(line=int(line.where.split()[-1]))
             if _TEMPLATE.search(line.text) and (line.rest or line.include):
                 where.refuse("this is a template", "import the file that is made from it")
+            if remedy := line.paste_remedy:
+                where.refuse("Slurm would misread this line", remedy)
             if line.include is None:
                 yield from self._entry(line, where)
             elif line.rest or not line.include:

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, Literal, Self
 
 from sind_monitoring.config.document import Field, from_mapping
-from sind_monitoring.config.files import read_file
+from sind_monitoring.config.files import read_file, unseen
 from sind_monitoring.config.values import parse_duration
 from sind_monitoring.errors import InputError
 from sind_monitoring.exporter.history_lines import ENDED
@@ -122,6 +122,8 @@ class Rules:
 def pattern(text: str) -> re.Pattern[str]:
     if not text.strip():
         raise InputError("an empty pattern would match everything", "give a part of the message")
+    if advice := unseen(text):
+        raise InputError(f"the pattern {quoted(text)} has a character that cannot be seen", advice)
     try:
         with warnings.catch_warnings(action="error"):  # [[:digit:]] would silently mean something else
             return re.compile(text)
@@ -267,8 +269,6 @@ def _line(field: Field) -> str:
 def _pattern(field: Field) -> re.Pattern[str]:
     # A block scalar ends in a line break, which no message has.
     text = field.text("a regular expression").rstrip("\n")
-    if "\xa0" in text:
-        field.fail("the pattern has a no-break space", "replace it with a plain one, or write \\xa0")
     with field.blamed():
         return pattern(text)
 

@@ -154,7 +154,8 @@ def _certificates(field: Field, base: Path) -> str:
 
     path = base / os.path.expanduser(field.word("the path of a PEM file"))
     with field.blamed():
-        found = "".join(f"{one}\n" for one in _CERTIFICATE.findall(decode(read_file(path), str(path))))
+        text = decode(read_file(path), str(path), "replace")
+    found = "".join(f"{one}\n" for one in _CERTIFICATE.findall(text))
     try:
         ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(cadata=found)
     except (ssl.SSLError, ValueError, TypeError):

@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 
 from sind_monitoring.config.document import Field
-from sind_monitoring.config.files import decode, read_file
+from sind_monitoring.config.files import check_json, decode, read_file
 from sind_monitoring.config.keys.forwarding import is_local, read_destination
 from sind_monitoring.config.model import MIB, ExtraTarget, Monitoring, NodeSpec, UserDashboard
 from sind_monitoring.text import listed, nearest, quoted, visible
@@ -129,7 +129,9 @@ def _dashboards(field: Field, base: Path) -> tuple[UserDashboard, ...]:
         with entry.blamed():
             data = read_file(path)
             dashboards[path.name] = UserDashboard(path.name, decode(data, str(path)))
-            if path.suffix != ".json":
+            if path.suffix == ".json":
+                check_json(dashboards[path.name].text, str(path))
+            else:
                 from_yaml(data, str(path))  # Only a new file is refused for a repeated key.
         size += len(data)
         if size > MAX_DASHBOARDS_SIZE:

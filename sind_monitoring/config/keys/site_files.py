@@ -2,6 +2,7 @@
 
 import os
 import re
+from codecs import BOM_UTF8
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
@@ -101,6 +102,9 @@ def _site_file(name: str, content: bytes, mode: int) -> SiteFile:
     with suppress(InputError):
         if "\0" not in (text := decode(content, name)):
             content = text.encode()
+    script = content.removeprefix(BOM_UTF8)
+    if script.startswith(b"#!") and b"\0" not in script:  # in whichever encoding its comments are
+        content = script.replace(b"\r\n", b"\n")
     if mode & 0o100:
         return SiteFile(content, 0o755)
     is_secret = b"PRIVATE KEY-----" in content or not (mode & 0o044 or name.endswith(_READ_BY_ALL))

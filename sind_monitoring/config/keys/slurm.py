@@ -3,9 +3,11 @@
 import re
 from pathlib import Path
 
+from sind_monitoring.config import slurmconf
 from sind_monitoring.config.document import Field
 from sind_monitoring.config.keys.site_files import read_files
 from sind_monitoring.config.model import SECTIONS, NodeSpec, Section, SlurmSections
+from sind_monitoring.errors import InputError
 from sind_monitoring.text import quoted
 
 KEYS = (*SECTIONS, "files")
@@ -29,7 +31,11 @@ def read_slurm(field: Field, base: Path) -> SlurmSections:
         for key in sections[name] if isinstance(sections[name], dict) else ():
             if (path := f"{file}.d/{key}.conf") in files:
                 keys[name].fail(f"slurm.files has a {path} too", "keep one of the two")
-    return SlurmSections(**sections, files=files)
+    slurm = SlurmSections(**sections, files=files)
+    for line in (line for name in SECTIONS for line in slurmconf.lines(slurm, f"slurm.{name}")):
+        if remedy := line.paste_remedy:
+            raise InputError(f"{line.where}: Slurm would misread {quoted(line.text)}", remedy)
+    return slurm
 
 
 def check_slurm(field: Field, slurm: SlurmSections, nodes: tuple[NodeSpec, ...]) -> None:

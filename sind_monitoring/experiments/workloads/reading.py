@@ -3,7 +3,6 @@
 import gzip
 import heapq
 import io
-import json
 import os
 import sys
 import zlib
@@ -16,7 +15,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from sind_monitoring.config.document import from_mapping
-from sind_monitoring.config.files import MAX_FILE_SIZE, place
+from sind_monitoring.config.files import MAX_FILE_SIZE, as_text, place
 from sind_monitoring.config.yaml_document import from_yaml
 from sind_monitoring.console import log
 from sind_monitoring.errors import InputError
@@ -46,7 +45,7 @@ def read(source: Source, *, limit: int | None = None, seed: int | None = None) -
             stream: Any = sys.stdin.buffer if path == "-" else cleanup.enter_context(open(path, "rb"))
             if stream.peek(2).startswith(b"\x1f\x8b"):
                 stream = gzip.GzipFile(fileobj=stream)
-            text = io.TextIOWrapper(stream, json.detect_encoding(stream.peek(4)[:4]), "surrogateescape")
+            text = as_text(stream, "surrogateescape")
             cleanup.callback(text.detach)
 
             def lines() -> Iterator[tuple[int, str]]:
@@ -87,7 +86,7 @@ def _parse(lines: Iterator[tuple[int, str]], origin: str, limit: int | None, see
     for _, line in lines:
         if text.write(f"{line}\n") and text.tell() > MAX_FILE_SIZE:
             break
-    document = from_yaml(text.getvalue(), origin)
+    document = from_yaml(text.getvalue().encode(errors="surrogateescape"), origin)
     if isinstance(document.item.data, list):
         document.fail("the job classes have no key above them", 'put a line "jobs:" before the list')
     if not document.is_map:

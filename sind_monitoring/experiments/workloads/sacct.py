@@ -75,8 +75,11 @@ class _Table:
             raise InputError(f"{where}: this is sacct's table for people, which cuts values", _ASK_AGAIN)
         # sacct quotes nothing, but a spreadsheet that saved its output does.
         self.is_csv = self.delimiter != "|" or '"' in header
+        # A spreadsheet that split the rows at the commas in them fills up the shorter ones.
+        self.padding = "" if self.is_csv else header[len(header.rstrip(",;")) :][:1]
         self.names = [re.sub(r"[^a-z]", "", name.lower()) for name in self.split(header)]
         self.width = len(self.names)
+        self.last_id = ""
         self.free = [self.names.index(name) for name in _FREE_TEXT if name in self.names]
         has = set(self.names)
         if not has & {"submit", "eligible"}:
@@ -87,7 +90,7 @@ class _Table:
     def split(self, line: str) -> list[str]:
         if self.is_csv and '"' in line:
             return next(csv.reader([line[: csv.field_size_limit()]], delimiter=self.delimiter))
-        return line.split(self.delimiter)
+        return line.rstrip(self.padding).split(self.delimiter)
 
     def continued(self, cells: list[str], lines: Iterator[tuple[int, str]]) -> list[str]:
         """The whole of a row that a line break in a free text has cut, or else these cells."""
@@ -99,11 +102,19 @@ class _Table:
                 break
         return whole if len(whole) == self.width else cells
 
+    def is_first_step(self, row: dict[str, str]) -> bool:
+        """A spreadsheet takes the step 42.0 for a number, and saves it as 42."""
+        above, self.last_id = self.last_id, row.get("jobid") or row.get("jobidraw", "")
+        repeated = self.is_csv and bool(above) and self.last_id == above.partition(".")[0]
+        return repeated and not any(map(row.get, ("user", "partition", "timelimit", "timelimitraw")))
+
     def row(self, cells: list[str]) -> Row | None:
         """Surplus cells belong to free texts: to the first choice of them with which the rest makes sense."""
         surplus = len(cells) - self.width
         if not surplus or (surplus == -1 and not self.names[-1]):
-            return _job(dict(zip(self.names, map(str.strip, cells), strict=False)))
+            row = dict(zip(self.names, map(str.strip, cells), strict=False))
+            job = _job(row)
+            return None if self.is_first_step(row) else job
         for owners in islice(combinations_with_replacement(self.free, max(surplus, 0)), _MOST_TRIES):
             joined = list(cells)
             for at in sorted(owners):

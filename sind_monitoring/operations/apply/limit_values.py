@@ -6,6 +6,7 @@ from collections.abc import Mapping
 
 from sind_monitoring.config.limits import KEYS, Owner
 from sind_monitoring.config.model import Limits
+from sind_monitoring.config.values import slurm_seconds
 
 # Older keys, each of which stands for one item of a list of TRES.
 _ITEMS = {
@@ -60,7 +61,7 @@ def _meaning(owner: Owner, key: str, value: str) -> object:
     if sort == "tres":
         return {name: _amount(name, count) for name, count in _pairs(value).items() if count != "-1"} or ""
     if sort == "time":
-        return _seconds(value) if key == "PreemptExemptTime" else math.ceil(_seconds(value) / 60)
+        return slurm_seconds(value) if key == "PreemptExemptTime" else math.ceil(slurm_seconds(value) / 60)
     if sort in ("number", "seconds", "shares", "factor"):
         return round(float(value), 6)
     return value if sort == "text" else frozenset(value.split(","))
@@ -86,11 +87,3 @@ def _amount(tres: str, count: str) -> object:
         return count
     plain = "m" if tres == "mem" or tres.startswith("bb/") else ""
     return float(match[1]) * 1024 ** ["", *"kmgtp"].index(match[2] or plain)
-
-
-def _seconds(time: str) -> int:
-    """Reads minutes, minutes:seconds and hours:minutes:seconds, or days-hours with minutes and seconds."""
-    days, dash, rest = time.rpartition("-")
-    parts = [int(part) for part in rest.split(":")]
-    units = (3600, 60, 1) if dash or len(parts) == 3 else (60, 1)
-    return int(days or 0) * 86400 + sum(part * unit for part, unit in zip(parts, units, strict=False))

@@ -198,7 +198,7 @@ def test_bad_dashboards(tmp_path, files, cause):
     (tmp_path / "folder.json").mkdir()
     (tmp_path / "big.json").write_bytes(b" " * (MIB + 1))
     for index in range(5):
-        (tmp_path / f"{index}.json").write_bytes(b" " * MIB)
+        (tmp_path / f"{index}.json").write_bytes(b"{}".ljust(MIB))
     assert cause in refusal(read, f"monitoring: {{dashboards: [{files}]}}", tmp_path)
 
 

@@ -151,12 +151,12 @@ def test_load_finds_dashboards_beside_the_file_or_for_stdin_in_the_current_folde
     text = "kind: Cluster\nmonitoring: {dashboards: [a.json]}\n"
     (tmp_path / "ci").mkdir()
     (tmp_path / "ci/c.yaml").write_text(text)
-    (tmp_path / "ci/a.json").write_text("beside")
-    (tmp_path / "a.json").write_text("current")
+    (tmp_path / "ci/a.json").write_text('"beside"')
+    (tmp_path / "a.json").write_text('"current"')
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(text.encode("utf-16"))))
-    assert load("ci/c.yaml").monitoring.dashboards[0].text == "beside"
-    assert load("-").monitoring.dashboards[0].text == "current"
+    assert load("ci/c.yaml").monitoring.dashboards[0].text == '"beside"'
+    assert load("-").monitoring.dashboards[0].text == '"current"'
 
 
 def test_unreadable_sources(tmp_path, monkeypatch):

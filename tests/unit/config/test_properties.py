@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sind_monitoring.config import slurmconf
+from sind_monitoring.config.files import pasted
 from sind_monitoring.config.load import parse
 from sind_monitoring.config.model import MIB, ClusterSpec, SlurmSections
 from sind_monitoring.config.prerequisites import check_monitoring
@@ -99,7 +100,9 @@ def test_a_damaged_file_gives_a_cluster_or_one_line(flow, edits):
 @given(
     groups=st.lists(st.tuples(st.integers(1, 9), st.integers(1, 64)), min_size=1, max_size=4),
     others=st.sets(st.sampled_from(["db", "api", "submitter"])),
-    text=st.text(st.characters(exclude_characters="\0", exclude_categories=["Cs"]), min_size=1),
+    text=st.text(st.characters(exclude_characters="\0", exclude_categories=["Cs"]), min_size=1).filter(
+        lambda text: not pasted(text)
+    ),
     flow=st.booleans(),
     quotes=st.sampled_from([None, '"', "'"]),
     line_end=st.sampled_from(["\n", "\r\n"]),

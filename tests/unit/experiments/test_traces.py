@@ -103,6 +103,10 @@ SACCT_FORMS = {
     "header again": lambda text: text.replace("\n13|", f"\n{text.splitlines()[0]}\n13|"),
     "times with a zone": lambda text: re.sub(r"T(\d\d:\d\d:\d\d)", r" \1+0100", text),
     "semicolons": lambda text: text.replace("|", ";").replace("a;b;", "a|b;"),
+    "step 0 as a spreadsheet's number": lambda text: re.sub(
+        r"^10\.batch;batch", "10;mpi", text.replace("|", ";").replace("a;b;", "a|b;"), flags=re.MULTILINE
+    ),
+    "a spreadsheet's empty cells": lambda text: text.replace("\n", ",,,\n"),
     "line break in a name": lambda text: text.replace("|gone|", "|go\nne|"),
 }
 
@@ -157,6 +161,7 @@ def test_any_columns_that_tell_of_a_job_will_do(header, row, expected, read):
         (SWF + "8 170 0 10 4\n", "trace:11: a row of an SWF trace has 18 fields, and this has 5"),
         (SWF.replace("20.25", "20,25"), 'trace:4: the run time is "20,25"'),
         (SWF.replace("130.5", "nan"), 'trace:4: the submit time is "nan"'),
+        (b"# caf\xe9\njobs: [{runtime: 1}]\n", "trace:1: byte 0xe9 is not UTF-8 text"),
         ("; nothing\n", "trace: there is no job to replay"),
         (gzip.compress(SWF.encode())[:-20], "cannot read"),
         (
