@@ -7,8 +7,10 @@ from sind_monitoring.cli.help import LazyGroup
 
 COMMANDS = {
     "alerts": ("get_realm:alerts", "The alerts of the realm or of a cluster."),
+    "auth-key": ("get_clusters:auth_key", "A cluster's munge, Slurm or JWT key, in base64."),
     "cluster": ("get_clusters:cluster", "One cluster's network, mounts and health."),
     "clusters": ("get_clusters:clusters", "The realm's clusters."),
+    "coredns-config": ("get_realm:coredns_config", "A Corefile block that forwards the realm's names."),
     "dns": ("get_realm:dns", "The realm's DNS records."),
     "logs": ("get_logs:logs", "The journals of all nodes, merged."),
     "mesh": ("get_realm:mesh", "The realm's network and DNS server."),
@@ -20,9 +22,13 @@ COMMANDS = {
     "realms": ("get_realm:realms", "The engine's realms."),
     "volumes": ("get_realm:volumes", "The realm's Docker volumes."),
 }
+INSTEAD = dict.fromkeys(
+    ("ssh-config", "ssh-private-key", "ssh-public-key", "ssh-known-hosts"),
+    "the nodes run no SSH server, so use sind exec --node NODE -- COMMAND or sind enter",
+)
 
 
-@click.group(cls=LazyGroup, sections={"Commands": COMMANDS})
+@click.group(cls=LazyGroup, sections={"Commands": COMMANDS}, instead=INSTEAD)
 @global_options
 def get() -> None:
     """Show clusters, nodes, logs, alerts and more.

@@ -128,22 +128,41 @@ def node(app: App, name: str, cluster: str | None, output: str) -> None:
     _section("SERVICES", ["NAME", "STATUS"], ([unit, _mark(ok)] for unit, ok in found["services"].items()))
 
 
+@click.command("auth-key", cls=Command)
+@cluster_argument()
+@click.option(
+    "--type",
+    "kind",
+    type=click.Choice(["munge", "slurm", "jwt"]),
+    help="Which key [default: slurm with identity clientIds, else munge].",
+)
+@output_option
+@pass_app
+def auth_key(app: App, cluster: str | None, kind: str | None, output: str) -> None:
+    """Print a cluster's key for auth/munge, auth/slurm or auth/jwt in base64.
+
+    $ sind get auth-key --type jwt | base64 -d > jwt_hs256.key
+    """
+    from sind_monitoring.cluster import auth_keys
+
+    kind, key = auth_keys.read(app.realm(), app.cluster(cluster), kind)
+    text = base64.b64encode(key).decode()
+    if output == "json":
+        print_json({"type": kind, "key": text})
+    else:
+        click.echo(text)
+
+
 @click.command("munge-key", cls=Command)
 @cluster_argument()
 @output_option
 @pass_app
-def munge_key(app: App, cluster: str | None, output: str) -> None:
-    """Print a cluster's munge key in base64.
+def munge_key(_: App, cluster: str | None, output: str) -> None:
+    """Print a cluster's munge key in base64, as sind get auth-key --type munge does.
 
     $ sind get munge-key
     """
-    from sind_monitoring.cluster import auth_keys
-
-    key = base64.b64encode(auth_keys.read(app.realm(), app.cluster(cluster), "munge")[1]).decode()
-    if output == "json":
-        print_json({"key": key})
-    else:
-        click.echo(key)
+    click.get_current_context().invoke(auth_key, cluster=cluster, kind="munge", output=output)
 
 
 def _inventory(app: App, cluster: str | None) -> "Inventory":

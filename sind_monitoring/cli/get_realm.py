@@ -87,6 +87,29 @@ def dns(app: App, output: str) -> None:
     _print_sorted(output, ["hostname", "ip"], found)
 
 
+@click.command("coredns-config", cls=Command)
+@output_option
+@pass_app
+def coredns_config(app: App, output: str) -> None:
+    """Print a block for the Corefile of your own CoreDNS, which forwards the realm's names to its DNS server.
+
+    That CoreDNS must reach the realm's network, as it does in a container after sind connect container.
+
+    $ sind get coredns-config >> Corefile
+    """
+    inventory = _with_dns(app)
+    zone, server = inventory.names.zone, inventory.address("dns")
+    if not server:
+        raise InputError(
+            f'the DNS server of realm "{app.realm_name()}" is stopped', "sind power on starts it again"
+        )
+    corefile = f"{zone}:53 {{\n    forward . {server}\n}}\n"
+    if output == "json":
+        print_json({"zone": zone, "server": server, "corefile": corefile})
+    else:
+        click.echo(corefile, nl=False)
+
+
 @click.command(cls=Command)
 @output_option
 @pass_app

@@ -25,6 +25,8 @@ COMMANDS = {
         "apply": ("apply:apply", "Apply a changed cluster file to a running cluster."),
         "render": ("render:render", "Check a cluster file, and write what it generates."),
         "import": ("import_site:import_site", "Make a cluster file from a site's slurm.conf."),
+        "connect": ("connect:connect", "Connect your own containers to the realm's networks."),
+        "disconnect": ("connect:disconnect", "Disconnect them again."),
     },
     "Run commands and jobs": {
         "exec": ("execute:execute", "Run a command on a node."),

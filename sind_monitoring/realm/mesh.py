@@ -94,8 +94,9 @@ def connected(session: Session) -> list[Container]:
 
 
 def record_connected(session: Session, ids: Iterable[str]) -> None:
-    session.state.connected = tuple(sorted(set(ids)))
-    session.save()
+    if (wanted := tuple(sorted(set(ids)))) != session.state.connected:
+        session.state.connected = wanted
+        session.save()
 
 
 def join_connected(session: Session, inventory: Inventory) -> None:

@@ -21,7 +21,9 @@ COMMANDS = {
         f"get {kind}": ""
         for kind in ("alerts", "cluster", "clusters", "dns", "mesh", "monitoring", "munge-key")
     },
-    **{f"get {kind}": "" for kind in ("networks", "nodes", "realms", "volumes")},
+    **{
+        f"get {kind}": "" for kind in ("auth-key", "coredns-config", "networks", "nodes", "realms", "volumes")
+    },
     **{f"job {verb}": "JOB" for verb in ("cancel", "logs", "status", "wait")},
     "get logs": "-n 1",
     "get node": "worker-0",

@@ -25,6 +25,7 @@ GUESSING = [
     "exec @ --node worker-0% -- true",
     "export @",
     "get cluster @",
+    "get auth-key @",
     "get munge-key @",
     "get node worker-0%",
     "health @",

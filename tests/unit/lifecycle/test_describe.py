@@ -1,5 +1,6 @@
 """The JSON of `sind get`, from an engine in memory."""
 
+import base64
 import json
 
 import pytest
@@ -96,6 +97,49 @@ def test_lists_sort_numbers_by_value():
 
 def test_the_nodes_of_an_unknown_cluster_are_an_error():
     assert 'no cluster "deb"' in sind(realm_after(PLAIN).copy(), "get nodes deb", code=1).stderr
+
+
+@pytest.mark.parametrize(
+    ("settings", "option", "kind", "file"),
+    [
+        ("", "", "munge", "/etc/munge/munge.key"),
+        ("identity: clientIds", "", "slurm", "/etc/slurm/slurm.key"),
+        ("slurm: {main: AuthAltTypes=auth/jwt}", "--type jwt", "jwt", "/etc/slurm/jwt_hs256.key"),
+        (
+            'slurm: {main: "AuthAltParameters=jwt_key=/etc/slurm/own", files: {own: cluster.yaml}}',
+            "--type jwt",
+            "jwt",
+            "/etc/slurm/own",
+        ),
+    ],
+)
+def test_a_key_is_the_one_that_the_daemons_read(tmp_path, settings, option, kind, file):
+    (tmp_path / "cluster.yaml").write_text(f"kind: Cluster\n{settings}\n")
+    docker = realm_after(f"{PLAIN} --config {tmp_path}/cluster.yaml", "power cut controller.dev").copy()
+    (key,) = docker.read(docker.find("lab-dev-controller"), file).values()
+    assert get(docker, f"auth-key dev {option}") == {"type": kind, "key": base64.b64encode(key).decode()}
+    assert base64.b64decode(sind(docker, f"get auth-key dev {option}").stdout) == key
+
+
+@pytest.mark.parametrize(("kind", "remedy"), [("slurm", "identity: clientIds"), ("jwt", "an api node")])
+def test_a_key_that_the_cluster_lacks_is_an_error(kind, remedy):
+    assert remedy in sind(realm_after(PLAIN).copy(), f"get auth-key dev --type {kind}", code=1).stderr
+
+
+def test_the_corefile_forwards_the_zone_to_the_dns_server():
+    docker = realm_after(PLAIN).copy()
+    server = docker.find("lab-dns").leases["lab-mesh"]
+    corefile = f"lab.sind:53 {{\n    forward . {server}\n}}\n"
+    assert get(docker, "coredns-config") == {"zone": "lab.sind", "server": server, "corefile": corefile}
+    docker.stop("lab-dns", 0)
+    assert "is stopped" in sind(docker, "get coredns-config", code=1).stderr
+
+
+@pytest.mark.parametrize("what", ["config", "private-key", "public-key", "known-hosts"])
+def test_what_belongs_to_ssh_names_the_commands_to_use(what):
+    said = sind(realm_after().copy(), f"get ssh-{what}", code=1).stderr
+    assert "sind exec --node" in said
+    assert "sind enter" in said
 
 
 def test_nodes_carry_their_identity_mode_and_whether_they_have_cvmfs():
