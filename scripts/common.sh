@@ -14,9 +14,12 @@ apt_install() {
             die "this host lacks $*, and you cannot use sudo; have root run apt-get install $*, and run this again"
     fi
     # A source that is out of reach fails the update, and may not be one that we need.
-    $root apt-get -qq update >&2 || true
+    complaints=$($root apt-get -qq update 2>&1) || true
     $root env DEBIAN_FRONTEND=noninteractive apt-get -o DPkg::Lock::Timeout=300 install -qq -y \
-        --no-install-recommends "$@" > /dev/null
+        --no-install-recommends "$@" > /dev/null || {
+        [ -z "$complaints" ] || printf '%s\n' "$complaints" >&2
+        return 1
+    }
 }
 
 find_python() {

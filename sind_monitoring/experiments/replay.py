@@ -2,7 +2,6 @@
 
 import math
 import secrets
-import sys
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
@@ -14,7 +13,7 @@ import msgspec
 from sind_monitoring.agent.submitter import Settings
 from sind_monitoring.cluster import access
 from sind_monitoring.cluster.job_hooks import FOLDER
-from sind_monitoring.console import activity, log
+from sind_monitoring.console import activity, log, redraws
 from sind_monitoring.errors import InputError, SindError
 from sind_monitoring.experiments import figures, sdiag, sources
 from sind_monitoring.experiments.model import WorkloadResult
@@ -96,7 +95,7 @@ class Replay:
     def _wait(self, progress: Progress, total: int, deadline: Deadline, tell: Callable[[str], None]) -> None:
         forgets = not (self.spec.monitoring or self.spec.managed_nodes("db"))
         said, logged, looked = "", time.monotonic(), time.monotonic()
-        pause = math.inf if sys.stderr.isatty() else NEWS_SECONDS[0]
+        pause = math.inf if redraws() else NEWS_SECONDS[0]
         for _ in deadline.tries():
             if progress.over.is_set():
                 break

@@ -49,7 +49,7 @@ def save(engine: Engine, references: Sequence[str], path: Path) -> None:
     target = path.resolve()
     partial = target.with_name(f".sind-{secrets.token_hex(4)}.partial")
     try:
-        with activity(f"saving {path}") as news, partial.open("xb") as file:
+        with activity(f"saving {path}", path.name) as news, partial.open("xb") as file:
             with ExitStack() as stack, translated("save the images"):
                 output: Any = file
                 if path.suffix in (".gz", ".tgz"):
@@ -75,7 +75,7 @@ def save(engine: Engine, references: Sequence[str], path: Path) -> None:
 def load(engine: Engine, path: Path) -> list[str]:
     """Returns the tags. The whole file is checked first, because Docker keeps what comes before a fault."""
     try:
-        with activity(f"loading {path}") as news:
+        with activity(f"loading {path}", path.name) as news:
             if path.exists() and not path.is_file():
                 raise Damaged("it is not a regular file")
             news("checking")

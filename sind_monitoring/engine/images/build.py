@@ -40,6 +40,7 @@ def build(engine: Engine, definition: Definition, parent: str, news: News) -> No
     try:
         image = builder.run(definition.files, buildargs=_arguments(engine, definition, parent))
         if labels := _labels(engine, definition, image):
+            builder.news = lambda _: stop_if_cancelled()  # its steps would count from 1 again
             image = builder.run({"Dockerfile": f"FROM {image}\n".encode()}, labels=labels)
         local.tag(engine, image, definition.reference)
     except BaseException:
@@ -85,7 +86,7 @@ class _Builder:
     def __init__(self, engine: Engine, name: str, news: News) -> None:
         self._engine = engine
         self._action = f"build the {name} image"
-        self._news = news
+        self.news = news
         self._latest = ""
 
     def run(self, files: Mapping[str, bytes], **maps: Mapping[str, str]) -> str:
@@ -111,7 +112,7 @@ class _Builder:
                         self._latest = step[1]
                     elif line.strip() and not line.startswith((" --->", "Removing intermediate")):
                         said.append(line)
-                        self._news(line)
+                        self.news(line)
         if not image:
             raise debian.explain(self._action, list(said), "Docker ended the build early")
         return image

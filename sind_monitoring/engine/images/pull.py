@@ -50,7 +50,7 @@ def pull(engine: Engine, reference: str, news: News) -> None:
                 raise
         except _Interrupted:
             pass
-        news(f"{reference}: trying again")
+        news("trying again")
         time.sleep(pause)
     return _attempt(engine, reference, news)
 
@@ -65,7 +65,7 @@ def _attempt(engine: Engine, reference: str, news: News) -> None:
                     raise classify(reference, cause, begun=True)
                 if event.get("status") == "Downloading":
                     fetched[event.get("id", "")] = (event.get("progressDetail") or {}).get("current", 0)
-                news(f"{reference}: {event.get('status', '')} ({sum(fetched.values()) // 10**6} MB so far)")
+                news(f"{event.get('status', '')} ({sum(fetched.values()) // 10**6} MB so far)")
     except HTTPError as error:
         raise EngineError(f"cannot {action}: Docker hung up", "check that it is running") from error
     except EngineError as error:

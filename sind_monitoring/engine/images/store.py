@@ -141,7 +141,7 @@ class Images:
         with exclusive(wanted.name):
             if image := local.inspect(self.engine, wanted.reference):
                 return image
-            with activity(f"building image {wanted.reference}") as news:
+            with activity(f"building image {wanted.reference}", wanted.name) as news:
                 if wanted.parent:
                     build(self.engine, wanted, wanted.parent.reference, news)
                 else:
@@ -171,7 +171,7 @@ class Images:
                 "load or build it, or drop --offline and SIND_OFFLINE",
             )
         try:
-            with activity(f"pulling image {reference}") as news:
+            with activity(f"pulling image {reference}", reference) as news:
                 pull(self.engine, reference, news)
         except RegistryUnreachable:
             if not image:
