@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from sind_monitoring.api.arguments import Document, Duration, cluster_spec, in_seconds
+from sind_monitoring.api.arguments import Document, Duration, cluster_spec, readiness_seconds
 from sind_monitoring.api.commands import Commands
 from sind_monitoring.cluster.create import DEFAULT_WAIT
 from sind_monitoring.engine.images.facts import offline_by_default
@@ -19,4 +19,4 @@ class ApplyCommands(Commands):
         """
         spec = replace(cluster_spec(config), name=self.name)
         images = Images(self._realm.engine, offline=offline_by_default())
-        return run.apply(self._realm, images, spec, dry_run=dry_run, wait=in_seconds(wait))
+        return run.apply(self._realm, images, spec, dry_run=dry_run, wait=readiness_seconds(wait))

@@ -1,5 +1,6 @@
 """Reads the forms in which the API takes its arguments."""
 
+import math
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -31,6 +32,11 @@ def cluster_spec(config: Document | None) -> ClusterSpec:
 
 def in_seconds(duration: Duration) -> float:
     return parse_duration(duration if isinstance(duration, str) else f"{duration:f}")
+
+
+def readiness_seconds(wait: Duration) -> float:
+    """How long to wait for readiness, where 0 is no limit."""
+    return in_seconds(wait) or math.inf
 
 
 def optional_seconds(duration: Duration | None) -> float | None:

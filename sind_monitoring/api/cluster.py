@@ -23,6 +23,7 @@ from sind_monitoring.api.arguments import (
     command_words,
     in_seconds,
     optional_seconds,
+    readiness_seconds,
 )
 from sind_monitoring.api.experiments import WorkloadCommands
 from sind_monitoring.api.jobs import JobCommands
@@ -90,7 +91,7 @@ class Cluster(JobCommands, WorkloadCommands, ApplyCommands):
         self._spec = replace(spec, name=self.name, monitoring=collected)
         folder = "volume" if data is None else os.path.abspath(os.path.expanduser(data))
         check_choice("stack", stack, StackChoice)
-        self._options = Options(stack, folder, in_seconds(wait))
+        self._options = Options(stack, folder, readiness_seconds(wait))
         self._attached = self._created = False
         preflight.check_spec(self._spec)
 

@@ -13,8 +13,8 @@ from sind_monitoring.api.arguments import (
     Duration,
     check_choice,
     cluster_spec,
-    in_seconds,
     optional_seconds,
+    readiness_seconds,
 )
 from sind_monitoring.api.commands import Commands
 from sind_monitoring.cluster.create import DEFAULT_WAIT
@@ -101,6 +101,6 @@ def compare(
         if (speed, limit, seed, serial) != (1, None, None, False):
             raise InputError("speed, limit, seed and serial go only with a workload", "leave them out")
         return comparer.existing(list(map(reader, sides)))
-    load = Load(workload, speed, limit, seed, serial, stack, in_seconds(wait))
+    load = Load(workload, speed, limit, seed, serial, stack, readiness_seconds(wait))
     entrants = list(map(entrant, sides))
     return comparer.created(entrants, load, lambda: Images(engine(), offline=offline_by_default()), home)

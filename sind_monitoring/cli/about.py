@@ -1,4 +1,4 @@
-"""`sind version` and `sind completion`."""
+"""`sind version`, `sind help` and `sind completion`."""
 
 import platform
 
@@ -13,12 +13,13 @@ from sind_monitoring.cli.output import print_json
 
 @click.command(cls=Command)
 @output_option
-def version(output: str) -> None:
+@click.option("--json", "as_json", is_flag=True, help="The same as -o json.")
+def version(output: str, as_json: bool) -> None:
     """Print the version.
 
     $ sind version
     """
-    if output == "json":
+    if as_json or output == "json":
         print_json({"name": "sind-monitoring", "version": __version__, "python": platform.python_version()})
     else:
         click.echo(f"sind-monitoring {__version__}")
@@ -38,3 +39,21 @@ def completion(ctx: click.Context, shell: str) -> None:
     assert writer is not None
     variable = f"_{program}_COMPLETE".replace("-", "_").replace(".", "_").upper()
     click.echo(writer(root.command, {}, program, variable).source())
+
+
+@click.command("help", cls=Command)
+@click.argument("words", metavar="[COMMAND]...", nargs=-1)
+@click.pass_context
+def show_help(ctx: click.Context, words: tuple[str, ...]) -> None:
+    """Show a command's help.
+
+    $ sind help job wait
+    """
+    ctx = ctx.find_root()
+    for word in words:
+        if not isinstance(ctx.command, click.Group) or word.startswith("-"):
+            ctx.fail(f'no command "{word}"')
+        _, command, _ = ctx.command.resolve_command(ctx, [word])
+        assert command is not None
+        ctx = click.Context(command, ctx, word)
+    click.echo(ctx.get_help())

@@ -38,18 +38,18 @@ stack_option = click.option(
     "--stack",
     type=click.Choice(STACK_CHOICES),
     default="auto",
-    help="The stack of a realm that has none yet.",
+    help="The monitoring stack, if the realm has none yet.",
 )
 
 
 def options(function: F) -> F:
     for option in (
         stack_option,
-        click.option("--monitoring", is_flag=True, help="Collect the cluster's metrics and logs."),
+        click.option("--monitoring", is_flag=True, help="Collect metrics and logs."),
         click.option(
             "--config",
             metavar="FILE",
-            help="The cluster file, or - to wait for standard input [default: one that is piped in].",
+            help="The cluster file, or - [default: piped input].",
         ),
         cluster_argument(FILE_NAME),
     ):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 from collections.abc import Callable, Iterable
 from functools import cached_property
@@ -19,6 +20,19 @@ if TYPE_CHECKING:
 
 F = TypeVar("F", bound=Callable[..., Any])
 
+STYLES = click.Choice(["auto", "tty", "counter", "plain", "none"])
+FORMATS = click.Choice(["human", "json"])
+
+
+def variable(name: str, kind: Any) -> Any:
+    """An environment variable, read by a click type. None if it is unset or empty."""
+    if not (text := os.environ.get(name)):
+        return None
+    try:
+        return kind.convert(text, None, None)
+    except click.BadParameter as error:
+        raise InputError(f"{name}: {error.message.rstrip('.')}") from error
+
 
 class App:
     """The settings of one run. Docker is contacted only when a command asks for it."""
@@ -28,6 +42,20 @@ class App:
         self.offline = offline_by_default()
         self.verbose = False
         self.quiet = False
+        self.progress: str | None = None
+        self.progress_log: str | None = None
+
+    def show_progress(self) -> None:
+        """Completes the options on progress from the variables, and puts them into effect."""
+        from sind_monitoring.cli.output import show_progress
+
+        self.verbose = self.verbose or (not self.quiet and bool(variable("SIND_VERBOSE", click.IntRange(0))))
+        show_progress(
+            verbose=self.verbose,
+            style="none" if self.quiet else self.progress or variable("SIND_PROGRESS", STYLES) or "auto",
+            file=self.progress_log or variable("SIND_PROGRESS_LOG", click.STRING),
+            timestamps=bool(variable("SIND_LOG_TIMESTAMPS", click.BOOL)),
+        )
 
     def realm_name(self, from_file: str | None = None) -> str:
         """The flag, else the cluster file's key, else SIND_REALM, else the default."""
@@ -98,8 +126,21 @@ def global_options(function: F) -> F:
     options: list[Callable[[F], F]] = [
         _global("--realm", "realm_flag", metavar="NAME", help="The realm [default: SIND_REALM, or sind]."),
         _global("--offline", "offline", is_flag=True, help="Contact no image registry (SIND_OFFLINE=1)."),
-        _global("-v --verbose", "verbose", is_flag=True, help="Show every step."),
+        _global("-v --verbose", "verbose", is_flag=True, help="Show every step (SIND_VERBOSE=1)."),
         _global("-q --quiet", "quiet", is_flag=True, help="Show no progress."),
+        _global(
+            "--progress",
+            "progress",
+            type=STYLES,
+            metavar="STYLE",
+            help="auto, tty (live), counter (elapsed time), plain (lines) or none (SIND_PROGRESS).",
+        ),
+        _global(
+            "--progress-log",
+            "progress_log",
+            metavar="FILE",
+            help="Also append progress there, as JSON lines (SIND_PROGRESS_LOG).",
+        ),
     ]
     for option in reversed(options):
         function = option(function)
@@ -112,10 +153,8 @@ def pass_app(function: Callable[..., Any]) -> Callable[..., Any]:
 
     @wraps(function)
     def with_app(*args: Any, **kwargs: Any) -> Any:
-        from sind_monitoring.cli.output import show_progress
-
         app = click.get_current_context().find_root().ensure_object(App)
-        show_progress(verbose=app.verbose, quiet=app.quiet)
+        app.show_progress()
         return function(app, *args, **kwargs)
 
     return global_options(with_app)
@@ -203,9 +242,44 @@ def cluster_argument(default: str = DEFAULT_OR_ONLY) -> Callable[[F], F]:
     return lambda function: argument(option(function))
 
 
+def tail_option(things: str) -> Callable[[F], F]:
+    text = f"Only the last N {things}."
+    return click.option("-n", "--tail", type=click.IntRange(0, 10**9), metavar="N", help=text)
+
+
+def choose_output(ctx: click.Context, option: click.Parameter, given: str | None) -> str:
+    """The command's -o, else that of `sind get -o json ...`, else SIND_OUTPUT."""
+    chosen: str = given or ctx.meta.get("output") or variable("SIND_OUTPUT", option.type) or "human"
+    return chosen
+
+
+def _choose_wait(ctx: click.Context, option: click.Parameter, given: float | None) -> float | None:
+    seconds = variable("SIND_WAIT", option.type) if given is None else given
+    return math.inf if seconds == 0 else seconds
+
+
+def _choose_pull(ctx: click.Context, _: click.Parameter, given: bool) -> bool:
+    """Offline, --pull is an error, but a SIND_PULL that was set for all commands is ignored."""
+    return given or bool(variable("SIND_PULL", click.BOOL) and not ctx.find_root().ensure_object(App).offline)
+
+
+def readiness_option(default: float | None, text: str) -> Callable[[F], F]:
+    """A --wait for readiness, which SIND_WAIT sets and where 0 is no limit. Other waits have neither."""
+    return click.option(
+        "--wait", type=Duration(), callback=lambda *given: _choose_wait(*given) or default, help=text
+    )
+
+
 output_option = click.option(
-    "-o", "--output", type=click.Choice(["human", "json"]), default="human", help="The output format."
+    "-o",
+    "--output",
+    type=FORMATS,
+    callback=choose_output,
+    help="The format [default: SIND_OUTPUT, or human].",
 )
-wait_option = click.option(
-    "--wait", type=Duration(), default="5m", show_default=True, help="How long to wait until all is ready."
+wait_option: Callable[[Any], Any] = readiness_option(
+    300, "How long to wait for readiness; 0 is no limit [default: SIND_WAIT, or 5m]."
+)
+pull_option = click.option(
+    "--pull", is_flag=True, callback=_choose_pull, help="Pull the images even if present (SIND_PULL=1)."
 )

@@ -35,7 +35,7 @@ def browser_options(function: F) -> F:
         default=0,
         help="The port on 127.0.0.1 [default: a free one].",
     )
-    browse = click.option("--open/--no-open", "browse", default=True, help="Start a browser [default: open].")
+    browse = click.option("--open/--no-open", "browse", default=True, help="Whether to start a browser.")
     return port(browse(function))
 
 
@@ -47,7 +47,7 @@ def browser_options(function: F) -> F:
     type=Duration(),
     default=f"{DEFAULT_REFRESH}s",
     show_default=True,
-    help="How often the page of the lite stack refreshes.",
+    help="The lite stack's refresh interval.",
 )
 @browser_options
 @pass_app

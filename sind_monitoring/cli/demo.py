@@ -20,12 +20,12 @@ SINCE = 3600
 
 @click.command(cls=Command)
 @cluster_argument('"demo"')
-@click.option("--seed", type=int, default=1, show_default=True, help="Chooses the jobs' lengths.")
+@click.option("--seed", type=int, default=1, show_default=True, help="The random seed.")
 @cluster_file.stack_option
 @click.option(
     "--out",
     metavar="FILE",
-    help="Write a report there instead of showing the dashboards [default without a terminal: demo.html].",
+    help="Write a report instead [default without a terminal: demo.html].",
 )
 @dashboard.browser_options
 @wait_option

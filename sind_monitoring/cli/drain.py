@@ -1,10 +1,10 @@
 """`sind drain`, `sind undrain`, `sind maintenance` and `sind rollout`."""
 
-import sys
 from contextlib import suppress
 
 import click
 
+from sind_monitoring.cli import streams
 from sind_monitoring.cli.common import (
     NO_GUESS,
     App,
@@ -18,11 +18,11 @@ from sind_monitoring.cli.help import Command
 NOTATION = "NODES are workers in Slurm's notation, such as worker-[0-3].dev. '*.dev' is all of a cluster's."
 
 nodes_argument = click.argument("nodes", nargs=-1, required=True)
-reason_option = click.option("--reason", metavar="TEXT", help="Why, for sinfo and sind status.")
+reason_option = click.option("--reason", metavar="TEXT", help="The reason that sinfo shows.")
 deadline_option = click.option(
     "--deadline",
     type=Duration(),
-    help="Requeue what still runs after this long, such as 30m; 0 is at once [default: stop nothing].",
+    help="Requeue running jobs after this long [default: never].",
 )
 
 
@@ -95,9 +95,7 @@ def maintenance(
 )
 @deadline_option
 @reason_option
-@click.option(
-    "--wait", type=Duration(), help="How long a batch's jobs may take to leave [default: no limit]."
-)
+@click.option("--wait", type=Duration(), help="How long to wait for a batch's jobs [default: no limit].")
 @pass_app
 def rollout(
     app: App,
@@ -124,7 +122,5 @@ def rollout(
 
 
 def _show(node: str, line: bytes, is_error: bool) -> None:
-    output = sys.stderr.buffer if is_error else sys.stdout.buffer
-    with suppress(OSError):  # a reader that has gone is no reason to leave a worker half changed
-        output.write(b"%s: %s\n" % (node.encode(), line))
-        output.flush()
+    with suppress(streams.OutputLostError):  # no reason to leave a worker half changed
+        streams.relay(b"%s: %s\n" % (node.encode(), line), to_stderr=is_error)

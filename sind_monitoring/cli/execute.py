@@ -12,14 +12,13 @@ from sind_monitoring.cli.common import (
     cluster_of,
     cluster_option,
     pass_app,
+    tail_option,
 )
 from sind_monitoring.cli.help import Command
 from sind_monitoring.errors import InputError
 
-node_option = click.option(
-    "--node", metavar="NODE", help="Where [default: the submitter, else the controller]."
-)
-user_option = click.option("--user", "-u", metavar="USER", help="As whom [default: root].")
+node_option = click.option("--node", metavar="NODE", help="The node [default: submitter, else controller].")
+user_option = click.option("--user", "-u", metavar="USER", help="The user [default: root].")
 
 SHELL = "command -v bash > /dev/null && exec bash --login; exec sh -l"
 
@@ -90,9 +89,12 @@ def _run(app: App, cluster: str | None, node: str | None, user: str | None, comm
 @click.argument("node", metavar="NODE[.CLUSTER]")
 @click.argument("service", required=False)
 @cluster_option()
+@tail_option("lines")
 @click.option("-f", "--follow", is_flag=True, help="Keep printing new lines.")
 @pass_app
-def logs(app: App, node: str, service: str | None, cluster: str | None, follow: bool) -> None:
+def logs(
+    app: App, node: str, service: str | None, cluster: str | None, tail: int | None, follow: bool
+) -> None:
     """Show the journal of a node or of one of its services, including earlier boots.
 
     $ sind logs controller slurmctld
@@ -110,6 +112,7 @@ def logs(app: App, node: str, service: str | None, cluster: str | None, follow: 
     options += [f"--unit={service}"] if service else []
     if service and service.removesuffix(".service") == "slurmd":
         options.append("--unit=*slurmstepd.scope")
-    options += ["--follow", "--lines=all"] if follow else []
+    options += ["--follow"] if follow else []
+    options.append(f"--lines={'all' if tail is None else tail}")
     with access.journal_reader(realm, app.images(), found, options) as process:
         click.get_current_context().exit(terminal.connect(process, stdin=False, tty=False))

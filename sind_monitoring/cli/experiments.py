@@ -31,12 +31,8 @@ _OF_WORKLOAD = ("speed", "limit", "seed", "serial", "stack", "wait")
 
 def _replay_options(function: F) -> F:
     for option in (
-        click.option(
-            "--seed", type=int, metavar="N", help="Draws the jobs of classes [default: the file's, or 1]."
-        ),
-        click.option(
-            "--limit", type=int, metavar="N", help="Only the first N jobs [default and most: 100000]."
-        ),
+        click.option("--seed", type=int, metavar="N", help="The random seed [default: the file's, or 1]."),
+        click.option("--limit", type=int, metavar="N", help="Only the first N jobs (at most 100000)."),
         click.option("--speed", type=float, default=1, metavar="N", help="Divide all times by this."),
     ):
         function = option(function)
@@ -61,7 +57,7 @@ def workload() -> None:
 @click.argument("file")
 @cluster_option()
 @_replay_options
-@click.option("--timeout", type=Duration(), help="Cancel the jobs that are left then, and exit with 124.")
+@click.option("--timeout", type=Duration(), help="Then cancel the remaining jobs, and exit with 124.")
 @output_option
 @pass_app
 def run(
@@ -101,20 +97,20 @@ def run(
 
 @click.command(cls=Command)
 @click.argument("names", nargs=-1, required=True, metavar="A B...")
-@click.option("--workload", "file", metavar="FILE", help="Make clusters of A, B..., and run this on them.")
+@click.option("--workload", "file", metavar="FILE", help="The workload to run on each.")
 @click.option("--repeat", type=int, default=1, metavar="N", help="Run it N times, or take the last N runs.")
 @_replay_options
-@click.option("--serial", is_flag=True, help="Run one cluster at a time, as for jobs with a command.")
+@click.option("--serial", is_flag=True, help="Run one cluster at a time (automatic if jobs have commands).")
 @cluster_file.stack_option
 @wait_option
 @click.option(
     "--fail-if",
     multiple=True,
     metavar="CONDITION",
-    help="Exit with 1 on a change such as 'wait_seconds.p95 > +10%'; may be repeated.",
+    help="Exit with 1 on this change; repeatable.",
 )
-@click.option("--out", metavar="FILE", help="Where to write the page [default: compare.html; none for JSON].")
-@click.option("--markdown", metavar="FILE", help="Also write the comparison as Markdown.")
+@click.option("--out", metavar="FILE", help="The HTML page [default: compare.html; none with -o json].")
+@click.option("--markdown", metavar="FILE", help="Also write Markdown.")
 @output_option
 @pass_app
 def compare(
@@ -148,7 +144,9 @@ def compare(
     from sind_monitoring.experiments.trial import Entrant
 
     ctx = click.get_current_context()
-    out = "compare.html" if out is None and output != "json" else out
+    by_variable = ctx.get_parameter_source("output") is click.core.ParameterSource.DEFAULT
+    if out is None and (output != "json" or by_variable):
+        out = "compare.html"
     comparer = Comparer(len(names), repeat=repeat, fail_if=fail_if, out=out, markdown=markdown)
     comparer.protect(*names, file)
     if file is None:

@@ -26,7 +26,7 @@ from sind_monitoring.errors import InputError
 @click.option(
     "--wait",
     type=Duration(),
-    help="How long to wait for the next scrapes, which later rules on metrics need [default: 35s].",
+    help="How long to wait for a last scrape [default: 35s].",
 )
 @pass_app
 def export(app: App, cluster: str | None, out: str, wait: float | None) -> None:
@@ -58,7 +58,7 @@ def export(app: App, cluster: str | None, out: str, wait: float | None) -> None:
 @click.option(
     "--max-size",
     metavar="SIZE",
-    help="The most that the archive may unpack to, such as 20g [default: 200 times its size, 256m to 16g].",
+    help="The largest unpacked size [default: 200 times its size, 256m to 16g].",
 )
 @wait_option
 @pass_app

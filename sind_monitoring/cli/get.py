@@ -2,7 +2,7 @@
 
 import click
 
-from sind_monitoring.cli.common import global_options
+from sind_monitoring.cli.common import FORMATS, global_options
 from sind_monitoring.cli.help import LazyGroup
 
 COMMANDS = {
@@ -29,10 +29,12 @@ INSTEAD = dict.fromkeys(
 
 
 @click.group(cls=LazyGroup, sections={"Commands": COMMANDS}, instead=INSTEAD)
+@click.option("-o", "--output", type=FORMATS, help="The format [default: SIND_OUTPUT, or human].")
 @global_options
-def get() -> None:
+def get(output: str | None) -> None:
     """Show clusters, nodes, logs, alerts and more.
 
     $ sind get clusters
     $ sind get nodes -o json
     """
+    click.get_current_context().meta["output"] = output

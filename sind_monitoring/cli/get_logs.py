@@ -15,6 +15,7 @@ from sind_monitoring.cli.common import (
     cluster_of,
     output_option,
     pass_app,
+    tail_option,
 )
 from sind_monitoring.cli.help import Command
 from sind_monitoring.console import log
@@ -28,15 +29,15 @@ from sind_monitoring.text import timestamp
 
 @click.command(cls=Command)
 @cluster_argument(WHOLE_REALM)
-@click.option("--node", "nodes", multiple=True, metavar="NODES", help="Such as controller or worker-[0-3].")
-@click.option("--unit", "units", multiple=True, metavar="UNIT", help="Such as slurmctld; may be repeated.")
+@click.option("--node", "nodes", multiple=True, metavar="NODES", help="Only these nodes.")
+@click.option("--unit", "units", multiple=True, metavar="UNIT", help="Only this systemd unit; repeatable.")
 @click.option(
     "--level", metavar="LEVEL", help="This level or worse: crit, err, warning, notice, info, debug."
 )
 @click.option("--grep", "text", default="", metavar="TEXT", help="Only lines with this text, in any case.")
-@click.option("--since", type=Duration(), help="Only lines of this last while, such as 10m.")
-@click.option("-n", "--tail", type=click.IntRange(0, 10**9), metavar="N", help="Only the last N lines.")
-@click.option("-f", "--follow", is_flag=True, help="Go on showing new lines.")
+@click.option("--since", type=Duration(), help="How far back to look.")
+@tail_option("lines")
+@click.option("-f", "--follow", is_flag=True, help="Keep printing new lines.")
 @output_option
 @pass_app
 def logs(

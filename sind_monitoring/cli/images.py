@@ -39,7 +39,7 @@ def images() -> None:
 @click.option(
     "--stack",
     type=click.Choice(STACK_CHOICES),
-    help="Get only what a cluster with this stack needs. For full, that includes pulling its images.",
+    help="Build or pull only what this stack needs.",
 )
 @pass_app
 def build(app: App, names: tuple[str, ...], stack: StackChoice | None) -> None:
@@ -86,9 +86,7 @@ def list_images(app: App, output: str) -> None:
 
 @images.command()
 @click.argument("file", type=click.Path(path_type=Path))
-@click.option(
-    "--include", metavar="IMAGE", multiple=True, help="Also save this image, such as a custom node's."
-)
+@click.option("--include", metavar="IMAGE", multiple=True, help="Also save this image.")
 @pass_app
 def save(app: App, file: Path, include: tuple[str, ...]) -> None:
     """Write the images to FILE, for an offline host.

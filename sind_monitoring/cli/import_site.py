@@ -11,20 +11,20 @@ from sind_monitoring.console import log
 
 @click.command("import", cls=Command)
 @click.argument("path", type=click.Path(path_type=Path))
-@click.option("--out", metavar="FILE", help="Where to write the cluster file [default: standard output].")
+@click.option("--out", metavar="FILE", help="Where to write [default: standard output].")
 @click.option(
     "--workers",
     type=int,
     metavar="N",
-    help="The most workers [default: 8, or up to 32 if the partitions, GRES and features need them].",
+    help="The most workers [default: 8, or up to 32 if needed].",
 )
 @click.option(
     "--dump",
     type=click.Path(path_type=Path),
     metavar="FILE",
-    help="What sacctmgr dump wrote [default: a dump beside slurm.conf].",
+    help="The output of sacctmgr dump [default: one beside slurm.conf].",
 )
-@click.option("--force", is_flag=True, help="Replace the file that --out names.")
+@click.option("--force", is_flag=True, help="Overwrite the --out file.")
 @pass_app
 def import_site(
     app: App, path: Path, out: str | None, workers: int | None, dump: Path | None, force: bool

@@ -16,6 +16,7 @@ from sind_monitoring.cli.common import (
     global_options,
     output_option,
     pass_app,
+    tail_option,
 )
 from sind_monitoring.cli.help import Group
 from sind_monitoring.cli.output import print_json
@@ -45,11 +46,11 @@ def job() -> None:
 
 @job.command("list")
 @cluster_option()
-@click.option("--state", "states", multiple=True, metavar="STATE", help="Such as failed; may be repeated.")
+@click.option("--state", "states", multiple=True, metavar="STATE", help="Only this state; repeatable.")
 @click.option("--user", metavar="NAME", help="Only this user's jobs.")
-@click.option("--name", metavar="PATTERN", help="Only jobs of this name; * and ? are wildcards.")
+@click.option("--name", metavar="PATTERN", help="Only this name, with shell wildcards.")
 @click.option("--partition", metavar="NAME", help="Only this partition's jobs.")
-@click.option("-n", "--tail", type=click.IntRange(0, 10**9), metavar="N", help="Only the last N jobs.")
+@tail_option("jobs")
 @output_option
 @pass_app
 def list_jobs(
@@ -89,9 +90,7 @@ def list_jobs(
 @job.command()
 @ids_argument
 @cluster_option()
-@click.option(
-    "--refresh", is_flag=True, help="Wait for Slurm even if the record says that the job has ended."
-)
+@click.option("--refresh", is_flag=True, help="Ask Slurm even about a finished job.")
 @output_option
 @pass_app
 def status(app: App, ids: tuple[str, ...], cluster: str | None, refresh: bool, output: str) -> None:
@@ -110,9 +109,9 @@ def status(app: App, ids: tuple[str, ...], cluster: str | None, refresh: bool, o
 
 @job.command()
 @click.argument("ids", nargs=-1, metavar="[ID]...")
-@click.option("--all", "every", is_flag=True, help="Wait for all jobs of the cluster.")
+@click.option("--all", "every", is_flag=True, help="Wait for all jobs.")
 @cluster_option()
-@click.option("--timeout", type=Duration(), default="10m", show_default=True, help="How long to wait.")
+@click.option("--timeout", type=Duration(), default="10m", help="How long to wait [default: 10m].")
 @output_option
 @pass_app
 def wait(

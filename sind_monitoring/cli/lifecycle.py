@@ -14,15 +14,19 @@ from sind_monitoring.cli.common import (
     cluster_option,
     global_options,
     pass_app,
+    pull_option,
     wait_option,
 )
 from sind_monitoring.cli.help import Group
 from sind_monitoring.console import log
 from sind_monitoring.services import STACK_CHOICES, StackChoice
 
-pull_option = click.option("--pull", is_flag=True, help="Pull the images even if they are present.")
-keep_option = click.option(
-    "--keep-on-failure", is_flag=True, help="Leave what was made if it does not come up."
+keep_option = click.option("--keep-on-failure", is_flag=True, help="Do not roll back after a failure.")
+flush_option = click.option(
+    "--flush-timeout",
+    type=Duration(),
+    default="30s",
+    help="How long to wait for forwarding [default: 30s].",
 )
 
 
@@ -74,24 +78,24 @@ def create_cluster_(
 
 @create.command()
 @cluster_argument()
-@click.option("--count", type=click.IntRange(1), default=1, show_default=True, help="How many to add.")
-@click.option("--image", metavar="IMAGE", help="Their image [default: the cluster's].")
-@click.option("--cpus", type=int, help="CPUs of each [default: the cluster's].")
-@click.option("--memory", metavar="SIZE", help="Memory of each [default: the cluster's].")
-@click.option("--tmp-size", metavar="SIZE", help="The size of /tmp [default: the cluster's].")
+@click.option("--count", type=click.IntRange(1), default=1, help="How many [default: 1].")
+@click.option("--image", metavar="IMAGE", help="Their image.")
+@click.option("--cpus", type=int, help="CPUs per worker.")
+@click.option("--memory", metavar="SIZE", help="Memory per worker.")
+@click.option("--tmp-size", metavar="SIZE", help="The size of /tmp.")
 @click.option("--unmanaged", is_flag=True, help="Start no slurmd, and leave them out of slurm.conf.")
 @click.option("--cap-add", multiple=True, metavar="NAME", help="Add a capability.")
 @click.option("--cap-drop", multiple=True, metavar="NAME", help="Drop a capability.")
-@click.option("--device", "devices", multiple=True, metavar="PATH", help="Pass a device of the host.")
+@click.option("--device", "devices", multiple=True, metavar="PATH", help="Add a host device.")
 @click.option("--security-opt", multiple=True, metavar="OPTION", help="Add a Docker security option.")
-@click.option("--gres", multiple=True, metavar="GRES", help="Give each a GRES, such as gpu:a100:2.")
+@click.option("--gres", multiple=True, metavar="GRES", help="Add a GRES.")
 @click.option("--features", "--feature", multiple=True, metavar="NAMES", help="Add features.")
-@click.option("--sockets", type=int, help="Sockets of each.")
-@click.option("--cores-per-socket", type=int, help="Cores of each socket.")
-@click.option("--threads-per-core", type=int, help="Threads of each core.")
-@click.option("--weight", type=int, help="Their weight; Slurm fills the lightest workers first.")
+@click.option("--sockets", type=int, help="Sockets per worker.")
+@click.option("--cores-per-socket", type=int, help="Cores per socket.")
+@click.option("--threads-per-core", type=int, help="Threads per core.")
+@click.option("--weight", type=int, help="Slurm's scheduling weight.")
 @click.option(
-    "--parameter", "parameters", multiple=True, metavar="KEY=VALUE", help="Set a further node parameter."
+    "--parameter", "parameters", multiple=True, metavar="KEY=VALUE", help="Any other node parameter."
 )
 @wait_option
 @pull_option
@@ -109,7 +113,7 @@ def worker(
 ) -> None:
     """Add workers to a cluster.
 
-    What no option sets comes from the defaults in its cluster file.
+    Options override the cluster file's defaults.
 
     $ sind create worker --count 2 --gres gpu:a100:2
     """
@@ -143,13 +147,7 @@ def delete() -> None:
 @delete.command("cluster")
 @cluster_argument(NO_GUESS)
 @click.option("--all", "everything", is_flag=True, help="Delete every cluster of the realm.")
-@click.option(
-    "--flush-timeout",
-    type=Duration(),
-    default="30s",
-    show_default=True,
-    help="How long to wait for what has yet to be forwarded to another store.",
-)
+@flush_option
 @pass_app
 def delete_cluster_(app: App, cluster: str | None, everything: bool, flush_timeout: float) -> None:
     """Delete a cluster.
@@ -166,6 +164,19 @@ def delete_cluster_(app: App, cluster: str | None, everything: bool, flush_timeo
 
     name = None if everything else check_name("cluster", app.cluster(cluster, guess=False))
     delete_cluster(app.realm(), app.images(), name, flush=flush_timeout)
+
+
+@delete.command("realm")
+@flush_option
+@pass_app
+def delete_realm(app: App, flush_timeout: float) -> None:
+    """The same as delete cluster --all.
+
+    $ sind delete realm --realm ci
+    """
+    from sind_monitoring.cluster.delete import delete_cluster
+
+    delete_cluster(app.realm(), app.images(), None, flush=flush_timeout)
 
 
 @delete.command("worker")

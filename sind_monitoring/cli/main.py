@@ -9,9 +9,11 @@ from types import FrameType
 
 import click
 
+from sind_monitoring import __version__
+from sind_monitoring.cli import streams
 from sind_monitoring.cli.common import global_options
 from sind_monitoring.cli.help import LazyGroup
-from sind_monitoring.errors import SindError
+from sind_monitoring.errors import InputError, SindError
 
 # The commands by task. A module is imported only when its command runs.
 COMMANDS = {
@@ -65,12 +67,25 @@ COMMANDS = {
         "images": ("images:images", "Build, list, save and load the images."),
         "upgrade": ("lifecycle:upgrade", "Upgrade or repair the monitoring stack."),
         "completion": ("about:completion", "Print the shell completion script."),
+        "help": ("about:show_help", "Show a command's help."),
         "version": ("about:version", "Print the version."),
     },
 }
+# Commands of the Go program sind.
+INSTEAD = {
+    "ssh": "use sind enter --node NODE, or sind exec --node NODE -- COMMAND",
+    "mcp": "use the commands with -o json, or the Python API",
+    "ui": "use sind dashboard",
+}
 
 
-@click.group(cls=LazyGroup, sections=COMMANDS, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(
+    cls=LazyGroup,
+    sections=COMMANDS,
+    instead=INSTEAD,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+@click.version_option(__version__, message="sind-monitoring %(version)s", help="Print the version.")
 @global_options
 def sind() -> None:
     """Real Slurm clusters in Docker, with metrics, logs and dashboards.
@@ -99,7 +114,6 @@ def run(arguments: list[str] | None = None) -> int:
     """Runs a command line and returns its exit code."""
     try:
         code = sind.main(arguments, standalone_mode=False)
-        sys.stdout.flush()
     except click.exceptions.NoArgsIsHelpError as error:
         click.echo(error.format_message(), err=True)
     except click.UsageError as error:
@@ -107,23 +121,37 @@ def run(arguments: list[str] | None = None) -> int:
         click.echo(f"Error: {' '.join(error.format_message().split()).rstrip('.')}{where}", err=True)
     except click.ClickException as error:
         error.show()
-    except SindError as error:
+    except (SindError, OSError) as failure:
         if os.environ.get("SIND_TRACEBACK"):
             raise
-        click.echo(f"Error: {error}", err=True)
-        for line in [*error.details.splitlines(), *getattr(error, "__notes__", ())]:
-            click.echo(f"  {line}", err=True)
+        if isinstance(failure, InputError) and isinstance(failure.__cause__, BrokenPipeError):
+            return 128 + signal.SIGPIPE  # --out named a pipe
+        _show(failure if isinstance(failure, SindError) else _explain(failure))
     except click.Abort:
         return 128 + signal.SIGINT
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 128 + signal.SIGPIPE
     else:
         return code if isinstance(code, int) else 0
     return 1
 
 
+def _show(error: SindError) -> None:
+    click.echo(f"Error: {error}", err=True)
+    for line in [*error.details.splitlines(), *getattr(error, "__notes__", ())]:
+        click.echo(f"  {line}", err=True)
+
+
+def _explain(error: OSError) -> SindError:
+    """Puts into one line a failure of this host that no command expected, such as a full /tmp."""
+    try:
+        os.getcwd()
+    except FileNotFoundError:
+        return SindError("the current folder has been deleted", "change to another one")
+    cause = error.strerror or str(error)
+    return SindError(f"{error.filename}: {cause}" if error.filename else cause)
+
+
 def main() -> None:
+    streams.guard()
     # Collections while modules load, and the one at exit, find nothing and take a tenth of a short command.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
@@ -131,6 +159,9 @@ def main() -> None:
         if signal.getsignal(number) is signal.SIG_DFL:
             signal.signal(number, _unwind)
     try:
-        sys.exit(run())
+        code = run()
+    except streams.OutputLostError:
+        code = 0  # the loss decides
     except _Signalled as signalled:
-        sys.exit(128 + signalled.number)
+        code = 128 + signalled.number
+    sys.exit(streams.exit_code(code))

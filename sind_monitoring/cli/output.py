@@ -1,13 +1,16 @@
 """How data and progress are printed."""
 
+import json
 import logging
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
 
 import click
 
+from sind_monitoring import console
+from sind_monitoring.cli import streams
 from sind_monitoring.console import log
-from sind_monitoring.text import json_text
+from sind_monitoring.errors import InputError
+from sind_monitoring.text import json_text, timestamp
 
 
 def print_json(value: object) -> None:
@@ -36,14 +39,49 @@ def print_records(output: str, keys: Sequence[str], records: Sequence[Mapping[st
 
 
 class _Stderr(logging.Handler):
+    def __init__(self, level: int, timestamps: bool) -> None:
+        super().__init__(level)
+        self._timestamps = timestamps
+
     def emit(self, record: logging.LogRecord) -> None:
+        time = f"{_time(record)} " if self._timestamps else ""
         prefix = "Warning: " if record.levelno >= logging.WARNING else ""
-        # The Ctrl-C that starts a rollback may have ended the reader of our output too.
-        with suppress(OSError):
-            click.echo(prefix + record.getMessage(), err=True)
+        click.echo(time + prefix + record.getMessage(), err=True)
 
 
-def show_progress(*, verbose: bool, quiet: bool) -> None:
-    log.handlers = [_Stderr()]
+class _JsonLines(logging.Handler):
+    def __init__(self, path: str) -> None:
+        try:
+            self._file = streams.appending(path)
+        except OSError as error:
+            raise InputError(
+                f"cannot write the progress log {path}: {error.strerror}",
+                "change --progress-log or SIND_PROGRESS_LOG",
+            ) from error
+        super().__init__()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        line = {"time": _time(record), "level": record.levelname.lower(), "message": record.getMessage()}
+        self._file.write(f"{json.dumps(line)}\n".encode())
+
+    def close(self) -> None:
+        self._file.close()
+        super().close()
+
+
+def _time(record: logging.LogRecord) -> str:
+    return timestamp(round(record.created * 1e9), 3)
+
+
+def show_progress(
+    *, verbose: bool = False, style: str = "auto", file: str | None = None, timestamps: bool = False
+) -> None:
+    """Sends progress to stderr in a `style` of --progress, and whatever the style to `file`."""
+    level = logging.DEBUG if verbose else logging.INFO
+    silent = style == "none" and not verbose
+    log.handlers = [_Stderr(logging.WARNING if silent else level, timestamps)]
     log.propagate = False
-    log.setLevel(logging.DEBUG if verbose else logging.WARNING if quiet else logging.INFO)
+    log.setLevel(level)
+    console.style = "plain" if silent or verbose else style
+    if file is not None:
+        log.addHandler(_JsonLines(file))

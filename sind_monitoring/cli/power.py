@@ -13,6 +13,7 @@ from sind_monitoring.cli.common import (
     cluster_option,
     global_options,
     pass_app,
+    readiness_option,
     wait_option,
 )
 from sind_monitoring.cli.help import Command, Group
@@ -35,7 +36,9 @@ def power() -> None:
     """
 
 
-def _add(action: Action, summary: str, example: str, *, waits: bool = False, stops: bool = True) -> None:
+def _add(
+    action: Action, summary: str, example: str, *, name: str = "", waits: bool = False, stops: bool = True
+) -> None:
     @click.argument("nodes", nargs=-1, required=True)
     @cluster_option(NO_GUESS if stops else DEFAULT_OR_ONLY)
     @pass_app
@@ -44,17 +47,36 @@ def _add(action: Action, summary: str, example: str, *, waits: bool = False, sto
 
         switch(app.realm(), app.images(), action, app.nodes(nodes, cluster, guess=not stops), wait=wait)
 
-    text = f"{summary}\n\n$ sind power {action} {example}"
-    power.command(action, help=text, epilog=NOTATION)(wait_option(command) if waits else command)
+    name = name or action
+    text = f"{summary}\n\n$ sind power {name} {example}"
+    power.command(name, help=text, epilog=NOTATION)(wait_option(command) if waits else command)
 
 
 _add("on", "Start nodes, and any stopped service of the realm.", "'*'", waits=True, stops=False)
 _add("shutdown", "Shut nodes down cleanly.", "worker-0")
+_add("shutdown", "The same as shutdown.", "worker-0", name="off")
 _add("cut", "Stop nodes at once, as a power cut does.", "controller")
 _add("reboot", "Shut nodes down, and start them again.", "'worker-[0-3]'", waits=True)
 _add("cycle", "Cut the power, and start the nodes again.", "worker-0.dev", waits=True)
 _add("freeze", "Suspend every process of the nodes.", "db")
-_add("unfreeze", "Resume frozen nodes.", "db", stops=False)
+
+
+@power.command(epilog=NOTATION)
+@click.argument("nodes", nargs=-1, required=True)
+@cluster_option()
+@readiness_option(None, "Then wait for readiness, as power on does (SIND_WAIT).")
+@pass_app
+def unfreeze(app: App, nodes: tuple[str, ...], cluster: str | None, wait: float | None) -> None:
+    """Resume frozen nodes.
+
+    $ sind power unfreeze db
+    """
+    from sind_monitoring.cluster.power import power as switch
+
+    chosen = app.nodes(nodes, cluster)
+    switch(app.realm(), app.images(), "unfreeze", chosen, wait=0)
+    if wait is not None:
+        switch(app.realm(), app.images(), "on", chosen, wait=wait)
 
 
 @click.command(cls=Command, epilog=NOTATION)

@@ -24,11 +24,9 @@ MOST_STEPS = 11_000  # Prometheus's limit
 
 @click.command(cls=Command)
 @click.argument("promql")
-@click.option("--since", type=Duration(), help="Show the values from this long ago until now, such as 10m.")
-@click.option(
-    "--step", type=Duration(), help="The time between the values of --since [default: 15s or more]."
-)
-@click.option("--wait", type=Duration(), help="Ask again for this long while the result is empty; then fail.")
+@click.option("--since", type=Duration(), help="Show the values of this past period.")
+@click.option("--step", type=Duration(), help="The time between values [default: 15s or more].")
+@click.option("--wait", type=Duration(), help="Retry this long while the result is empty, then fail.")
 @output_option
 @pass_app
 def query(

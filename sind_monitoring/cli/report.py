@@ -9,10 +9,10 @@ import click
 
 from sind_monitoring import saving
 from sind_monitoring.cli.common import (
+    FORMATS,
     App,
     Duration,
     cluster_argument,
-    output_option,
     pass_app,
 )
 from sind_monitoring.cli.help import Command
@@ -33,12 +33,11 @@ since_option = click.option(
 @click.option(
     "--out",
     metavar="FILE",
-    help="Where to write, or - for standard output [default: report.html; - for JSON].",
+    help="Where to write [default: report.html; - for JSON].",
 )
-@click.option(
-    "--no-verdict", is_flag=True, help="Leave out the verdict, which writes a line to each journal."
-)
-@output_option
+@click.option("--no-verdict", is_flag=True, help="Skip the verdict, which writes to each journal.")
+# Not SIND_OUTPUT, which would take away the page that this command is for.
+@click.option("-o", "--output", type=FORMATS, default="human", help="With json, give the figures as JSON.")
 @pass_app
 def report(
     app: App, cluster: str | None, since: float, out: str | None, no_verdict: bool, output: str

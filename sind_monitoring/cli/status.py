@@ -8,6 +8,7 @@ import click
 
 from sind_monitoring.cli.common import (
     App,
+    choose_output,
     cluster_argument,
     output_option,
     pass_app,
@@ -27,8 +28,8 @@ MARKS = {"ok": "✓", "warning": "!", "failed": "✗"}
     "-o",
     "--output",
     type=click.Choice(["human", "table", "json"]),
-    default="human",
-    help="The output format; table is the same as human.",
+    callback=choose_output,
+    help="The format; table is human [default: SIND_OUTPUT, or human].",
 )
 @pass_app
 def status(app: App, cluster: str | None, output: str) -> None:

@@ -2,11 +2,11 @@
 
 import os
 import signal
-import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
 
+from sind_monitoring.cli import streams
 from sind_monitoring.engine.process import STDERR, Process, Stream
 
 
@@ -20,9 +20,7 @@ def connect(process: Process, *, stdin: bool, tty: bool) -> int:
         threading.Thread(target=_feed, args=(process.stream,), daemon=True).start()
     with _raw(process) if tty else nullcontext():
         for channel, data in process.stream.frames():
-            output = sys.stderr.buffer if channel == STDERR else sys.stdout.buffer
-            output.write(data)
-            output.flush()
+            streams.relay(data, to_stderr=channel == STDERR)
     return process.exit_code()
 
 

@@ -34,14 +34,14 @@ MOST_PAIRS = 15
     show_default=True,
     help="Which checks to run.",
 )
-@click.option("--nodes", multiple=True, metavar="NODES", help="Such as worker-[0-3] [default: every worker].")
+@click.option("--nodes", multiple=True, metavar="NODES", help="Only these workers.")
 @click.option(
     "--wait",
     type=Duration(),
     is_flag=False,
     flag_value="5m",
     metavar="[DURATION]",
-    help="Wait for workers that run jobs, and check them then; 5m if no duration is given.",
+    help="Wait for busy workers; 5m without a duration.",
 )
 @output_option
 @pass_app

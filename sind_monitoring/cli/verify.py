@@ -18,14 +18,14 @@ from sind_monitoring.errors import InputError, SindError
 
 @click.command(cls=Command)
 @cluster_argument()
-@click.option("--since", type=Duration(), help="Judge only this last while [default: the cluster's life].")
-@click.option("--rules", metavar="FILE", help="More assertions, and what is allowed.")
-@click.option("--allow", multiple=True, metavar="REGEX", help="Allow findings that match; may be repeated.")
-@click.option("--strict", is_flag=True, help="Count every error line, also those that are expected.")
-@click.option("--junit", metavar="FILE", help="Also write the verdict as JUnit XML.")
-@click.option("--markdown", metavar="FILE", help="Also write the verdict as Markdown.")
+@click.option("--since", type=Duration(), help="How far back to judge [default: since creation].")
+@click.option("--rules", metavar="FILE", help="A file of assertions and exceptions.")
+@click.option("--allow", multiple=True, metavar="REGEX", help="Allow matching findings; repeatable.")
+@click.option("--strict", is_flag=True, help="Count expected errors too.")
+@click.option("--junit", metavar="FILE", help="Also write JUnit XML.")
+@click.option("--markdown", metavar="FILE", help="Also write Markdown.")
 @click.option(
-    "--wait", type=Duration(), help="How long to wait for data in flight [default: a scrape and 45s]."
+    "--wait", type=Duration(), help="How long to wait for late data [default: a scrape interval plus 45s]."
 )
 @output_option
 @pass_app

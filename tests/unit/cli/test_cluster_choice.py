@@ -53,6 +53,7 @@ STOPPING = [
     "power cut *%",
     "power cycle worker-0%",
     "power freeze worker-0%",
+    "power off worker-0%",
     "power reboot worker-0%",
     "power shutdown worker-[0]%",
     "restart worker-0% slurmd",

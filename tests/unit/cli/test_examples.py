@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from itertools import takewhile
 
 import click
 import pytest
@@ -14,7 +15,8 @@ COMMANDS = {ctx.command_path: ctx for ctx in walk(click.Context(sind, info_name=
 
 def parse(example):
     """Parses the example's sind command without running it, and returns that command's path."""
-    name, *words = shlex.split(re.search(r"\bsind\b[^|)]*", example)[0])
+    line = shlex.split(re.search(r"\bsind\b[^)]*", example)[0])
+    name, *words = takewhile(lambda word: word not in ("|", ">", ">>"), line)
     ctx = sind.make_context(name, words)
     while isinstance(ctx.command, click.Group):
         name, command, words = ctx.command.resolve_command(ctx, [*ctx._protected_args, *ctx.args])
