@@ -2,29 +2,43 @@ title: Slurm cluster
 description: Nodes, jobs, partitions and the scheduler, as the controller in control counts them.
 order: 1
 
-# Slurm counts each node once under a base state (idle, mixed, alloc, down, unknown, future) and again under
-# each of its flags. A draining node is always mixed or allocated. A drained one is idle or offline, and no
-# gauge says which, so with both kinds about, some nodes are undecided between idle and drained. sinfo's state
-# of each node settles those, if it is there for all of them; "reboot" hides whether a node is drained,
-# and "maint" whether it is marked to fail or has registered.
-# The fail flag is settled in the same way: a node that has it may be idle, busy, offline or drained as well.
+# slurmctld's gauges count a node under each of its flags, so the exporter's one word for it decides. Runs
+# that were recorded without that word have sinfo's, which does not tell of power saving.
 define:
-  offline: slurm_nodes_down + slurm_nodes_unknown + slurm_nodes_future
-  busy: slurm_nodes_alloc + slurm_nodes_mixed - slurm_nodes_draining
-  undrained_idle: clamp_min(slurm_nodes_idle - slurm_nodes_drained, 0)
-  surely_idle: clamp_min($undrained_idle - slurm_nodes_fail, 0)
-  surely_drained: clamp_min(slurm_nodes_drained - $offline, 0)
-  surely_usable: sum($slurm(clamp_min($busy + $undrained_idle - slurm_nodes_fail, 0)))
-  open: sum($slurm(slurm_nodes_idle - $surely_idle - $surely_drained))
-  maybe_failing: sum($slurm($busy - clamp_min($busy - slurm_nodes_fail, 0)))
-  listed: count(count by (node) (sind_slurm_node_state{$scope, state!~"reboot.*|maint"})) == sum($slurm(slurm_nodes))
-  listed_out: count(count by (node) (sind_slurm_node_state{$scope, state=~"down|drain.*|fail.*|inval|unknown|future"}))
-  listed_failing: count(count by (node) (sind_slurm_node_state{$scope, state="failing"})) or vector(0)
-  listed_fail: count(count by (node) (sind_slurm_node_state{$scope, state="fail"})) or vector(0)
-  failing: clamp_max($listed_failing and $listed, scalar($maybe_failing)) or $maybe_failing == 0
-  settled: sum($slurm($busy + $surely_idle)) - $failing
-  also_idle: clamp($listed - $listed_out - $settled, 0, scalar($open)) or $open == 0
-  also_out: $open - $also_idle or vector(0)
+  current: topk(1, timestamp(sind_slurm_in_control{$scope}) and sind_slurm_in_control{$scope} == 1)
+  nodes: count(sind_slurm_node_responding{$scope} and on (instance) $current)
+  older: sind_slurm_node_responding{$scope} unless on (instance) sind_slurm_node_availability{$scope}
+  busy: >-
+    sind_slurm_node_availability{$scope, availability="busy"}
+    or sind_slurm_node_state{$scope, state=~"mixed|allocated|completing|blocked"} and on (instance, node) $older == 1
+  idle: >-
+    sind_slurm_node_availability{$scope, availability="idle"}
+    or sind_slurm_node_state{$scope, state=~"idle|planned|reserved"} and on (instance, node) $older == 1
+  draining: >-
+    sind_slurm_node_availability{$scope, availability="draining"}
+    or sind_slurm_node_state{$scope, state="draining"} and on (instance, node) $older == 1
+  drained: >-
+    sind_slurm_node_availability{$scope, availability="drained"}
+    or sind_slurm_node_state{$scope, state="drained"} and on (instance, node) $older == 1
+  reserved: >-
+    sind_slurm_node_availability{$scope, availability="reserved"}
+    or sind_slurm_node_state{$scope, state="maint"} and on (instance, node) $older == 1
+  rebooting: >-
+    sind_slurm_node_availability{$scope, availability="rebooting"}
+    or sind_slurm_node_state{$scope, state=~"reboot.*"} and on (instance, node) $older == 1
+  unknown: >-
+    sind_slurm_node_availability{$scope, availability="unknown"}
+    or sind_slurm_node_state{$scope, state=~"unknown|future"} and on (instance, node) $older == 1
+  down: >-
+    sind_slurm_node_availability{$scope, availability="down"}
+    or sind_slurm_node_state{$scope, state=~"down|inval"} and on (instance, node) $older
+  fail: >-
+    sind_slurm_node_availability{$scope, availability="fail"}
+    or sind_slurm_node_state{$scope, state=~"fail.*"} and on (instance, node) $older
+  unresponsive: >-
+    sind_slurm_node_availability{$scope, availability="unresponsive"}
+    or sind_slurm_node_state{$scope, state!~"down|inval|fail.*"} and on (instance, node) $older == 0
+  powered_down: sind_slurm_node_availability{$scope, availability="powered_down"}
   failures: >-
     slurm_jobs_failed + slurm_jobs_timeout + slurm_jobs_outofmemory + slurm_jobs_node_failed
     + slurm_jobs_bootfail + slurm_jobs_deadline
@@ -53,12 +67,11 @@ panels:
     type: stat
     unit: count
     description: >-
-      Nodes that are not down, drained, draining or marked to fail, of all that Slurm knows. All of them is good. It reads
-      "or more" in the rare case that it cannot be told which nodes have several of these states.
+      Nodes that can run a job now, of all that Slurm knows. All of them is good. "Nodes by state" shows what
+      keeps the others from it.
     queries:
-      - {name: usable, query: $settled + $also_idle, empty: Only a bound is known.}
-      - {name: or more usable, query: $surely_usable unless $settled + $also_idle, empty: The exact number is known.}
-      - {name: total, limit: true, query: sum($slurm(slurm_nodes))}
+      - {name: usable, query: count(($busy or $idle) and on (instance) $current) or 0 * $nodes}
+      - {name: total, limit: true, query: $nodes}
 
   - title: Nodes out of service
     type: stat
@@ -103,23 +116,26 @@ panels:
     unit: count
     stack: true
     description: >-
-      Each node once, so the stack is the number of nodes. Only idle and busy (allocated or mixed) is good.
-      Down includes nodes that are also drained or marked to fail.
+      Each node once, so the stack is the number of nodes. Only idle and busy nodes can run a job now. Down
+      includes nodes that are also drained or marked to fail, and reserved means a reservation for maintenance.
     queries:
-      - {name: busy, color: blue, query: sum($slurm($busy)) - ($failing or vector(0))}
-      - {name: idle, color: green, query: sum($slurm($surely_idle)) + ($also_idle or vector(0))}
-      - {name: idle or drained, color: teal, query: $open unless $also_idle, empty: Every node's state is known.}
-      - {name: draining, color: yellow, query: sum($slurm(slurm_nodes_draining))}
-      - {name: drained, color: orange, query: "sum($slurm($surely_drained)) + clamp_min($also_out - $listed_fail, 0)"}
+      - {name: busy, color: blue, query: count($busy and on (instance) $current) or 0 * $nodes}
+      - {name: idle, color: green, query: count($idle and on (instance) $current) or 0 * $nodes}
+      - name: reserved, rebooting or powered down
+        color: teal
+        query: count(($reserved or $rebooting or $powered_down) and on (instance) $current)
+        empty: No node is reserved, rebooting or powered down.
+      - {name: draining, color: yellow, query: count($draining and on (instance) $current) or 0 * $nodes}
+      - {name: drained, color: orange, query: count($drained and on (instance) $current) or 0 * $nodes}
       - name: fail or failing
         color: purple
-        query: ($failing or vector(0)) + clamp_max($listed_fail, scalar($also_out)) > 0
+        query: count($fail and on (instance) $current)
         empty: *no_fail
-      - {name: down, color: red, query: sum($slurm(slurm_nodes_down))}
-      - name: unknown or future
+      - {name: down, color: red, query: count($down and on (instance) $current) or 0 * $nodes}
+      - name: not responding, unknown or future
         color: gray
-        query: sum($slurm(slurm_nodes_unknown + slurm_nodes_future > 0))
-        empty: Every node has registered.
+        query: count(($unresponsive or $unknown) and on (instance) $current)
+        empty: Slurm hears from every node.
 
   - title: Jobs by state
     unit: count

@@ -75,6 +75,12 @@ def _nodes(nodes: Mapping[str, SlurmNode]) -> Iterator[GaugeMetricFamily]:
         {(name, "worker", node.sinfo_state, node.reason): 1 for name, node in nodes.items()},
     )
     yield gauge(
+        "node_availability",
+        "Whether a node can run a job now, as one that is idle or busy can, and if not, why.",
+        ("node", "role", "availability"),
+        {(name, "worker", node.availability): 1 for name, node in nodes.items()},
+    )
+    yield gauge(
         "node_responding",
         "Whether slurmctld hears from a node.",
         ("node", "role"),

@@ -26,10 +26,24 @@ REGISTRATION_FAULT = re.compile(
 LIST_NODES = ("scontrol", "--all", "--oneliner", "show", "nodes")
 
 State = Literal[
-    "ready", "draining", "drained", "maintenance", "unresponsive", "down", "frozen", "off", "unknown"
+    "ready",
+    "reserved",
+    "rebooting",
+    "powered_down",
+    "draining",
+    "drained",
+    "maintenance",
+    "unresponsive",
+    "down",
+    "frozen",
+    "off",
+    "unknown",
 ]
+# Nothing is wrong with such a worker, though only one that is ready can run a job now.
+SOUND: tuple[State, ...] = ("ready", "reserved", "rebooting", "powered_down")
 
 _FAULTS = {"INVALID_REG": "inval", "DOWN": "down", "FAIL": "fail"}
+_SWITCHED_OFF = ("POWERING_DOWN", "POWERED_DOWN", "POWERING_UP")
 _FIELD = re.compile(
     r"(?:^| )(NodeName|State|CPUTot|RealMemory|Weight|Partitions|SlurmdStartTime|Gres|GresUsed)=(\S+)"
 )
@@ -120,7 +134,38 @@ class SlurmNode(NamedTuple):
     @property
     def responding(self) -> bool:
         """Slurm expects no answer from a node that its power saving has switched off."""
-        return not self.has("NOT_RESPONDING") or self.has("POWERING_DOWN", "POWERED_DOWN", "POWERING_UP")
+        return not self.has("NOT_RESPONDING") or self.has(*_SWITCHED_OFF)
+
+    @property
+    def state(self) -> State:
+        """Whether it can run a job now, and if not, why.
+
+        A busy node that is due for a reboot or for power saving gets further jobs until it is idle. A node
+        in an ordinary reservation runs that reservation's jobs, so only one for maintenance counts here.
+        """
+        has, idle = self.has, not self.busy
+        states: tuple[tuple[State, bool], ...] = (
+            ("down", bool(self.fault)),
+            ("unresponsive", not self.responding),
+            ("drained" if idle else "draining", self.drained),
+            ("unknown", not has("IDLE", "MIXED", "ALLOCATED")),
+            ("reserved", has("MAINTENANCE")),
+            ("rebooting", has("REBOOT_ISSUED") or (idle and has("REBOOT_REQUESTED"))),
+            ("powered_down", has(*_SWITCHED_OFF) or (idle and has("POWER_DOWN"))),
+        )
+        return next((state for state, applies in states if applies), "ready")
+
+    @property
+    def availability(self) -> str:
+        """`state`, as the dashboards divide it. A blocked node is held for a job on its neighbours."""
+        if self.state == "ready":
+            return "busy" if self.busy or self.has("BLOCKED") else "idle"
+        return "fail" if self.fault == "fail" else self.state
+
+    @property
+    def schedulable(self) -> bool:
+        """Whether a job without a reservation can count on it. Slurm boots a node for a job, or waits."""
+        return self.in_service and self.responding and not self.has("FUTURE", "MAINTENANCE", "RESERVED")
 
     @property
     def registered(self) -> bool:
@@ -172,6 +217,19 @@ def parse_nodes(listing: str) -> dict[str, SlurmNode]:
     return nodes
 
 
+def saved_reason(node_state: bytes, name: str) -> str | None:
+    """A node's reason in slurmctld's file `node_state`, or None if the file lacks the node.
+
+    The node's name and host name are followed by its comment, its extra and its reason. Each text has its
+    length before it, and a NUL after it unless it is unset.
+    """
+    _, found, rest = node_state.rpartition(((len(name) + 1).to_bytes(4, "big") + f"{name}\0".encode()) * 2)
+    for _ in range(3):
+        end = 4 + int.from_bytes(rest[:4], "big")
+        text, rest = rest[4:end], rest[end:]
+    return text[:-1].decode(errors="replace") if found else None
+
+
 def partitions(nodes: Mapping[str, SlurmNode]) -> dict[str, list[str]]:
     """The members of each partition."""
     members: dict[str, list[str]] = {}
@@ -188,14 +246,10 @@ def worker_state(
 
     An open `outage` counts as down, as Slurm takes minutes to notice a slurmd that has crashed.
     """
-    node = node or SlurmNode({})
     states: tuple[tuple[State, bool], ...] = (
         ("maintenance", maintenance),
         ("frozen", container == "paused"),
         ("off", container != "running"),
-        ("down", outage or bool(node.fault)),
-        ("unresponsive", not node.responding),
-        ("draining" if node.busy else "drained", node.drained),
-        ("ready", node.has("IDLE", "MIXED", "ALLOCATED")),
+        ("down", outage),
     )
-    return next((state for state, applies in states if applies), "unknown")
+    return next((state for state, applies in states if applies), node.state if node else "unknown")

@@ -14,7 +14,7 @@ from sind_monitoring.realm.inventory import Node
 from sind_monitoring.realm.names import Names
 from sind_monitoring.realm.state import ClusterRecord
 from sind_monitoring.records.jobs import QueuedJob
-from sind_monitoring.records.nodes import SlurmNode, stamp, worker_state
+from sind_monitoring.records.nodes import SOUND, SlurmNode, stamp, worker_state
 from sind_monitoring.status.collector import Key, Reports
 from sind_monitoring.status.daemons import Place, judge, restart_note
 from sind_monitoring.status.model import (
@@ -111,7 +111,7 @@ def conclude(evidence: Evidence) -> Status:
         f"{node.name} is in maintenance, but was resumed and takes jobs; "
         f"run sind maintenance {evidence.place(node.name).title} with on or off"
         for node in nodes
-        if node.maintenance and worker_state(evidence.slurm_nodes.get(node.name)) == "ready"
+        if node.maintenance and worker_state(evidence.slurm_nodes.get(node.name)) in SOUND
     ]
     if evidence.reports and evidence.reports.stale:
         notes.append(f"rows are stale: {evidence.reports.trouble}")

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from sind_monitoring.cluster.events import SERVICING, unfinished_apply
 from sind_monitoring.realm.state import Event
-from sind_monitoring.records.nodes import SlurmNode, worker_state
+from sind_monitoring.records.nodes import SOUND, SlurmNode, worker_state
 from sind_monitoring.verify import downtimes, drains, expected_errors
 from sind_monitoring.verify.downtimes import RESULTS
 from sind_monitoring.verify.findings import Findings
@@ -29,7 +29,7 @@ def _states(subject: Subject, findings: Findings) -> None:
         if state.container != "running":
             summary, evidence = f"the node is {_word(state.container)}", f"its container is {state.container}"
             expected = downtimes.reason(subject.absence(node, subject.end, before=subject.looking))
-        elif (slurm := state.slurm) and worker_state(slurm) in ("down", "unresponsive"):
+        elif (slurm := state.slurm) and slurm.state in ("down", "unresponsive"):
             summary, evidence = f"Slurm's state is {slurm.fields['State']}", _shown(slurm)
             expected = _planned(subject, node, slurm)
         else:
@@ -49,9 +49,12 @@ def _planned(subject: Subject, node: str, slurm: SlurmNode) -> str:
 
 
 def _usable(subject: Subject, findings: Findings) -> None:
-    """A cluster on which no job can run any more has failed, unless sind took every worker out."""
+    """A cluster on which no job can run any more has failed, unless sind took every worker out.
+
+    Slurm itself brings back a worker that is reserved, rebooting or powered down.
+    """
     known = {node: state for node, state in subject.states.items() if state.slurm}
-    if any(worker_state(state.slurm, state.container) == "ready" for state in known.values()):
+    if any(worker_state(state.slurm, state.container) in SOUND for state in known.values()):
         return
     lost = [
         f"{node}: {_shown(slurm)}"

@@ -12,6 +12,7 @@ from testcontainers.core.container import DockerContainer
 
 from sind_monitoring.boards import grafana, load, report
 from sind_monitoring.boards.sampling import Axis, Sampler, Scope
+from sind_monitoring.exporter.states import States
 from sind_monitoring.query.prometheus import PrometheusMetrics
 from sind_monitoring.realm.service_client import Reply
 from tests.doubles.fake_sources import FakeLogs
@@ -22,36 +23,28 @@ from tests.support.sind import eventually
 
 T0 = 1_800_000_000
 STEP = 10
-APART = 31
 
-# A node's base state and whether it has the drain flag, and what the chart calls that.
+RESTING, SILENT = "reserved, rebooting or powered down", "not responding, unknown or future"
+# A node's state in scontrol, and what the chart calls it.
 KINDS = {
-    ("idle", False): "idle",
-    ("mixed", False): "busy",
-    ("alloc", False): "busy",
-    ("down", False): "down",
-    ("unknown", False): "unknown or future",
-    ("idle", True): "drained",
-    ("mixed", True): "draining",
-    ("alloc", True): "draining",
-    ("down", True): "down",
-    ("unknown", True): "unknown or future",
+    **dict.fromkeys(("IDLE", "IDLE+PLANNED", "IDLE+RESERVED"), "idle"),
+    **dict.fromkeys(
+        ("MIXED", "ALLOCATED", "IDLE+COMPLETING", "IDLE+BLOCKED", "MIXED+REBOOT_REQUESTED"), "busy"
+    ),
+    **dict.fromkeys(("IDLE+MAINTENANCE+RESERVED", "IDLE+REBOOT_REQUESTED"), RESTING),
+    **dict.fromkeys(("IDLE+FAIL", "MIXED+FAIL"), "fail or failing"),
+    **dict.fromkeys(("DOWN", "DOWN+NOT_RESPONDING", "IDLE+DRAIN+INVALID_REG"), "down"),
+    **dict.fromkeys(("IDLE+NOT_RESPONDING", "MIXED+DRAIN+NOT_RESPONDING", "UNKNOWN", "FUTURE"), SILENT),
+    "IDLE+DRAIN": "drained",
+    "MIXED+DRAIN": "draining",
 }
-MIXES = [mix for size in (1, 2, 3) for mix in itertools.combinations_with_replacement(KINDS, size)]
-FAULT = MIXES.index((("idle", False), ("idle", True)))
-UNDECIDED = MIXES.index((("idle", False), ("down", False), ("idle", True)))
-
-# sinfo's states of some nodes, slurmctld's gauges for them, and the chart.
-FAILS = [
-    ("idle fail", "idle idle fail", {"idle": 1, "fail or failing": 1}),
-    ("idle failing", "idle alloc fail", {"idle": 1, "fail or failing": 1}),
-    ("mixed fail", "mixed idle fail", {"busy": 1, "fail or failing": 1}),
-    ("mixed failing", "mixed mixed fail", {"busy": 1, "fail or failing": 1}),
-    ("idle fail", "idle down fail", {"idle": 1, "down": 1}),
-    ("idle drained", "idle idle drained fail", {"idle": 1, "drained": 1}),
-    ("mixed draining", "mixed alloc draining fail", {"busy": 1, "draining": 1}),
-    ("fail drained down", "idle fail idle drained down", {"fail or failing": 1, "drained": 1, "down": 1}),
-]
+# sinfo's word, which is all that older runs have, does not tell these.
+HIDDEN = {
+    **dict.fromkeys(("IDLE+POWERED_DOWN", "IDLE+POWERING_DOWN", "MIXED+POWERING_UP"), RESTING),
+    "MIXED+MAINTENANCE+RESERVED": RESTING,
+    "DOWN+DRAIN": "down",
+    "IDLE+DRAIN+REBOOT_REQUESTED": "drained",
+}
 
 MB = 10**6
 TALK = "step_communication_seconds"
@@ -91,44 +84,22 @@ def scraped(cluster, job, node="controller", **gauges):
         write(cluster, f"slurm_{name}", values, node=node, job=job)
 
 
-def node_gauges(mix):
-    """As slurmctld counts: each node under its base state, and again under its flags."""
-    gauges = Counter(f"nodes_{base}" for base, _ in mix)
-    gauges.update(
-        "nodes_draining" if base in ("mixed", "alloc") else "nodes_drained" for base, drain in mix if drain
-    )
-    names = ("idle", "mixed", "alloc", "down", "unknown", "future", "drained", "draining", "fail")
-    return {"nodes": len(mix)} | {f"nodes_{name}": gauges[f"nodes_{name}"] for name in names}
+def write_nodes(cluster, states, steps, *, controller="controller", without=""):
+    """What the exporter makes of nodes in these states."""
+    listing = "".join(f"NodeName=worker-{place} State={state}\n" for place, state in enumerate(states))
+    for family in States(listing.encode() + b"\0" * 6).collect():
+        for name, labels, value, *_ in family.samples if family.name != without else ():
+            write(cluster, name, [step and float(value) for step in steps], instance=controller, **labels)
 
 
-def sinfo_state(base, drain):
-    if drain:
-        return "draining" if base in ("mixed", "alloc") else "drained"
-    return {"alloc": "allocated"}.get(base, base)
-
-
-def write_listed():
-    """The mixes again, with sinfo's state of each node. They are far enough apart for no series to linger."""
-
-    def apart(values):
-        return [each for value in values for each in (value, *[None] * (APART - 1))]
-
-    write("listed", "up", apart([1] * len(MIXES)), job="slurm-nodes")
-    for name in node_gauges(()):
-        write("listed", f"slurm_{name}", apart(node_gauges(mix)[name] for mix in MIXES), job="slurm-nodes")
-    for place, state in itertools.product(range(3), {sinfo_state(*kind) for kind in KINDS}):
-        has = (1 if place < len(mix) and sinfo_state(*mix[place]) == state else None for mix in MIXES)
-        write("listed", "sind_slurm_node_state", apart(has), node=f"worker-{place}", state=state)
-
-
-def write_fails():
-    for index, (states, gauges, _) in enumerate(FAILS):
-        counts = Counter(f"nodes_{name}" for name in gauges.split()) + Counter(nodes=len(states.split()))
-        for cluster in (f"fail-{index}", f"unlisted-{index}"):
-            scraped(cluster, "slurm-nodes", **{name: [counts[name]] for name in node_gauges(())})
-            write(cluster, "sind_cluster_scrape_interval_seconds", [STEP])
-        for place, state in enumerate(states.split()):
-            write(f"fail-{index}", "sind_slurm_node_state", [1], node=f"worker-{place}", state=state)
+def write_states():
+    for index, state in enumerate(KINDS | HIDDEN):
+        write_nodes(f"state-{index}", ["IDLE", state], [1])
+        write_nodes(f"older-{index}", ["IDLE", state], [1], without="sind_slurm_node_availability")
+    write_nodes("states", ["IDLE", "IDLE+DRAIN"], [1])
+    scraped("states", "slurm-nodes", nodes_down=[0], nodes_drained=[1], nodes_draining=[0], nodes_fail=[0])
+    write_nodes("takeover", ["IDLE", "IDLE"], [1, 1])
+    write_nodes("takeover", ["DOWN", "IDLE+POWERED_DOWN"], [None, None, 1, 1], controller="controller-backup")
 
 
 def write_namesakes():
@@ -261,19 +232,13 @@ def write_jobs():
 def write_cases():
     write_jobs()
     write_fabric()
-    write_listed()
-    write_fails()
+    write_states()
     write_namesakes()
     for cluster in ("states", "resets", "young", "hidden", "gap", "memory", "takeover", "probes", "failures"):
-        write(cluster, "sind_cluster_scrape_interval_seconds", [STEP] * len(MIXES))
+        write(cluster, "sind_cluster_scrape_interval_seconds", [STEP] * 45)
     write("quick", "sind_cluster_scrape_interval_seconds", [1])
     write("slow", "sind_cluster_scrape_interval_seconds", [90])
     write("plain", "sind_cluster_scrape_interval_seconds", [15])
-    scraped(
-        "states",
-        "slurm-nodes",
-        **{name: [node_gauges(mix)[name] for mix in MIXES] for name in node_gauges(())},
-    )
 
     def totals(cluster, submitted, reset_at, node="controller"):
         scraped(
@@ -358,68 +323,34 @@ def figures(metrics):
     return between
 
 
-def test_every_mix_of_node_states_stacks_to_the_number_of_nodes_and_none_is_misnamed(figures):
-    chart = figures("states", -1, len(MIXES) - 1).chart("Nodes by state")
-    for index, mix in enumerate(MIXES):
-        shown = Counter({name: values[index] or 0 for name, values in chart.items()})
-        true = Counter(KINDS[kind] for kind in mix)
-        assert shown.total() == len(mix), mix
-        assert min(shown.values()) >= 0, mix
-        undecided = shown.pop("idle or drained")
-        assert not shown - true, mix
-        assert set(true - shown) <= {"idle", "drained"}, mix
-        if undecided:  # Only where another mix gives the same gauges.
-            assert [node_gauges(other) for other in MIXES if other != mix].count(node_gauges(mix)), mix
-
-
-def test_with_sinfos_states_every_mix_is_exact(metrics):
-    axis = Axis(T0 + (len(MIXES) - 1) * APART * STEP, APART * STEP, len(MIXES))
-    sampler = Sampler(metrics, Scope("sind", "listed", axis.start, axis.end))
+@pytest.mark.parametrize(("run", "kinds"), [("state", KINDS | HIDDEN), ("older", KINDS)])
+def test_each_node_counts_once_and_is_usable_only_if_it_can_run_a_job(metrics, run, kinds):
+    axis = Axis(T0, STEP, 1)
     panels = {panel.title: panel for panel in load.builtin()[0].dashboard.panels}
 
-    def shown(title):
+    def shown(cluster, title):
+        sampler = Sampler(metrics, Scope("sind", cluster, axis.start, axis.end))
         series = {query.name: sampler.over(query.query, axis) for query in panels[title].queries}
-        return [
-            {
-                name: found[0].values[index]
-                for name, found in series.items()
-                if found and found[0].values[index]
-            }
-            for index in range(len(MIXES))
-        ]
+        return {name: found[0].values[0] for name, found in series.items() if found and found[0].values[0]}
 
-    true = [Counter(KINDS[kind] for kind in mix) for mix in MIXES]
-    assert shown("Nodes by state") == true
-    assert shown("Usable nodes") == [
-        +Counter(usable=each["idle"] + each["busy"], total=each.total()) for each in true
-    ]
+    for index, (state, kind) in enumerate(kinds.items()):
+        assert shown(f"{run}-{index}", "Nodes by state") == Counter(["idle", kind]), state
+        usable = 1 + (kind in ("idle", "busy"))
+        assert shown(f"{run}-{index}", "Usable nodes") == {"usable": usable, "total": 2}, state
 
 
 def test_one_of_two_idle_nodes_is_drained(figures):
-    found = figures("states", FAULT - 1, FAULT)
+    found = figures("states", -1, 0)
     assert found.stat("Usable nodes") == {"usable": 1, "total": 2}
     assert found.stat("Nodes out of service") == {"down": 0, "drained": 1}
     assert found.last("Nodes by state") == {"idle": 1, "drained": 1}
     assert found.findings == {("Nodes out of service", "drained"): 1}
 
 
-def test_without_sinfos_states_a_bound_is_called_one(figures):
-    found = figures("states", UNDECIDED - 1, UNDECIDED)
-    assert found.stat("Usable nodes") == {"or more usable": 1, "total": 3}
-    assert found.stat("Nodes out of service") == {"down": 1, "drained": 1}
-
-
-@pytest.mark.parametrize("index", range(len(FAILS)))
-def test_a_node_that_is_marked_to_fail_is_not_usable_and_counts_once(figures, index):
-    true = Counter(FAILS[index][2])
-    usable = true["idle"] + true["busy"]
-    found, unlisted = figures(f"fail-{index}", -1, 0), figures(f"unlisted-{index}", -1, 0)
-    assert found.last("Nodes by state") == true
-    assert found.stat("Usable nodes") == {"usable": usable, "total": true.total()}
-    assert found.findings["Nodes out of service", "fail"] == 1
-    assert sum(unlisted.last("Nodes by state").values()) == true.total()
-    assert unlisted.last("Nodes by state").get("idle", 0) <= true["idle"]
-    assert unlisted.stat("Usable nodes")["or more usable"] <= usable
+def test_after_a_takeover_the_nodes_are_as_the_backup_has_them(figures):
+    found = figures("takeover", 0, 3)
+    assert found.stat("Usable nodes") == {"usable": 0, "total": 2}
+    assert found.last("Nodes by state") == {"down": 1, RESTING: 1}
 
 
 def test_a_cluster_is_not_mixed_with_its_deleted_namesake(figures):

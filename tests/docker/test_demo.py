@@ -20,9 +20,8 @@ MARKUP = "</script><img src=x onerror=alert(1)>\"'`${1}`"
 
 # The queries that this workload does not feed, on one host or another.
 EXCUSED = {
-    ("Usable nodes", "or more usable"),
-    ("Nodes by state", "idle or drained"),
-    ("Nodes by state", "unknown or future"),
+    ("Nodes by state", "reserved, rebooting or powered down"),
+    ("Nodes by state", "not responding, unknown or future"),
     ("Nodes by state", "fail or failing"),
     ("Nodes out of service", "fail"),
     ("Partitions", "Fail"),

@@ -79,7 +79,7 @@ def parse(
     cpus = 0
     for node in parse_nodes(nodes).values():
         worker = Worker(int(node.fields["CPUTot"]), int(node.fields["RealMemory"]), _gres(node))
-        if node.in_service and node.responding and not node.has("FUTURE"):
+        if node.schedulable:
             cpus += worker.cpus
             for partition in node.partitions:
                 members.setdefault(partition, []).append(worker)

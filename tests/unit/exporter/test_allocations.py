@@ -50,7 +50,7 @@ def test_a_list_of_gres_is_read_in_each_of_slurms_forms(text, counts):
 
 def test_a_cluster_without_any_of_it_has_no_further_series():
     found = series("NodeName=w Gres=(null) State=IDLE", table(("all", "Resources", "(null)")))
-    assert set(found) == {"in_control", "node_state", "node_responding", "jobs_pending"}
+    assert set(found) == {"in_control", "node_state", "node_availability", "node_responding", "jobs_pending"}
 
 
 def test_a_node_has_series_only_of_the_gres_that_it_has():
