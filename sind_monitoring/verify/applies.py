@@ -39,7 +39,12 @@ _STARTS = re.compile(r"Reconfigure signal \(SIGHUP\) received|Caught SIGHUP|(Sta
 _WORKS = {
     "slurmctld.service": re.compile(r"Running as primary controller"),
     "slurmd.service": re.compile(r"slurmd started on|Resuming operation, reconfigure failed"),
+    "slurmdbd.service": re.compile(r"slurmdbd version \S+ started"),
 }
+# slurmdbd's last words on each request that it refuses.
+_REFUSED_REQUEST = "Processing last message from connection"
+# What systemd says when a daemon is told to stop, and when it has ended by itself.
+_STOPS, _FAILS = "Stopping ", "Main process exited"
 
 
 def spans(subject: Subject, unit: str) -> Iterator[tuple[Event, Span]]:
@@ -64,27 +69,39 @@ class Errors:
 
     def __init__(self, subject: Subject, logs: Logs) -> None:
         self._subject, self._logs = subject, logs
-        self._turns = cache(self._read_turns)
+        self._turns, self._lines = cache(self._read_turns), cache(self._read_lines)
 
     def reason(self, line: LogLine) -> str:
         """Why the line is expected, or nothing. That of a job's step never is."""
         error, event = slurm_error(line), _during(self._subject, line.unit, line.time / SECOND)
         if not event or (error and error.step):
             return ""
-        refusal = event.left == ROLLED_BACK and (_HALF_APPLIED.search(line.message) or not self._works(line))
+        refusal = event.left == ROLLED_BACK and (_HALF_APPLIED.search(line.message) or self._refuses(line))
         return command(event) if refusal or (error and _EFFECTS.fullmatch(error.text)) else ""
 
-    def _works(self, line: LogLine) -> bool:
-        """Whether its daemon was done with reading its settings. slurmdbd may refuse sacctmgr at any time."""
-        turns = self._turns(line.unit) if line.unit in _WORKS else []
-        earlier = (works for node, time, works in reversed(turns) if node == line.node and time <= line.time)
-        return next(earlier, False)
+    def _refuses(self, line: LogLine) -> bool:
+        """Whether its daemon was still reading its settings, or slurmdbd was refusing sacctmgr."""
+        if line.unit not in _WORKS:  # slurmrestd does not say when it works, and ends if it refuses
+            ends = (one for one in self._later(line) if _STOPS in one.message or _FAILS in one.message)
+            return next((_FAILS in one.message for one in ends), False)
+        turns = reversed(self._turns(line.unit))
+        if not next((works for node, time, works in turns if node == line.node and time <= line.time), False):
+            return True
+        return line.unit == "slurmdbd.service" and any(
+            _REFUSED_REQUEST in one.message and one.time <= line.time + SECOND for one in self._later(line)
+        )
+
+    def _later(self, line: LogLine) -> Iterator[LogLine]:
+        return (one for one in self._lines(line.unit) if one.node == line.node and one.time >= line.time)
+
+    def _read_lines(self, unit: str) -> list[LogLine]:
+        return list(self._logs.lines(self._subject.lines(units=(unit,), levels=at_least("info"))))
 
     def _read_turns(self, unit: str) -> list[tuple[str, int, bool]]:
         """The node and time of each line with which the daemon begins to start, or takes up its work."""
         return [
             (line.node, line.time, bool(works))
-            for line in self._logs.lines(self._subject.lines(units=(unit,), levels=at_least("info")))
+            for line in self._read_lines(unit)
             if (works := _WORKS[unit].match(said := unstamped(line.message))) or _STARTS.match(said)
         ]
 

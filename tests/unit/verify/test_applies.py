@@ -88,6 +88,7 @@ def test_one_that_did_not_finish_leaves_the_verdict_open_until_the_next(unfinish
             "Caught SIGHUP. Triggering reconfigure.",
             "Resuming operation, reconfigure failed.",
         ),
+        ("db", DBD, "Starting slurmdbd.service - Slurm DBD...", "slurmdbd version 26.05.5 started"),
         ("worker-0", SLURMD, "Starting slurmd.service - Slurm node daemon...", "slurmd started on Monday"),
     ],
 )
@@ -101,8 +102,32 @@ def test_one_that_did_not_finish_leaves_the_verdict_open_until_the_next(unfinish
     ],
 )
 def test_a_rollback_hides_no_fault_of_a_daemon_at_work(node, unit, starts, works, at, message, passes):
-    run = applied("rolled back")
+    run = applied("rolled back", [unit])
     for time, said in ((100, works), (304, starts), (306, works)):
         run.log(time, node, unit, said, "info")
     run.log(at, node, unit, message)
+    assert run.verdict().passed == passes
+
+
+@pytest.mark.parametrize(("refused_at", "passes"), [(305.1, True), (304, False), (308, False)])
+def test_slurmdbd_at_work_may_say_only_why_it_refuses_a_request(refused_at, passes):
+    run = applied("rolled back", [DBD])
+    run.log(100, "db", DBD, "slurmdbd version 26.05.5 started", "info")
+    run.log(305, "db", DBD, "error: QOS ID 2 has an internal loop")
+    run.log(refused_at, "db", DBD, "error: Processing last message from connection 12(10.0.0.2) uid(0)")
+    assert run.verdict().passed == passes
+
+
+@pytest.mark.parametrize(
+    ("then", "passes"),
+    [
+        ("slurmrestd.service: Main process exited, code=exited, status=1/FAILURE", True),
+        ("Stopping slurmrestd.service - Slurm REST daemon...", False),
+    ],
+)
+def test_an_error_of_slurmrestd_is_a_refusal_only_if_it_ends_with_it(then, passes):
+    run = FakeRun(["controller", "api", "worker"])
+    run.did("apply", "", 300, 320, left="rolled back", unit="slurmrestd.service")
+    run.log(305, "api", "slurmrestd.service", "error: cannot load the key")
+    run.log(306, "api", "slurmrestd.service", then, "notice")
     assert run.verdict().passed == passes
