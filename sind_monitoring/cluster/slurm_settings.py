@@ -123,12 +123,12 @@ def _needed_items(spec: ClusterSpec, section: str) -> dict[str, list[str]]:
     }
     if section != "main":
         return needed
-    configless = "enable_configless" in slurmconf.listed(
-        slurmconf.effective(spec.slurm), "slurmctldparameters"
-    )
+    own = slurmconf.effective(spec.slurm)
+    # A configless slurmctld reads plugstack.conf too, and objects to its globs.
+    flags = ["GLOB_SILENCE"] * ("enable_configless" in slurmconf.listed(own, "slurmctldparameters"))
     return needed | {
-        # slurmctld then reads plugstack.conf too, and objects to its globs.
-        "DebugFlags": ["GLOB_SILENCE"] * configless,
+        # The first lemon sets NO_CONF_HASH only if the key is free, as Slurm objects to one set twice.
+        "DebugFlags": [*flags, "NO_CONF_HASH"] if flags or "debugflags" in own else [],
         # A worker has the CPUs and memory that the cluster file gives it, whatever the host has.
         "SlurmdParameters": ["config_overrides"],
         "LaunchParameters": ["enable_nss_slurm"] * (spec.identity.mode != "local"),

@@ -66,6 +66,8 @@ def wanted(live: Tree, old: Tree, new: Tree, *, keep_edits: bool) -> Tree:
     tree = {path: file for path, file in live.items() if path not in old} | new
     present, before, after = (text(one.get(slurm_files.NODES_FILE)) for one in (live, old, new))
     nodes = weights.carried_over(present, after, before if keep_edits else "")
+    if "NO_CONF_HASH" in text(new.get("slurm.conf")):
+        nodes = nodes.replace(f"{weights.NO_HASH}\n", "")
     tree[slurm_files.NODES_FILE] = File(nodes.encode())
     for path in _AMENDED:
         if path in live and old.get(path) == new.get(path) and _lines(live[path]) == _lines(new.get(path)):

@@ -90,6 +90,19 @@ def test_a_hybrid_host_gets_no_cgroup_plugin():
     assert settings(made["slurm.conf"])["proctracktype"] == "proctrack/linuxproc"
 
 
+@pytest.mark.parametrize(
+    ("main", "flags"),
+    [
+        ("MaxJobCount=9", None),
+        ("DebugFlags=Backfill", "Backfill,NO_CONF_HASH"),
+        ("SlurmctldParameters=enable_configless", "GLOB_SILENCE,NO_CONF_HASH"),
+    ],
+)
+def test_debug_flags_allow_for_the_weight_of_a_lemon(main, flags):
+    lines = files(slurm={"main": main})["slurm.conf"].splitlines()
+    assert [line for line in lines if line.startswith("DebugFlags")] == [f"DebugFlags={flags}"] * bool(flags)
+
+
 def test_slurmds_debug_level_reaches_the_journal():
     assert (
         settings(files(slurm={"main": "SlurmdDebug=debug2"})["slurm.conf"])["slurmdsyslogdebug"] == "debug2"
