@@ -20,7 +20,8 @@ def files(node: NodeSpec) -> NodeFiles:
         result |= script("machine/lost-jobs.sh") | unit("machine/sind-lost-jobs.service")
         result |= drop_in("sind", bundled.text("machine/slurmd.conf"), "slurmd")
     elif node.managed and node.role == "controller":
-        result |= script("machine/first-state.sh")
+        result |= script("machine/first-state.sh") | script("machine/preload.sh")
+        result[f"{SCRIPT_FOLDER}/slurmctld-preload.c"] = bundled.text("machine/slurmctld-preload.c")
         result |= drop_in("sind", bundled.text("machine/slurmctld.conf"), "slurmctld")
     elif node.managed and node.role == "db":
         result |= drop_in("sind", bundled.text("machine/mariadb.conf"), "mariadb")

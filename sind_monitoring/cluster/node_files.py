@@ -7,8 +7,10 @@ import zipfile
 from functools import cache
 
 from sind_monitoring import bundled
+from sind_monitoring.agent import deadlines
 from sind_monitoring.engine.images.definitions import read_folder
 from sind_monitoring.engine.types import File
+from sind_monitoring.records import incident_log
 from sind_monitoring.render.environment import GENERATED, render
 
 UNIT_FOLDER = "/etc/systemd/system"
@@ -19,6 +21,8 @@ SETTINGS = f"{SCRIPT_FOLDER}/settings.sh"
 NodeFiles = dict[str, File | str]
 # Nodes that another version made have theirs at this path too.
 AGENT_ARCHIVE = f"{SCRIPT_FOLDER}/fleet.zip"
+# Has both controllers of a pair set their timers anew, through sind-deadline.path.
+WAKE_DEADLINES = ("sh", "-c", f"echo > {incident_log.MOUNT}/deadlines")
 _MAIN = (
     "import runpy, sys\n"
     "runpy.run_module(f'sind_monitoring.agent.{sys.argv.pop(1)}', run_name='__main__', alter_sys=True)\n"
@@ -55,6 +59,15 @@ def agent_command(module: str, *arguments: str) -> list[str]:
 
 def agent_files() -> NodeFiles:
     return {AGENT_ARCHIVE: File(_archive()), **script("slurm/without-primary.sh")}
+
+
+def deadline_service(*, wanted_by: str = "") -> NodeFiles:
+    return unit(
+        f"drains/{deadlines.UNIT}.service",
+        wanted_by=wanted_by,
+        command=agent_command("deadlines", "keep"),
+        properties=deadlines.PROPERTIES,
+    )
 
 
 @cache

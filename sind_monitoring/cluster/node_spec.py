@@ -107,7 +107,13 @@ def programs(context: ClusterContext, node: NodeSpec, image: NodeImage | None = 
         **probes.watchdog_files(spec.watchdog, units),
         **incident_hooks.files(node),
         **validation.files(spec, node, context.host),
+        **(_deadline_files() if node.role == "controller" and context.paired else {}),
     }
+
+
+def _deadline_files() -> NodeFiles:
+    """A controller that is frozen while the other one takes a drain sets its timer when it thaws."""
+    return node_files.deadline_service() | node_files.unit("drains/sind-deadline.path", wanted_by="paths")
 
 
 def files(context: ClusterContext, node: NodeSpec, image: NodeImage | None) -> NodeFiles:

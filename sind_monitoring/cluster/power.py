@@ -13,6 +13,7 @@ from sind_monitoring.cluster import (
     migration,
     selection,
     startup,
+    takeover,
 )
 from sind_monitoring.cluster.change import Change, changing, shrinking
 from sind_monitoring.config import slurmconf
@@ -86,9 +87,7 @@ def power(realm: Realm, images: Images, action: Action, expression: str, *, wait
         affected = [(node.cluster, node.name) for node in nodes if _changes(action, node)]
         with events.recorded(change.session, action, affected):
             incident_hooks.excuse(change.session, action, nodes)
-            each(lambda node: first_step(realm.engine, node), nodes)
-            if first_step is _thaw:
-                _catch_up(change, [node for node in nodes if node.container.state == "paused"])
+            _take_step(change, first_step, nodes)
             if brings_up:
                 change.start_services(stack=True)
                 for cluster, chosen in selection.by_cluster(nodes).items():
@@ -97,6 +96,27 @@ def power(realm: Realm, images: Images, action: Action, expression: str, *, wait
             change.settle(stack=True)
         else:
             change.sync_targets()
+
+
+def _take_step(change: Change, step: Callable[[Engine, Node], None], nodes: list[Node]) -> None:
+    frozen = [node for node in nodes if node.container.state == "paused"]
+    overtaken = {
+        node.title: known
+        for node in frozen
+        if step in (_thaw, _shut_down) and node.role == "controller"
+        if (known := takeover.nodes_of_backup(change.daemons(node.cluster)))
+    }
+
+    def take(node: Node) -> None:
+        # In a shutdown, such a primary would save its old state over the backup's.
+        (_cut if step is _shut_down and node.title in overtaken else step)(change.realm.engine, node)
+
+    each(take, nodes)
+    if step is _thaw:
+        for node in frozen:
+            if node.title in overtaken:
+                takeover.restore_drains(change.daemons(node.cluster), overtaken[node.title])
+        _catch_up(change, frozen)
 
 
 def _check(action: Action, nodes: list[Node]) -> None:

@@ -2,9 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
-from sind_monitoring.agent import deadlines
 from sind_monitoring.cluster import node_files, selection
-from sind_monitoring.console import log
 from sind_monitoring.errors import InputError, SindError
 from sind_monitoring.parallel import each
 from sind_monitoring.realm.inventory import Node
@@ -55,22 +53,14 @@ class Control:
 
     def prepare_timers(self) -> None:
         """Has every controller, also one that is off, take up the deadlines whenever it boots."""
-        files = node_files.unit(
-            f"drains/{deadlines.UNIT}.service",
-            wanted_by="multi-user",
-            command=node_files.agent_command("deadlines", "keep"),
-            properties=deadlines.PROPERTIES,
-        )
-        controllers = [n for n in self.realm.inventory().cluster(self.cluster) if n.role == "controller"]
-        for node in controllers:
+        files = node_files.deadline_service(wanted_by="multi-user")
+        for node in self._controllers():
             if node.container.running:
                 outcome = self.realm.engine.run(node.container.id, ["sh", "-c", "python3 -c ''"])
                 if outcome.code:
                     raise InputError(
                         f"a deadline needs python3 on {node.title}", "add it to the image, or drop --deadline"
                     )
-            elif node.container.state == "paused":
-                log.warning("%s is frozen, and keeps no deadline until its next boot or drain", node.title)
             self.realm.engine.put_files(node.container.id, files)
 
     def set_timers(self) -> None:
@@ -85,6 +75,11 @@ class Control:
                 )
 
         each(arm, self._slurm.running())
+        if any(node.container.state == "paused" for node in self._controllers()):
+            self._slurm.ask(*node_files.WAKE_DEADLINES)
+
+    def _controllers(self) -> list[Node]:
+        return [node for node in self.realm.inventory().cluster(self.cluster) if node.role == "controller"]
 
 
 def choose(realm: Realm, expression: str) -> dict[Control, list[str]]:

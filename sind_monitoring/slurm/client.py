@@ -6,16 +6,24 @@ from collections.abc import Sequence
 from sind_monitoring import bundled
 from sind_monitoring.config.model import BACKUP_CONTROLLER
 from sind_monitoring.config.roles import Role
+from sind_monitoring.console import log
 from sind_monitoring.engine.types import EngineError, Outcome
 from sind_monitoring.errors import NotReadyError, SindError
 from sind_monitoring.realm.inventory import Node
 from sind_monitoring.realm.realm import Realm
+from sind_monitoring.records import incident_log
 from sind_monitoring.records.jobs import LIST_JOBS, QueuedJob, parse_jobs
-from sind_monitoring.records.nodes import LIST_NODES, SlurmNode, parse_nodes
+from sind_monitoring.records.nodes import LIST_NODES, SlurmNode, parse_nodes, saved_reason
+from sind_monitoring.text import some
+from sind_monitoring.waiting import Deadline
 
 # Slurm's commands wait for a takeover for 1.5 times SlurmctldTimeout, which is 20 s with a backup.
 SECONDS = 60
+# slurmctld saves its state at most every five seconds.
+SAVE_SECONDS = 20
 
+# Lifts that limit for a moment, in a slurmctld that has templates/machine/slurmctld-preload.c.
+_SAVE_NOW = ("touch", f"{incident_log.MOUNT}/save-now")
 _KILLED_BY_TIMEOUT = 124
 # Without TZ, glibc looks at /etc/localtime for each time that is printed, which can be most of squeue's work.
 _ENVIRONMENT = {"SLURM_TIME_FORMAT": "%s", "TZ": "UTC0", "SLURM_BITSTR_LEN": "0"}
@@ -87,10 +95,25 @@ class Slurm:
         return parse_jobs(self.ask(*LIST_JOBS, *filters))
 
     def set_state(self, nodes: Sequence[str], state: str, reason: str | None = None) -> None:
+        """Returns once slurmctld has saved the change, so that it outlasts a power cut and a takeover."""
+        if not nodes:
+            return
         # scontrol takes one pair of quotes off, and would take the text's own.
         why = () if reason is None else (f'reason="{reason}"',)
-        if nodes:
-            self.ask("scontrol", "update", f"nodename={','.join(nodes)}", f"state={state}", *why)
+        self.run(*_SAVE_NOW)
+        self.ask("scontrol", "update", f"nodename={','.join(nodes)}", f"state={state}", *why)
+        for _ in Deadline(SAVE_SECONDS).tries(1):
+            if not (nodes := self._unsaved(nodes, reason or "")):
+                return
+            self.run(*_SAVE_NOW)
+        log.warning("slurmctld has not saved the state of %s, so a power cut would lose it", some(nodes))
+
+    def _unsaved(self, nodes: Sequence[str], reason: str) -> list[str]:
+        """Those whose saved reason is neither this one nor one that Slurm has given them since."""
+        state = self.run("sh", "-c", bundled.text("slurm/node-state.sh")).stdout
+        others = {name: saved for name in nodes if (saved := saved_reason(state, name)) != reason}
+        now = self.nodes() if others else {}
+        return [name for name, saved in others.items() if name in now and saved != now[name].reason]
 
     @property
     def _remedy(self) -> str:

@@ -44,6 +44,10 @@ def run(docker, container, command, stdin):
         return 0, _lock_script(docker, container, command[2], command[4:], stdin) or b""
     if "scontrol" in command:
         return _scontrol(docker, container, command[command.index("scontrol") + 1 :])
+    if any("/node_state" in word for word in command):
+        return 0, node_state({name: held.partition("|")[2] for name, held in container.memory.items()})
+    if command[-1].endswith("/heartbeat"):
+        return 0, container.files.get("/heartbeat", b"\0")
     if any("successor.sh" in word for word in command):
         return 0, container.files.get(_PID_FILE, b"1")
     if any("--property=MainPID" in word for word in command):
@@ -117,7 +121,14 @@ def _take(files, *folders):
     return {path: files.pop(path) for path in list(files) if f"{path}/".startswith(below)}
 
 
-# Slurm. A controller's memory holds the state of each node that it knows.
+# Slurm. A controller's memory holds the state of each node that it knows, and after a `|` a drain's reason.
+
+
+def node_state(reasons):
+    """slurmctld's file, as far as each node's reason."""
+    texts = (text for name, reason in reasons.items() for text in (name, name, name, "", "more", reason))
+    ended = (text.encode() + b"\0" if text else b"" for text in texts)
+    return b"".join(len(text).to_bytes(4, "big") + text for text in ended)
 
 
 def _read_slurm_conf(docker, controller):
@@ -147,13 +158,17 @@ def _scontrol(docker, controller, words):
         settings = dict(word.split("=", 1) for word in words[1:])
         if not known.keys() >= set(nodes := settings["nodename"].split(",")):
             return 1, b"slurm_update error: Invalid node name specified"
-        known.update(dict.fromkeys(nodes, {"down": "DOWN", "resume": "IDLE"}[settings["state"]]))
+        drained = f"IDLE+DRAIN|{settings.get('reason', '')[1:-1]}"
+        state = {"down": "DOWN", "resume": "IDLE", "drain": drained}[settings["state"]]
+        known.update(dict.fromkeys(nodes, state))
     elif "nodes" in words:
         running = {one.name for one in docker.all_containers.values() if one.state == "running"}
         prefix = controller.name.removesuffix(controller.labels["sind.node"])
         lines = (
-            f"NodeName={name} State={state}{'+NOT_RESPONDING' * (prefix + name not in running)} {_FIELDS}\n"
-            for name, state in known.items()
+            f"NodeName={name} State={state}{'+NOT_RESPONDING' * (prefix + name not in running)} {_FIELDS}"
+            f" Reason={reason}\n"
+            for name, held in known.items()
+            for state, _, reason in [held.partition("|")]
         )
         return 0, "".join(lines).encode()
     return 0, b""

@@ -54,3 +54,17 @@ def test_no_worker_is_added_while_the_primary_is_frozen_but_one_is_while_it_is_o
     sind(pair, "power cut controller.dev")
     sind(pair, "create worker dev")
     assert workers(pair, "controller-backup") == ["worker-0", "worker-1", "worker-2"]
+
+
+@pytest.mark.parametrize("action", ["unfreeze", "on"])
+@pytest.mark.parametrize("taken_over", [True, False])
+def test_a_thawed_primary_gets_the_drains_of_a_backup_that_has_taken_over(pair, action, taken_over):
+    containers = {one.name: one for one in pair.all_containers.values()}
+    primary, backup = containers["lab-dev-controller"], containers["lab-dev-controller-backup"]
+    sind(pair, "drain worker-0.dev --reason before")
+    before = dict(primary.memory)
+    sind(pair, "power freeze controller.dev")
+    backup.files["/heartbeat"] = bytes([taken_over])
+    backup.memory = {"worker-0": "IDLE", "worker-1": "IDLE+DRAIN|drain: meanwhile"}
+    assert sind(pair, f"power {action} controller.dev").stderr == ""
+    assert primary.memory == (backup.memory if taken_over else before)

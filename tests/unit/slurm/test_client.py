@@ -9,6 +9,7 @@ from sind_monitoring.errors import NotReadyError, SindError
 from sind_monitoring.realm.inventory import Inventory, Node
 from sind_monitoring.realm.names import Names
 from sind_monitoring.slurm.client import Slurm, SlurmSilentError
+from tests.doubles.fake_programs import node_state
 
 ANSWER = Outcome(0, b"NodeName=worker-0 State=IDLE\n", b"")
 SILENCES = [
@@ -58,7 +59,7 @@ def test_a_refusal_is_an_answer_and_final():
     realm = FakeRealm(Outcome(1, b"", b"slurm_update error: Invalid node name specified\n"), ANSWER)
     with pytest.raises(SindError, match="Invalid node name") as caught:
         Slurm(realm, "dev").set_state(["worker-9"], "resume")
-    assert (isinstance(caught.value, NotReadyError), realm.asked) == (False, ["controller"])
+    assert (isinstance(caught.value, NotReadyError), set(realm.asked)) == (False, {"controller"})
 
 
 def test_each_call_looks_for_a_controller_afresh():
@@ -69,3 +70,30 @@ def test_each_call_looks_for_a_controller_afresh():
     realm.controllers["controller-backup"] = SILENCES[0]
     with pytest.raises(SlurmSilentError, match=r"controller-backup\.dev: no answer within 7s"):
         slurm.nodes()
+
+
+@pytest.mark.parametrize(
+    ("state", "reason", "since", "saves"),
+    [
+        (
+            "drain",
+            "drain: é",
+            "drain: é",
+            [{}, {"worker-1": "drain: é"}, {"worker-1": "drain: é", "w": "drain: é"}],
+        ),
+        ("drain", "drain: new", "drain: new", [{"w": "drain"}, {"w": "drain: newer"}, {"w": "drain: new"}]),
+        ("resume", None, "", [{"w": "drain"}, {"w": ""}]),
+        ("drain", "drain", "somebody else's", [{"w": ""}, {"w": "somebody else's"}]),
+    ],
+)
+def test_a_change_of_state_returns_once_it_is_saved(state, reason, since, saves):
+    realm, left = FakeRealm(ANSWER, "exited"), list(saves)
+
+    def run(_container, command, **_):
+        if "node_state" in command[-1]:
+            return Outcome(0, node_state(left.pop(0)), b"")
+        return Outcome(0, f"NodeName=w State=IDLE Reason={since}\n".encode(), b"")
+
+    realm.engine.run = run
+    Slurm(realm, "dev").set_state(["w"], state, reason)
+    assert left == []
