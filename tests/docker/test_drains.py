@@ -60,8 +60,8 @@ def workers(sind):
     return {name: reason for name, state, reason in rows if state.startswith("drain")}
 
 
-def timers(sind):
-    return sind.sh("systemctl list-timers --no-legend 'sind-deadline*'").splitlines()
+def timers(sind, node="controller"):
+    return sind.sh("systemctl list-timers --no-legend 'sind-deadline*'", node=node).splitlines()
 
 
 def keep_deadlines(sind):
@@ -90,12 +90,12 @@ def test_nothing_is_stopped_without_a_deadline_or_after_it_was_taken_back(cluste
     finish(cluster, job)
 
 
-def test_a_deadline_outlives_the_command_and_a_reboot_and_cancels_nothing(cluster, api):
+def test_a_deadline_outlives_the_command_and_a_power_cut_and_cancels_nothing(cluster, api):
     cluster.run("drain", "worker-[1-2]")
     movable, fixed = submit(cluster), submit(cluster, "--no-requeue")
     cluster.run("undrain", "worker-1")
     assert api.drain("worker-0", deadline="1h") == [fixed]
-    cluster.run("power", "reboot", "controller")
+    cluster.run("power", "cycle", "controller")
     eventually(lambda: len(timers(cluster)) == 1)
 
     interactive = cluster.start("exec", "--", "srun", "--nodelist=worker-1", "sh", "-c", JOB)
@@ -274,6 +274,10 @@ def test_with_a_frozen_primary_all_goes_through_the_backup(sind):
     sind.create({"nodes": nodes})
     job = submit(sind)
     (worker,) = runs(sind, job)
+    sind.run("power", "freeze", "controller-backup")
+    sind.run("drain", worker, "--deadline", "1h")
+    sind.run("power", "unfreeze", "controller-backup")
+    eventually(lambda: len(timers(sind, "controller-backup")) == 1)
     sind.sh("scontrol takeover", node="controller-backup")
     sind.run("power", "freeze", "controller")
 

@@ -90,13 +90,18 @@ def test_no_node_has_logged_an_error(cluster):
 def test_the_backup_takes_over_with_the_queue_and_the_present_workers_and_gives_it_back(cluster):
     cluster.run("create", "worker")
     cluster.run("delete", "worker", "worker-0")
+    cluster.sh(
+        "sed -i '/^PartitionName=all/s/$/ MaxTime=7/' /etc/slurm/sind-nodes.conf && scontrol reconfigure"
+    )
     job = cluster.sh("sbatch --parsable --hold --wrap true")
-    eventually(lambda: cluster.sh(f"grep -rl wrap /var/spool/slurmctld/job_state || true # {job}"))
+    cluster.run("drain", "worker-2", "--reason", "kept")  # slurmctld saves the queue with it
     cluster.run("power", "cut", "controller")
     eventually(lambda: in_control(cluster) == {"controller": 0, "controller-backup": 1}, timeout=180)
     assert cluster.sh("hostname; squeue -h -o %A").split() == ["controller-backup", job]
-    ran = cluster.run("exec", "--", "srun", "--quiet", "hostname")
+    assert cluster.sh("sinfo -h -o '%l %E'; scontrol update node=worker-2 state=resume") == "7:00 drain: kept"
+    ran = cluster.run("exec", "--", "srun", "--quiet", "--job-name=by-backup", "hostname")
     assert (ran.stdout, ran.stderr) == ("worker-2\n", "")
+    eventually(lambda: cluster.sh("sacct -nXP --name=by-backup -o State") == "COMPLETED")
 
     cluster.run("power", "on", "controller")
     eventually(lambda: in_control(cluster) == {"controller": 1, "controller-backup": 0}, timeout=180)
