@@ -25,7 +25,8 @@ _SHORT_ID = 12
 def connect(realm: Realm, images: Images, names: Sequence[str]) -> None:
     """Connects all of the containers or none. One that is stopped gets its addresses when it starts."""
     for container in _find(realm, names):
-        if mode := next((mode for mode in ("host", "none") if mode in container.addresses), None):
+        # Docker refuses these only while they run.
+        if (mode := container.network_mode) in ("host", "none") or mode.startswith("container:"):
             raise InputError(
                 f"container {container.name} has --network {mode}, and so can join no other network",
                 "run it without that option",

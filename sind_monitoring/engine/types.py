@@ -132,6 +132,7 @@ class Container:
     labels: Mapping[str, str]
     addresses: Mapping[str, str]
     mounts: tuple[Mount, ...] = ()
+    network_mode: str = ""
 
     @property
     def running(self) -> bool:

@@ -106,6 +106,7 @@ def container(row: Json) -> Container:
             for mount in row.get("Mounts") or ()
             if mount["Type"] in ("volume", "bind")
         ),
+        network_mode=(row.get("HostConfig") or {}).get("NetworkMode", ""),
     )
 
 

@@ -61,6 +61,7 @@ class FakeContainer:
             "Labels": self.labels,
             "NetworkSettings": {"Networks": networks},
             "Mounts": mounts,
+            "HostConfig": {"NetworkMode": self.body["HostConfig"]["NetworkMode"]},
         }
 
 

@@ -72,7 +72,7 @@ def test_a_bad_name_changes_nothing(command, before, name, complaint):
     assert networks(docker) == (ALL if before else OWN)
 
 
-@pytest.mark.parametrize("mode", ["host", "none"])
+@pytest.mark.parametrize("mode", ["host", "none", "container:app"])
 def test_a_container_that_can_join_no_network_is_refused(mode):
     docker = after(PLAIN)
     Engine(docker).create(ContainerSpec("alone", "image", network=mode))
