@@ -171,7 +171,7 @@ def _mounts(context: ClusterContext, node: NodeSpec) -> list[Mount]:
 
 
 def _labels(context: ClusterContext, node: NodeSpec, image: NodeImage) -> dict[str, str]:
-    realm, cluster = context.names.realm, context.spec.name
+    realm, cluster, monitoring = context.names.realm, context.spec.name, context.spec.monitoring
     optional = {labels.SLURM_VERSION: image.slurm_version, labels.DATA_HOST_PATH: context.storage.host_path}
     return {
         **labels.stamp(realm, cluster),
@@ -179,7 +179,8 @@ def _labels(context: ClusterContext, node: NodeSpec, image: NodeImage) -> dict[s
         labels.ROLE: node.role,
         labels.DATA_MOUNT_PATH: context.storage.mount_path,
         labels.MANAGED: str(node.managed).lower(),
-        labels.MONITORING: str(context.spec.monitoring is not None).lower(),
+        labels.MONITORING: str(monitoring is not None).lower(),
+        labels.FORWARDING: str(bool(monitoring and monitoring.destinations)).lower(),
         labels.IDENTITY: context.spec.identity.mode,
         labels.CVMFS: str(context.spec.cvmfs).lower(),
         **{key: value for key, value in optional.items() if value},

@@ -8,6 +8,7 @@ from msgspec import Meta, Struct
 
 from sind_monitoring.errors import NotReadyError, SindError
 from sind_monitoring.parallel import Background
+from sind_monitoring.realm import labels
 from sind_monitoring.realm.inventory import Inventory
 from sind_monitoring.realm.realm import Realm
 from sind_monitoring.realm.service_client import REPAIR, NoRouteError, ServiceClient, UnreachableError
@@ -110,7 +111,9 @@ def status(
             "stalls": partial(shipping.stalls, realm, inventory),
             "refusal": partial(shipping.refusal, realm, checks),
         }
-    questions["forwarding"] = lambda: _forwarding_faults(realm, checks, realm.state(inventory))
+    # Reading the records takes longer than all else, so the nodes' labels say whether that is needed.
+    if any(node.container.labels.get(labels.FORWARDING) != "false" for node in inventory.nodes):
+        questions["forwarding"] = lambda: _forwarding_faults(realm, checks, realm.state(inventory))
     counting = {name: partial(count, realm, inventory, name) for name in inventory.monitored if count}
     counted, deadline = _ask(counting), Deadline(_ALL_SECONDS)
     answers = _ask(questions).results(deadline)
@@ -125,7 +128,7 @@ def status(
     if questions.keys() - answers.keys() - {*STACKS[kind], "forwarding"}:
         errors.append(f"the shipping of logs could not be checked within {_ALL_SECONDS:g}s; try again")
     errors += _shipping_errors(answers, running) + _network_errors(inventory, kind, running)
-    if "forwarding" not in answers and _forwards(realm.state(inventory)):
+    if "forwarding" in questions.keys() - answers.keys() and _forwards(realm.state(inventory)):
         errors.append(f"forwarding could not be checked within {_ALL_SECONDS:g}s; try again")
     errors += faults if isinstance(faults := answers.get("forwarding"), list) else ()
     errors += run.missing if (run := realm.run(inventory)) else ()

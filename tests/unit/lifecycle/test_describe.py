@@ -68,16 +68,24 @@ def test_without_a_controller_in_control_slurm_s_fields_are_null(pair, state, an
     assert get(docker, "monitoring")["clusters"][0]["slurm"] is None
 
 
-def test_the_table_of_the_stack_asks_no_node():
-    docker, asked = realm_after(MONITORED).copy(), []
+@pytest.mark.parametrize(
+    ("monitoring", "reads"),
+    [("true", set()), ("{lokiPush: {url: 'http://store/write'}}", {"get_archive"})],
+)
+def test_the_table_of_the_stack_asks_no_node_and_reads_records_only_for_forwarding(
+    tmp_path, monitoring, reads
+):
+    (tmp_path / "cluster.yaml").write_text(f"kind: Cluster\nmonitoring: {monitoring}\n")
+    docker, calls = realm_after(f"{PLAIN} --stack full --config {tmp_path}/cluster.yaml").copy(), []
 
     def watch(method, arguments, perform):
-        asked.extend(arguments[:1] if method == "execute" else ())
+        calls.append((method, *arguments))
         return perform()
 
     docker.intercept = watch
     sind(docker, "get monitoring")
-    assert set(asked) == {"lab-exporter"}
+    assert {call[1] for call in calls if call[0] == "execute"} == {"lab-exporter"}
+    assert {call[0] for call in calls} & {"get_archive"} == reads
 
 
 def test_a_stopped_service_is_not_ok():
