@@ -31,7 +31,8 @@ with 141.
 - `--pull`: Pull images even if they are present (`SIND_PULL=1`, ignored offline).
 - `--keep-on-failure`: Do not roll back after a failure.
 
-The last five work where a command lists them after "Also". An empty variable is unset.
+The last five work where a command says that it takes them, and `--cluster` also wherever `CLUSTER` does.
+An empty variable is unset.
 `SIND_LOG_TIMESTAMPS=1` puts the time before each progress line.
 
 A duration is `90s`, `1h30m`, `01:30:00` or `2-00:00:00`; a bare number is seconds.
@@ -76,16 +77,19 @@ def entry(ctx: click.Context, everywhere: dict[str, str]) -> list[str]:
     command = ctx.command
     assert isinstance(command, Command)
     assert command.help
-    if isinstance(command, click.Group):  # Its first sentence only sums up its commands.
-        return list(map(prose, command.help.split("\n\n")[1:]))
+    name = ctx.command_path.removeprefix("sind ")
+    if isinstance(command, click.Group):  # Its first paragraph only sums up its commands.
+        _, _, more = command.help.partition("\n\n")
+        return [f"### `{name}`", prose(more)] if more else []
     usage = [piece for piece in command.collect_usage_pieces(ctx) if piece != "[OPTIONS]"]
     items = {flag: item for flag, item in options(ctx).items() if flag not in everywhere}
     shared = [flag for flag, item in items.items() if is_shared(flag, item)]
-    also = ", ".join(f"`{flag}`" for flag in shared).replace("--output", "-o")
+    listed = (flag for flag in sorted(shared) if flag != "--cluster" or "CLUSTER" not in "".join(usage))
+    also = ", ".join(f"`{flag}`" for flag in listed).replace("--output", "-o")
     return [
-        f"### `{' '.join([ctx.command_path.removeprefix('sind '), *usage])}`",
-        prose(command.help) + (f" Also {also}." if also else ""),
-        "\n".join(f"    {example}" for example in command.examples),
+        f"### `{' '.join([name, *usage])}`",
+        prose(command.help) + (f" Takes {also}." if also else ""),
+        "\n".join(f"    {example}" for example in command.examples if example != ctx.command_path),
         "\n".join(item for flag, item in items.items() if flag not in shared),
     ]
 

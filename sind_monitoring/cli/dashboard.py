@@ -54,7 +54,7 @@ def browser_options(function: F) -> F:
 def dashboard(app: App, cluster: str | None, since: float, refresh: float, port: int, browse: bool) -> None:
     """Open the dashboards in a browser, and print their address.
 
-    The lite stack's are served on 127.0.0.1 until Ctrl-C. The full stack's Grafana is forwarded there if this
+    The lite stack serves them on 127.0.0.1 until Ctrl-C. The full stack's Grafana is forwarded there if this
     host cannot reach it, or with --port.
 
     $ sind dashboard --since 15m

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import sys
 from collections.abc import Iterable, Mapping, Sequence
 
 import click
@@ -46,7 +47,8 @@ class _Stderr(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         time = f"{_time(record)} " if self._timestamps else ""
         prefix = "Warning: " if record.levelno >= logging.WARNING else ""
-        click.echo(time + prefix + record.getMessage(), err=True)
+        # With err=True, click would write past the stand-in for stderr that keeps a live line in its place.
+        click.echo(time + prefix + record.getMessage(), sys.stderr)
 
 
 class _JsonLines(logging.Handler):
