@@ -141,6 +141,12 @@ class Process:
         with tolerating(400, 404, 409, 500), translated(self._action):  # it may have ended
             self._api.exec_resize(self._id, height=rows, width=columns)
 
+    def is_running(self) -> bool:
+        """Asks the engine, which may leave the stream open when it kills the command with its container."""
+        with tolerating(404), translated(self._action):
+            return bool(self._api.exec_inspect(self._id)["Running"])
+        return False
+
     def exit_code(self) -> int:
         """Waits for the end, which the engine may record a moment after the output closes."""
         for _ in Deadline().tries(0.05):

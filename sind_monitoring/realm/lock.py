@@ -5,11 +5,12 @@ import os
 import socket
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
 
 from sind_monitoring.console import log
 from sind_monitoring.engine.faults import tolerating
+from sind_monitoring.engine.shell import Shell
 from sind_monitoring.engine.sidecar import sidecar
 from sind_monitoring.engine.types import Container, ContainerSpec, EngineError
 from sind_monitoring.interrupts import defer_signals
@@ -40,7 +41,8 @@ def locked(realm: Realm, tools_image: str, *, salvage: bool = False) -> Iterator
     holding = ExitStack()
     try:
         container = _acquire(realm, spec, holding, f'changing realm "{realm.name}"')
-        session = Session(realm, container, tools_image, salvage=salvage)
+        shell = holding.enter_context(closing(Shell(realm.engine, container)))
+        session = Session(realm, shell, tools_image, salvage=salvage)
         yield session
     finally:
         with defer_signals():

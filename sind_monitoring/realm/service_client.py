@@ -3,9 +3,13 @@
 import json
 import os
 import socket
+import weakref
+from base64 import b64decode, b64encode
 from collections.abc import Mapping, Sequence
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from functools import cached_property
+from queue import Empty, SimpleQueue
 from typing import Any
 from urllib.parse import urlencode
 
@@ -13,7 +17,8 @@ import requests
 
 from sind_monitoring.engine.client import Engine
 from sind_monitoring.engine.faults import root_cause
-from sind_monitoring.engine.types import Container, EngineError
+from sind_monitoring.engine.process import STDOUT, Process
+from sind_monitoring.engine.types import Container, EngineError, Outcome
 from sind_monitoring.errors import SindError
 from sind_monitoring.realm import labels
 from sind_monitoring.realm.inventory import Inventory
@@ -28,18 +33,22 @@ FORM = "application/x-www-form-urlencoded"
 
 # The services whose images have Python, in order of preference.
 RELAYS = ("exporter", "dns")
+# It answers each line with a line, so that a report's hundreds of queries need few starts of Python.
 RELAY_PROGRAM = """
-import http.client, sys
-address, method, target, timeout, kind = sys.argv[1:]
-try:
-    connection = http.client.HTTPConnection(address, timeout=float(timeout))
-    connection.request(method, target, sys.stdin.buffer.read() or None, {"Content-Type": kind})
-    reply = connection.getresponse()
-    sys.stdout.buffer.write(b"%d\\n" % reply.status + reply.read())
-except TimeoutError:
-    sys.exit(124)
-except (OSError, http.client.HTTPException) as error:
-    sys.exit(getattr(error, "strerror", None) or str(error))
+import base64, http.client, json, sys
+for line in sys.stdin:
+    address, method, target, timeout, kind, body = json.loads(line)
+    connection = http.client.HTTPConnection(address, timeout=timeout)
+    try:
+        connection.request(method, target, base64.b64decode(body) or None, {"Content-Type": kind})
+        reply = connection.getresponse()
+        answer = reply.status, base64.b64encode(reply.read()).decode()
+    except TimeoutError:
+        answer = "timeout", ""
+    except (OSError, http.client.HTTPException) as error:
+        answer = "error", getattr(error, "strerror", None) or str(error)
+    connection.close()
+    print(json.dumps(answer), flush=True)
 """
 
 
@@ -102,6 +111,9 @@ class ServiceClient:
         self.engine = engine
         self.inventory = inventory
         self._blocked = False
+        self._idle_relays: SimpleQueue[Process] = SimpleQueue()
+        self._cleanup = ExitStack()
+        weakref.finalize(self, self._cleanup.close)
 
     @cached_property
     def _routed(self) -> bool:
@@ -173,17 +185,39 @@ class ServiceClient:
         timeout: float = 30,
     ) -> Reply:
         """Asks from inside the realm, where `address` may name a node too."""
-        command = ["python3", "-IS", "-c", RELAY_PROGRAM, address, method, target, str(timeout), content_type]
+        request = json.dumps([address, method, target, timeout, content_type, b64encode(body).decode()])
         try:
-            outcome = self.engine.run(self.relay(service).name, command, stdin=body, timeout=timeout + 5)
+            status, content = json.loads(self._ask_relay(service, f"{request}\n".encode(), timeout + 5))
         except EngineError as error:
             raise NoRouteError(service, f"cannot be asked: {error.cause}", error.remedy or REPAIR) from error
-        if outcome.code == 124:
+        if status == "timeout":
             raise TimedOutError(service, f"does not answer within {timeout:g}s")
-        if outcome.code:
-            raise UnreachableError(service, f"does not answer: {outcome.complaint}")
-        status, _, content = outcome.stdout.partition(b"\n")
-        return Reply(int(status), content)
+        if status == "error":
+            raise UnreachableError(service, f"does not answer: {content}")
+        return Reply(status, b64decode(content))
+
+    def _ask_relay(self, service: str, request: bytes, timeout: float) -> bytes:
+        process, answer, complaint = self._idle_relay(service), bytearray(), bytearray()
+        # One whose answer was not read to its end cannot take another request.
+        with ExitStack() as ending:
+            ending.push(process)
+            process.stream.set_timeout(timeout)
+            process.stream.send(request)
+            for channel, data in process.stream.frames():
+                (answer if channel == STDOUT else complaint).extend(data)
+                if answer.endswith(b"\n"):
+                    ending.pop_all()
+                    self._idle_relays.put(process)
+                    return bytes(answer)
+        outcome = Outcome(process.exit_code(), b"", bytes(complaint))
+        raise UnreachableError(service, f"does not answer: {outcome.complaint}")
+
+    def _idle_relay(self, service: str) -> Process:
+        with suppress(Empty):
+            if (process := self._idle_relays.get_nowait()).is_running():
+                return process
+        command = ["python3", "-IS", "-c", RELAY_PROGRAM]
+        return self._cleanup.enter_context(self.engine.spawn(self.relay(service).name, command, stdin=True))
 
 
 def _ask(method: str, url: str, body: bytes, content_type: str, timeout: float) -> Reply:

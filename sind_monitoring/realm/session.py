@@ -7,6 +7,7 @@ import msgspec
 
 from sind_monitoring import bundled
 from sind_monitoring.engine import wire
+from sind_monitoring.engine.shell import Shell
 from sind_monitoring.engine.types import EngineError, Mount
 from sind_monitoring.errors import SindError
 from sind_monitoring.interrupts import defer_signals
@@ -23,12 +24,12 @@ _READ = f"cd {STATE_MOUNT} && mkdir -p {RECORDS} {LIVE} && tar -c {RECORDS} {LIV
 class Session:
     """`state` may be changed freely; `save` writes it."""
 
-    def __init__(self, realm: Realm, container: str, tools_image: str, *, salvage: bool = False) -> None:
+    def __init__(self, realm: Realm, shell: Shell, tools_image: str, *, salvage: bool = False) -> None:
         self.realm = realm
         self.engine = realm.engine
         self.names = realm.names
         self.tools_image = tools_image
-        self._container = container
+        self._shell = shell
         self._writing = threading.Lock()
         self._mountpoints: dict[str, str] = {}
         self._stored = wire.unpack([self.shell(_READ)])
@@ -54,11 +55,11 @@ class Session:
         encoded = {f"{LIVE}/{path}": text.encode() for path, text in files.items()}
         return self._sync(tuple(f"{LIVE}/{folder}/" for folder in folders), encoded)
 
-    def shell(self, script: str, *arguments: str, stdin: bytes | None = None) -> bytes:
+    def shell(self, script: str, *arguments: str, stdin: bytes = b"") -> bytes:
         """Runs a script beside both volumes."""
         command = ["sh", "-ec", script, "sh", *arguments]
         try:
-            outcome = self.engine.run(self._container, command, stdin=stdin, timeout=120)
+            outcome = self._shell.run(command, stdin=stdin, timeout=120)
         except EngineError as error:
             if error.status in (404, 409):
                 raise SindError(
@@ -71,7 +72,7 @@ class Session:
 
     def tools_files(self, folder: str) -> dict[str, bytes]:
         """The files in a folder of the tools image, by name."""
-        files = self.engine.get_files(self._container, folder)
+        files = self.engine.get_files(self._shell.container, folder)
         return {path.partition("/")[2]: content for path, content in files.items()}
 
     def folder_mount(self, volume: str, folder: str, target: str) -> Mount:

@@ -65,19 +65,31 @@ class FakeContainer:
         }
 
 
-class FakeConnection:
-    """What the SDK returns for `socket=True`. `answer` gives all output, at the first read."""
+class _Collector(socket.socket):
+    def __init__(self, sent):
+        super().__init__(socket.AF_UNIX)
+        self.sendall = sent.append
 
-    def __init__(self, answer=None, closed=None):
+
+class FakeConnection:
+    """What the SDK returns for `socket=True`. `answer` is given the input as a file, and gives all output.
+
+    It is asked at the first read, and if the process `stays`, again whenever that output has been read.
+    """
+
+    def __init__(self, answer=None, closed=None, *, stays=False):
         self._sock, self._peer = socket.socketpair()
-        self._answer, self._closed, self._output = answer, closed, None
+        self._sent = []
+        if stays:  # Its client reads only once it has sent, and a socket holds little.
+            self._sock.close()
+            self._sock = _Collector(self._sent)
+        self._answer, self._closed, self._stays, self._output = answer, closed, stays, None
         self._response = SimpleNamespace(raw=SimpleNamespace(_fp=SimpleNamespace(fp=self)), close=self._close)
 
     def read(self, size):
-        if self._output is None:
-            self._output = io.BytesIO(
-                self._answer(lambda: b"".join(iter(lambda: self._peer.recv(1 << 16), b"")))
-            )
+        if self._output is None or (self._stays and self._output.tell() == len(self._output.getvalue())):
+            with io.BytesIO(self._sent.pop()) if self._stays else self._peer.makefile("rb") as given:
+                self._output = io.BytesIO(self._answer(given))
         return self._output.read(size)
 
     def _close(self):

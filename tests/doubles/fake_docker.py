@@ -6,6 +6,7 @@ tests/unit/lifecycle/test_engine_contract.py holds it to a real one. fake_progra
 import hashlib
 import posixpath
 import re
+import shlex
 import threading
 import time
 from copy import copy
@@ -17,8 +18,10 @@ from types import SimpleNamespace
 
 from docker.errors import APIError
 
+from sind_monitoring import bundled
 from sind_monitoring.engine.images.probe import PROBE_LABEL
 from sind_monitoring.engine.process import HEADER, STDERR, STDOUT
+from sind_monitoring.realm.service_client import RELAY_PROGRAM
 from tests.doubles import fake_programs
 from tests.doubles.fake_container import FakeConnection, FakeContainer
 
@@ -262,15 +265,28 @@ class FakeDocker:
 
     def exec_start(self, identity, tty, socket):
         job = self._commands[identity]
+        is_shell = bundled.text("realm/shell.sh") in job["command"]
+        job["stays"] = is_shell or RELAY_PROGRAM in job["command"]
 
-        def answer(take_input):
-            result = self.execute(job["where"], job["command"], take_input() if job["stdin"] else b"")
-            job["code"], channel = result[0], STDERR if result[0] else STDOUT
-            return HEADER.pack(channel, len(result[1])) + result[1]
+        def answer(given):
+            job["code"], said = self.execute(
+                job["where"], job["command"], given.read() if job["stdin"] else b""
+            )
+            return _frame(STDERR if job["code"] else STDOUT, said)
 
-        return FakeConnection(answer=answer)
+        def answer_as_shell(given):
+            head, _, stdin = given.read().partition(b"\0")
+            mark, _, command = head.split(b" ", 2)
+            code, said = self.execute(job["where"], shlex.split(command.decode()), stdin)
+            stdout, stderr = (b"", said) if code else (said, b"")
+            return _frame(STDOUT, b"%s%03d%s" % (stdout, code, mark)) + _frame(STDERR, stderr + mark)
+
+        return FakeConnection(answer_as_shell if is_shell else answer, stays=job["stays"])
 
     def exec_inspect(self, identity):
+        job = self._commands[identity]
+        if job["stays"]:
+            return {"Running": self.find(job["where"]).alive, "ExitCode": None}
         return {"Running": False, "ExitCode": self._commands.pop(identity)["code"]}
 
     @request
@@ -361,6 +377,10 @@ class FakeDocker:
         if any(mount["Source"] == name for one in self.all_containers.values() for mount in one.mounts):
             raise refusal(409, f"remove {name}: volume is in use")
         del self.all_volumes[name]
+
+
+def _frame(channel, data):
+    return HEADER.pack(channel, len(data)) + data
 
 
 def _matches(labels, filters):

@@ -8,10 +8,12 @@ import io
 import json
 import re
 import tarfile
+from base64 import b64encode
 from functools import lru_cache
 
 from sind_monitoring.engine.images.build import FACTS_LABEL
 from sind_monitoring.realm.names import JOURNAL_MOUNT, STATE_MOUNT
+from sind_monitoring.realm.service_client import RELAY_PROGRAM
 
 _FACTS = [
     "version slurm-wlm 26.05.5",
@@ -56,8 +58,10 @@ def run(docker, container, command, stdin):
         _install(docker, container, command[4:])
     if {"reload", "slurmctld"} <= set(command):
         _read_slurm_conf(docker, container)
-    if any("http.client" in word for word in command):
-        return _http(docker, *command[-5:-2])
+    if RELAY_PROGRAM in command:
+        page = _http(docker, *json.loads(stdin)[:3])
+        answer = ("error", "No route to host") if page is None else (200, b64encode(page.encode()).decode())
+        return 0, f"{json.dumps(answer)}\n".encode()
     return 0, b""
 
 
@@ -182,7 +186,7 @@ def _http(docker, address, method, target):
     running = [one for one in docker.all_containers.values() if one.state == "running"]
     servers = (one for one in running if host in one.leases.values() or host in _aliases(one))
     if not (server := next(servers, None)):
-        return 1, b"No route to host"
+        return None
     live = docker.read(server, f"{STATE_MOUNT}/live")
     path, answer = target.partition("?")[0], {"status": "OK", "data": {"result": ["something"]}}
     if path == "/nodes":
@@ -195,18 +199,14 @@ def _http(docker, address, method, target):
         answer = {"data": {"activeTargets": [{"labels": labels} for labels in public]}}
     elif target.startswith("/metrics?cluster="):
         nodes = (one.labels["sind.node"] for one in running if "sind.node" in one.labels)
-        return 0, "".join(
-            ["200\n", *(f'sind_node_oom_kills_total{{node="{name}"}} 0\n' for name in nodes)]
-        ).encode()
+        return "".join(f'sind_node_oom_kills_total{{node="{name}"}} 0\n' for name in nodes)
     elif path == "/metrics" and server.name.endswith("-alloy"):
         groups = re.findall(
             r'relabel "(\w+)" {\n  targets = \[(.*?)\]\n', live["live/alloy/clusters.alloy"].decode(), re.S
         )
         gauge = 'prometheus_scrape_targets_gauge{{component_id="prometheus.scrape.{}"}} {}\n'
-        return 0, "".join(
-            ["200\n", *(gauge.format(name, rows.count("{ ")) for name, rows in groups)]
-        ).encode()
-    return 0, f"200\n{json.dumps(answer)}".encode()
+        return "".join(gauge.format(name, rows.count("{ ")) for name, rows in groups)
+    return json.dumps(answer)
 
 
 def _aliases(container):
