@@ -5,6 +5,7 @@ import pytest
 from sind_monitoring.agent.weights import LEMON
 from sind_monitoring.api import Cluster
 from sind_monitoring.cluster.probes import MAINTENANCE_FILE
+from tests.support import node_shells
 from tests.support.sind import eventually
 
 CLUSTER = {
@@ -34,12 +35,16 @@ def story(api, worker):
     return [one.cause + ("" if one.closed else " open") for one in api.health(worker).nodes[0].history]
 
 
+def sinfo(api, options):
+    return node_shells.output(api.realm, f"sinfo --noheader {options}").split()
+
+
 def weights(api):
-    return [int(word) for word in api.exec("sinfo --noheader --Node --format %w").stdout.split()]
+    return [int(word) for word in sinfo(api, "--Node --format %w")]
 
 
 def wait_until_idle(api):
-    eventually(lambda: api.exec("sinfo --noheader --format %t").stdout.split() == ["idle"], timeout=180)
+    eventually(lambda: sinfo(api, "--format %t") == ["idle"], timeout=180)
 
 
 def placed(api, count):

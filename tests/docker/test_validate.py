@@ -12,6 +12,7 @@ from sind_monitoring.api import Cluster, InputError
 from sind_monitoring.cluster import node_files
 from sind_monitoring.engine.images.facts import MPI_IMAGE
 from sind_monitoring.records import incident_log, incident_story
+from tests.support import node_shells
 from tests.support.packet_loss import losing
 from tests.support.sind import eventually
 
@@ -50,11 +51,11 @@ def cluster(sind):
 
 
 def on(cluster, node, script):
-    return cluster.exec(["sh", "-ec", script], node=node).stdout.strip()
+    return node_shells.output(cluster.realm, script, node=node)
 
 
 def holds(cluster, node, script):
-    return cluster.exec(script, node=node, check=False).code == 0
+    return node_shells.run(cluster.realm, script, node=node).code == 0
 
 
 def statuses(result):

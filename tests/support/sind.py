@@ -9,9 +9,11 @@ import time
 
 import docker
 
-from tests.support import forked
+from tests.support import forked, node_shells
 
 COMMAND = (sys.executable, "-m", "sind_monitoring")
+# These commands must not meet the shells that `Sind.sh` leaves in the nodes.
+NEED_EMPTY_NODES = {"apply", "delete", "power"}
 
 
 def eventually(check, timeout=90, every=None):
@@ -46,6 +48,8 @@ class Sind:
     def run(self, *args, input="", env=None, code=0, timeout=900):
         """Fails unless the exit code is `code`; None accepts any. Bytes in give bytes out."""
         words = list(map(str, args))
+        if NEED_EMPTY_NODES.intersection(words):
+            node_shells.close(self.realm)
         options = {"input": input, "cwd": self.folder, "env": self.env | (env or {}), "timeout": timeout}
         if self.command == list(COMMAND):
             result = forked.run(words, **options)
@@ -85,7 +89,15 @@ class Sind:
         return self.run("create", "cluster", "--config", "-", *args, input=text, **options)
 
     def sh(self, script, *, cluster="default", node=None, user=None, **options):
-        """The output of a shell script on a node, stripped."""
+        """The output of a shell script on a node, stripped. Where it can, it does without `sind exec`."""
+        where = {"cluster": cluster, "node": node, "user": user}
+        is_local = self.env.get("DOCKER_HOST") == os.environ.get("DOCKER_HOST")
+        if is_local and self.command == list(COMMAND) and not options:
+            return node_shells.output(self.realm, script, **where)
+        return self.exec_sh(script, **where, **options)
+
+    def exec_sh(self, script, *, cluster="default", node=None, user=None, **options):
+        """The same through `sind exec`."""
         where = [*(["--node", node] if node else []), *(["--user", user] if user else [])]
         return self.run("exec", cluster, *where, "--", "sh", "-ec", script, **options).stdout.strip()
 
@@ -122,5 +134,6 @@ class Sind:
         )
 
     def destroy(self):
+        node_shells.close(self.realm)
         if self.resources():
             self.run("delete", "cluster", "--all")

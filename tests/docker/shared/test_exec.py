@@ -20,13 +20,13 @@ def test_arguments_stay_text(shared):
 
 
 def test_it_runs_on_the_submitter_in_the_shared_folder_unless_told_otherwise(shared):
-    assert shared.sh("hostname; pwd; id -un").split() == ["submitter", "/data", "root"]
-    assert shared.sh("hostname; id -un; echo $HOME", node="worker-1", user="alice").split() == [
+    assert shared.exec_sh("hostname; pwd; id -un").split() == ["submitter", "/data", "root"]
+    assert shared.exec_sh("hostname; id -un; echo $HOME", node="worker-1", user="alice").split() == [
         "worker-1",
         "alice",
         "/home/alice",
     ]
-    shared.sh("echo shared > from-the-node", node="worker-0")
+    shared.exec_sh("echo shared > from-the-node", node="worker-0")
     assert (shared.folder / "from-the-node").read_text() == "shared\n"
 
 
