@@ -251,8 +251,8 @@ def test_known_traffic_shows_on_its_links_and_no_hardware_is_made_up(sind):
     finally:
         sind.sh("systemctl stop traffic", node="worker-0")  # The senders end with their connections.
     for title in ("Pauses", "Pauses by port", "RDMA ports", "Congestion notifications", "RDMA firmware"):
-        assert found.panels[title]["data"] is None
-        assert "takes the hardware and node_exporter" in found.panels[title]["note"]
+        assert found.panel(title)["data"] is None
+        assert "takes the hardware and node_exporter" in found.panel(title)["note"]
 
 
 def test_a_real_node_exporters_counters_reach_their_panels(sind, images, tmp_path):
@@ -279,7 +279,7 @@ def test_a_real_node_exporters_counters_reach_their_panels(sind, images, tmp_pat
     def totals():
         found, grown = LiveFigures(sind), sorted(adapter.grown[path] for path in errors)
         assert found.stat("RDMA ports") == {"active": 1, "not active": 1, "errors": sum(grown)}
-        assert found.findings["NIC errors", "on RDMA ports"] == sum(grown)
+        assert found.tones("NIC errors")["on RDMA ports"] == sum(grown)
         assert sorted(row[-1] for row in found.rows("Errors of RDMA ports")) == grown
         assert found.stat("ECN marks")["RoCE packets"] == adapter.grown[next(iter(COUNTERS))]
         return found
@@ -293,7 +293,7 @@ def test_a_real_node_exporters_counters_reach_their_panels(sind, images, tmp_pat
     assert found.rows("RDMA firmware") == [["MT4123", "SAMPLE_1", each, host, 1] for each in ("20.1", "20.2")]
     assert [row[0] for row in found.rows("Drivers")] == ["veth"]
     assert found.last("State of RDMA ports") == {f"{host} mlx5_0/1": 4, f"{host} mlx5_1/1": 1}
-    assert found.panels["Pauses"]["data"] is None  # veth counts none
+    assert found.panel("Pauses")["data"] is None  # veth counts none
 
 
 def test_with_drained_draining_and_down_nodes(sind):

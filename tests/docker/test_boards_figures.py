@@ -18,7 +18,7 @@ from sind_monitoring.realm.service_client import Reply
 from tests.doubles.fake_sources import FakeLogs
 from tests.support.grafana_json import interpolate
 from tests.support.node_exporter import ethtool_series
-from tests.support.reports import Figures
+from tests.support.reports import LazyFigures
 from tests.support.sind import eventually
 
 T0 = 1_800_000_000
@@ -318,7 +318,9 @@ def figures(metrics):
     def between(cluster, first, last):
         """From just after the step `first` up to the step `last`."""
         scope = Scope("sind", cluster, T0 + first * STEP, T0 + last * STEP)
-        return Figures(msgspec.to_builtins(report.build(metrics, FakeLogs(), scope)))
+        return LazyFigures(
+            metrics, scope, lambda: msgspec.to_builtins(report.build(metrics, FakeLogs(), scope))
+        )
 
     return between
 
@@ -360,7 +362,7 @@ def test_a_cluster_is_not_mixed_with_its_deleted_namesake(figures):
         (55, "Scheduler resets"),
         (70, "Takeovers"),
     ]
-    table = found.panels["Runs"]["data"]
+    table = found.panel("Runs")["data"]
     rows = [dict(zip((each["name"] for each in table["columns"]), row, strict=True)) for row in table["rows"]]
     assert {row["Cluster created"]: (row["Wait"], row["Elapsed"]) for row in rows} == {
         "first": (1, 5),
@@ -391,9 +393,9 @@ def test_each_submitted_job_counts_once(figures, cluster, first, last, submitted
 
 def test_slurms_mebibytes_and_the_cgroups_bytes_agree(figures):
     found = figures("memory", -1, 0)
-    shown = found.panels["Memory allocated"]["data"]["figures"]
+    shown = found.panel("Memory allocated")["data"]["figures"]
     assert [(each["value"], each["unit"]) for each in shown] == [(256, "MiB"), (512, "MiB")]
-    table = found.panels["Nodes now"]["data"]
+    table = found.panel("Nodes now")["data"]
     cells = zip(table["columns"], table["rows"][0], strict=True)
     assert {column["name"]: (cell, column["unit"]) for column, cell in cells if cell and column["unit"]} == {
         "Memory used": (256 * 2**20, "bytes"),
@@ -440,7 +442,7 @@ def test_with_the_jobs_records_the_number_of_failures_is_exact(figures):
 
 def test_a_job_that_is_slow_to_die_is_completing_and_a_task_has_slurms_id(figures):
     found = figures("dying", 0, 12)
-    words = {state["value"]: state["text"] for state in found.panels["Each job"]["data"]["states"]}
+    words = {state["value"]: state["text"] for state in found.panel("Each job")["data"]["states"]}
     bars = {name: [words.get(value) for value in values] for name, values in found.chart("Each job").items()}
     assert list(bars) == ["worker-0 job 3_77", "worker-0 job 9"]
     assert [bars["worker-0 job 3_77"][at] for at in (15, 35, 55)] == [

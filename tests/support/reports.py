@@ -40,11 +40,11 @@ class Figures:
     def panels(self):
         return {panel["title"]: panel for board in self.report["dashboards"] for panel in board["panels"]}
 
-    def _panel(self, title):
+    def panel(self, title):
         return self.panels[title]
 
     def _data(self, title):
-        panel = self._panel(title)
+        panel = self.panel(title)
         assert panel["error"] is None
         return panel["data"] or {
             "figures": [],
@@ -88,37 +88,56 @@ class Figures:
     def events(self):
         return [event["text"] for event in self.report["events"]]
 
+    def tones(self, title):
+        """The figures of a stat that are findings."""
+        return {one["name"]: one["value"] for one in self._data(title)["figures"] if one["tone"]}
+
     @property
     def findings(self):
         return {(each["panel"], each["name"]): each["value"] for each in self.report["findings"]}
 
 
-class LiveFigures(Figures):
-    """For a test that asks again and again: a whole report takes hundreds of queries, and a panel a few.
+class LazyFigures(Figures):
+    """A whole report takes hundreds of queries, and a panel a few.
 
-    It makes each built-in panel of metrics when it is asked for, and runs `sind report` for anything else.
+    It makes each built-in panel of metrics when it is asked for, and calls `whole` for anything else.
     """
 
-    def __init__(self, sind, cluster="default"):
-        self._command = partial(sind.json, "report", cluster, "--no-verdict")
-        self._realm = realm = Realm(Engine.connect(), sind.realm)
-        self._scope = live.subject(realm, cluster, 3600)[0]
-        self._sampler = Sampler(metrics(realm), self._scope)
-        self._panel = cache(self._panel)
+    def __init__(self, metrics, scope, whole):
+        self._sampler, self._whole = Sampler(metrics, scope), whole
+        self.panel = cache(self.panel)
 
     @cached_property
     def report(self):
-        return self._command()
+        return self._whole()
 
-    def _panel(self, title):
-        panel = {one.title: one for board in load.builtin() for one in board.dashboard.panels}.get(title)
+    def panel(self, title):
+        panel = _builtin_panels().get(title)
         if panel is None or panel.queries[0].logs:
             return self.panels[title]
-        history = History(cluster=self._scope.cluster, recorded=False, notes=(), jobs=())
-        if any(query.ended for query in panel.queries):
-            history = stored.jobs(self._realm, self._scope.cluster).history()
-        jobs = PeriodJobs(history, self._scope)
+        jobs = PeriodJobs(self._history(panel), self._sampler.scope)
         return json.loads(msgspec.json.encode(report._panel(panel, self._sampler, None, jobs, 0)))
+
+    def _history(self, panel):
+        return History(cluster=self._sampler.scope.cluster, recorded=False, notes=(), jobs=())
+
+
+class LiveFigures(LazyFigures):
+    """For a test that asks a running cluster again and again."""
+
+    def __init__(self, sind, cluster="default"):
+        self._realm = realm = Realm(Engine.connect(), sind.realm)
+        whole = partial(sind.json, "report", cluster, "--no-verdict")
+        super().__init__(metrics(realm), live.subject(realm, cluster, 3600)[0], whole)
+
+    def _history(self, panel):
+        if any(query.ended for query in panel.queries):
+            return stored.jobs(self._realm, self._sampler.scope.cluster).history()
+        return super()._history(panel)
+
+
+def _builtin_panels():
+    return {one.title: one for board in load.builtin() for one in board.dashboard.panels}
 
 
 def queries_without_data(metrics, scope, among=None):
