@@ -56,7 +56,7 @@ def test_the_time_limit_is_blamed(cluster, ids):
 
 
 def test_history_outlasts_a_restart_a_worker_a_takeover_and_the_whole_cluster(cluster, ids):
-    before = record(cluster, ids["sized"])
+    before = waited(cluster, ids["sized"])
     assert record(cluster, ids["held"], verb="cancel")["tasks"] == 5
     cluster.run("delete", "worker", "worker-1")
     cluster.sh("systemctl restart slurmctld", node="controller")

@@ -165,20 +165,32 @@ def bad_qos(site):
     site["qos"][0]["limits"]["Preempt"] = "short"
 
 
-@pytest.mark.parametrize(
-    ("how", "words"),
-    [
-        ({"main": "Bogus=1"}, "Slurm refuses the new files: .*unrecognized key: Bogus"),
-        ({"change": bad_lua}, r"slurmctld on controller refuses .*job_submit.lua:1: .* expected near"),
-        ({"main": "TaskPlugin=task/nope"}, "slurmd on worker-0, worker-1 refuses .*task/nope"),
-        ({"change": bad_qos}, 'sacctmgr refuses "modify qos where name=normal .*loop'),
-        ({"main": "SelectType=select/linear"}, "a change of SelectType would cost the cluster its jobs"),
-    ],
-    ids=["slurm.conf", "Lua", "slurmd", "sacctmgr", "SelectType"],
-)
-def test_what_is_refused_leaves_all_as_it_was(sind, changed, how, words):
-    assert re.search(f"^Error: {words}", apply(sind, **how, code=1), re.MULTILINE)
-    assert ask(sind, everything=EVERYTHING, running=RUNNING).items() <= changed[1].items()
+REFUSED = {
+    "slurm.conf": ({"main": "Bogus=1"}, "Slurm refuses the new files: .*unrecognized key: Bogus"),
+    "Lua": ({"change": bad_lua}, r"slurmctld on controller refuses .*job_submit.lua:1: .* expected near"),
+    "slurmd": ({"main": "TaskPlugin=task/nope"}, "slurmd on worker-0, worker-1 refuses .*task/nope"),
+    "sacctmgr": ({"change": bad_qos}, 'sacctmgr refuses "modify qos where name=normal .*loop'),
+    "SelectType": (
+        {"main": "SelectType=select/linear"},
+        "a change of SelectType would cost the cluster its jobs",
+    ),
+}
+
+
+@pytest.fixture(scope="module")
+def refusals(sind, changed):
+    """What each apply of REFUSED told, and the cluster after it."""
+    return {
+        name: (apply(sind, **how, code=1), ask(sind, everything=EVERYTHING, running=RUNNING))
+        for name, (how, _) in REFUSED.items()
+    }
+
+
+@pytest.mark.parametrize("name", REFUSED)
+def test_what_is_refused_leaves_all_as_it_was(changed, refusals, name):
+    said, now = refusals[name]
+    assert re.search(f"^Error: {REFUSED[name][1]}", said, re.MULTILINE)
+    assert now.items() <= changed[1].items()
 
 
 def gres_by_node(rows):
@@ -208,7 +220,7 @@ def shares(rows):
 
 
 @pytest.fixture(scope="module")
-def end(sind, changed):
+def end(sind, refusals):
     """A report from after the last apply, and Slurm's listings with the same fair shares, which move."""
     now = time.time()
     scraped = f'timestamp(sind_slurm_qos_jobs_pending{{reason=~"QOS.+"}}) > {now}'

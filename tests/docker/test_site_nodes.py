@@ -1,4 +1,4 @@
-"""A site's large GPU node, its own hooks and users that the workers lack. The tests build on each other."""
+"""A site's large GPU node, its own hooks and users that the workers lack."""
 
 import pytest
 
