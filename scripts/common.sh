@@ -29,18 +29,22 @@ find_python() {
     die "no Python 3.11 or later was found; install one, or name it in PYTHON"
 }
 
-# install_package REQUIREMENT: makes .venv if it is missing, and installs the checkout into it.
-install_package() {
+make_venv() {
     if ! .venv/bin/python -m pip --version > /dev/null 2>&1; then
         find_python
         "$python" -c 'import ensurepip' 2> /dev/null || apt_install "$python-venv"
         say "Making the virtual environment .venv"
         "$python" -m venv --clear .venv
     fi
+}
+
+# install_package REQUIREMENT [OPTION...]: makes .venv if it is missing, and installs the checkout into it.
+install_package() {
+    make_venv
     wanted="$1 $PWD $(cat pyproject.toml sind_monitoring/__init__.py | cksum)"
     if ! grep -qsxF "$wanted" .venv/installed; then
         say "Installing sind-monitoring and its Python dependencies into .venv"
-        .venv/bin/python -m pip install --quiet --disable-pip-version-check --editable "$1"
+        .venv/bin/python -m pip install --quiet --disable-pip-version-check --editable "$@"
         echo "$wanted" > .venv/installed
     fi
     PATH="$PWD/.venv/bin:$PATH"

@@ -17,13 +17,28 @@ for _setting in ("REALM", "CLUSTER", "OUTPUT", "VERBOSE", "WAIT", "PULL", "PROGR
 # A shell's background job ignores Ctrl-C, and so would the commands that the tests interrupt.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
+# What takes longest in tests/docker comes first, so that no core idles at the end of a run.
+LONGEST_FIRST = (
+    *("shared", "test_full_stack.py", "test_drains.py", "test_forwarding.py", "test_boards_cluster.py"),
+    *("test_nodes.py", "test_verify.py", "test_validate.py", "test_alert_signals.py", "test_job_figures.py"),
+    *("test_machine.py", "test_realms.py", "test_demo.py", "test_archive.py", "test_job_history.py"),
+    *("test_status.py", "test_api.py", "test_roles.py", "test_site.py", "test_incidents.py"),
+    *("test_watchdog.py", "test_job_metrics.py", "test_upgrade.py", "test_failures.py", "test_clients.py"),
+    *("test_site_nodes.py", "test_main_job.py", "test_action.py", "test_compare.py", "test_import.py"),
+)
+
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     """The tests of a file, or of a folder that is a package, share fixtures, and so stay in one process."""
+
+    def group(item):
+        return (item.getparent(pytest.Package) or item.getparent(pytest.Module)).nodeid
+
     for item in items:
-        together = item.getparent(pytest.Package) or item.getparent(pytest.Module)
-        item.add_marker(pytest.mark.xdist_group(together.nodeid))
+        item.add_marker(pytest.mark.xdist_group(group(item)))
+    ranks = {f"tests/docker/{name}": rank for rank, name in enumerate(LONGEST_FIRST)}
+    items.sort(key=lambda item: ranks.get(group(item), len(ranks)))
 
 
 @pytest.fixture(scope="session")

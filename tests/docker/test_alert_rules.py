@@ -18,6 +18,7 @@ SIGNALS = loss.CASES + baselines.CASES
 def promtool(images):
     def run(*args, tests=None):
         container = DockerContainer(images.own("prometheus"), command=list(args), entrypoint="promtool")
+        container.with_env("GOGC", "800")  # or it spends much of its time on collecting garbage
         container.with_copy_into_container(rule_file().encode(), "/tmp/rules.yml")
         with container.with_copy_into_container(json.dumps(tests).encode(), "/tmp/tests.yml"):
             code = container.get_wrapped_container().wait()["StatusCode"]
