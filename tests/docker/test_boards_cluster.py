@@ -304,8 +304,8 @@ def test_with_drained_draining_and_down_nodes(sind):
 
     sind.sh("scontrol update nodename=worker-3 state=down reason=test")
     found = agreed(sind)
-    assert found.findings["Nodes out of service", "down"] == 1
-    assert found.findings["Nodes out of service", "drained"] == 2
+    assert found.tones("Nodes out of service")["down"] == 1
+    assert found.tones("Nodes out of service")["drained"] == 2
 
     # Slurm's own gauges are the same for one node that is down and drained as for one of each.
     sind.sh("scontrol update nodename=worker-3 state=resume")
