@@ -53,8 +53,7 @@ def test_a_node_whose_systemd_exits_fails_the_create_and_names_the_sysctl(sind, 
     broken = derived(
         images,
         "node",
-        r"RUN rm /sbin/init && printf '#!/bin/sh\nexit 255\n' > /sbin/init",
-        "RUN chmod +x /sbin/init",
+        r"RUN rm /sbin/init && printf '#!/bin/sh\nexit 255\n' > /sbin/init && chmod +x /sbin/init",
     )
     error = refusal(sind, {"nodes": ["controller", {"role": "worker", "image": broken}]}, "--wait", "24h")
     assert error.startswith("node worker-0 stopped with exit code 255")

@@ -5,28 +5,15 @@ Starting Python and importing take most of a short command's CPU time, and the t
 
 import multiprocessing
 import os
-import pkgutil
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
-import sind_monitoring
 from sind_monitoring.cli import main
 
 _SERVER = multiprocessing.get_context("forkserver")
-_SERVER.set_forkserver_preload(
-    [
-        __name__,
-        "ClusterShell.NodeSet",
-        "jinja2",
-        *(
-            module.name
-            for module in pkgutil.walk_packages(sind_monitoring.__path__, "sind_monitoring.")
-            if not module.name.endswith(("__main__", "pytest_plugin")) and ".exporter" not in module.name
-        ),
-    ]
-)
+_SERVER.set_forkserver_preload([__name__, "tests.support.preloaded"])
 _STREAMS = {"stdin": "r", "stdout": "w", "stderr": "w"}
 
 
