@@ -30,7 +30,10 @@ def test_a_healthy_stack_has_no_errors_directly_or_relayed(shared):
         ("exporter", "running"),
     ]
     assert list(direct) == ["schema_version", "realm", "stack", "services", "clusters", "errors"]
-    assert list(direct["services"][0]) == ["name", "container", "address", "ip", "status"]
+    assert list(direct["services"][0]) == [
+        *("name", "container", "address", "ip", "status"),
+        *("url", "image", "interface", "ready", "checked"),
+    ]
     assert [(each["name"], each["nodes"]) for each in direct["clusters"]] == [("default", 5)]
     assert direct["errors"] == []
 
