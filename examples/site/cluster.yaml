@@ -1,4 +1,4 @@
-# A small site with two GPU nodes, a licence, two QOS and a submit plugin. docs/site.md walks through it.
+# A small site with two GPU nodes, a licence, two QOS and a submit plugin. docs/guides/site.md walks through it.
 kind: Cluster
 name: site
 nodes:

@@ -1,4 +1,4 @@
-"""The public Python API. See docs/python.md.
+"""The public Python API. See docs/reference/python.md.
 
 Its names are imported on first use, because pytest loads this package for the plugin in every run.
 """

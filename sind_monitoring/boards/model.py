@@ -1,4 +1,4 @@
-"""A dashboard file, as docs/dashboards.md describes it."""
+"""A dashboard file, as docs/reference/dashboards.md describes it."""
 
 from typing import Annotated, Literal
 

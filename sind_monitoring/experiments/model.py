@@ -1,4 +1,4 @@
-"""A run's figures and a comparison, as their JSON has them. docs/experiments.md describes each field."""
+"""A run's figures and a comparison, as their JSON has them. docs/reference/experiments.md describes each field."""
 
 from typing import Literal
 

@@ -12,7 +12,7 @@ from tests.support.jobs import submit
 from tests.support.sind import eventually
 
 ROOT = Path(__file__).parents[2]
-MANUAL = re.search(r"```sh\n(.*?)```", (ROOT / "docs/job-metrics.md").read_text(), re.S)[1]
+MANUAL = re.search(r"```sh\n(.*?)```", (ROOT / "docs/reference/job-metrics.md").read_text(), re.S)[1]
 CREATE, SUBMIT, QUERY = (shlex.split(line)[1:] for line in MANUAL.splitlines())
 WORKERS = ["worker-0", "worker-1", "worker-2"]
 METRICS = "/var/lib/sind/metrics"

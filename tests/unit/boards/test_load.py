@@ -161,7 +161,7 @@ def test_a_copy_of_a_built_in_file_is_a_valid_file_of_ones_own():
 
 
 def test_the_example_in_the_manual_is_valid():
-    manual = (bundled.folder("dashboards").parent / "docs" / "dashboards.md").read_text()
+    manual = (bundled.folder("dashboards").parent / "docs/reference/dashboards.md").read_text()
     example = next(text for text in re.findall(r"```yaml\n(.+?)```", manual, re.S) if "panels:" in text)
     assert len(load.from_user("dev", UserDashboard("queue.yaml", example)).dashboard.panels) > 1
 

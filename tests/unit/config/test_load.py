@@ -17,7 +17,7 @@ from sind_monitoring.config.prerequisites import check_monitoring
 from tests.unit.config.reading import read, refusal
 
 ROOT = Path(__file__).parents[3]
-MANUAL = (ROOT / "docs/cluster-file.md").read_text()
+MANUAL = (ROOT / "docs/reference/cluster-file.md").read_text()
 
 CLEAN = """\
 kind: Cluster

@@ -162,7 +162,7 @@ def test_a_bad_file_gets_one_line_with_its_place(text, message, tmp_path):
 
 
 def test_the_manuals_and_the_examples_workloads_load(tmp_path):
-    blocks = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/experiments.md").read_text(), re.DOTALL)
+    blocks = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/reference/experiments.md").read_text(), re.DOTALL)
     assert blocks
     for text in (*blocks, (ROOT / "examples/backfill/workload.yaml").read_text()):
         (tmp_path / "load.yaml").write_text(text)

@@ -122,7 +122,7 @@ def test_a_list_that_it_cannot_read_is_an_error_until_it_is_replaced(running):
 
 
 def test_the_manual_lists_every_series():
-    manual = (Path(__file__).parents[3] / "docs/metrics.md").read_text()
+    manual = (Path(__file__).parents[3] / "docs/reference/metrics.md").read_text()
     endings = [name for name in FAMILIES if name.split("_", 2)[2] not in USAGE] + [f"_{key}" for key in USAGE]
     assert [ending for ending in endings if f"`{ending}`" not in manual] == []
 

@@ -60,7 +60,7 @@ def test_refusals(body, words):
 
 
 def test_the_manual_names_every_key():
-    manual = (Path(__file__).parents[3] / "docs/status.md").read_text()
+    manual = (Path(__file__).parents[3] / "docs/reference/status.md").read_text()
     assert [key for key in KEYS if f"`{key}`" not in manual] == []
 
 

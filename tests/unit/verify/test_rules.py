@@ -135,7 +135,7 @@ def test_a_bad_file_is_refused_with_its_place(tmp_path, text, complaint):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_the_manuals_example_as_windows_saves_it(tmp_path, encoding):
-    manual = (Path(__file__).parents[3] / "docs/verify.md").read_text()
+    manual = (Path(__file__).parents[3] / "docs/reference/verify.md").read_text()
     example = re.findall(r"```yaml\n(.*?)```", manual, re.DOTALL)[0]
     (tmp_path / "rules.yaml").write_text(example, encoding=encoding, newline="\r\n")
     rules = load(tmp_path / "rules.yaml")
