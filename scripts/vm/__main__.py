@@ -18,7 +18,7 @@ DEFAULT_TESTS = (
     "tests/docker/test_jobs_unified.py",
     "tests/docker/test_life_unified.py",
     "tests/docker/test_machine.py",
-    "tests/docker/test_main_job.py::test_the_readmes_commands[wheel]",
+    "tests/docker/test_main_job.py::test_the_readmes_commands",
 )
 # Beyond pytest's own codes, so that a caller can tell a guest that did not run from tests that failed.
 NOT_RUN = 125
