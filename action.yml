@@ -18,7 +18,7 @@ inputs:
     description: Pull the images even if they are present.
     default: "false"
   version:
-    description: The release to install, such as 0.1.0. The default, latest, is the one that this Action came with.
+    description: The release to install, such as 0.2.0. The default, latest, is the one that this Action came with.
     default: latest
   wait:
     description: How long to wait until each cluster is ready, such as 10m. 0 means no limit.

@@ -1,3 +1,3 @@
 """Real Slurm clusters in Docker, with metrics, logs and dashboards."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
