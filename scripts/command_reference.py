@@ -1,4 +1,4 @@
-"""Writes docs/commands.md from the commands' own help: python -m scripts.command_reference."""
+"""Writes docs/reference/commands.md from the commands' own help: python -m scripts.command_reference."""
 
 import re
 from collections.abc import Iterator
@@ -9,7 +9,7 @@ import click
 from sind_monitoring.cli.help import Command
 from sind_monitoring.cli.main import COMMANDS, sind
 
-PAGE = Path(__file__).parent.parent / "docs/commands.md"
+PAGE = Path(__file__).parent.parent / "docs/reference/commands.md"
 HEAD = """\
 # Commands
 

@@ -1,4 +1,4 @@
-"""A run's figures and a comparison, as their JSON has them. docs/reference/experiments.md describes each field."""
+"""A run's figures and a comparison, as their JSON has them."""
 
 from typing import Literal
 
@@ -40,6 +40,7 @@ class Run(Struct, frozen=True, kw_only=True):
     name: str
     cluster: str
     cpus: int
+    """All that Slurm's nodes have, also drained ones."""
     jobs: int
     started: int
     makespan_seconds: float | None
@@ -52,6 +53,7 @@ class Run(Struct, frozen=True, kw_only=True):
     outcomes: dict[str, int]
     """How many jobs are in each of Slurm's states."""
     backfilled_share: float | None
+    """Of the jobs that Slurm started meanwhile, the share that its backfill scheduler started."""
     scheduler: Scheduling | None
     waits_by_user: dict[str, Waits]
     waits_by_size: dict[str, Waits]

@@ -50,6 +50,7 @@ class Finding(Struct, frozen=True):
     until: float
     summary: str
     evidence: tuple[str, ...]
+    """Up to three lines or samples that show it."""
     count: int = 1
     reason: str = ""
     """Why it was expected or allowed."""
@@ -81,7 +82,7 @@ class Check(Struct, frozen=True):
 
 
 class Verdict(Struct, frozen=True):
-    """What a cluster did from `start` to `end`. It is true only if it is a pass."""
+    """What a cluster did from `start` to `end`, which are seconds since the epoch."""
 
     schema_version: int
     realm: str

@@ -1,4 +1,4 @@
-"""Fits the jobs of a trace, which ran on another machine, to a cluster. docs/reference/experiments.md has the rules."""
+"""Fits the jobs of a trace, which ran on another machine, to a cluster."""
 
 import math
 from collections import Counter

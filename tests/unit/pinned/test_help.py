@@ -1,4 +1,4 @@
-"""The help of the groups of commands. That of each command is docs/commands.md, which test_main.py checks."""
+"""The help of the groups of commands. test_main.py checks that of each command."""
 
 import re
 
