@@ -12,6 +12,10 @@ from sind_monitoring.console import log
 from sind_monitoring.errors import SindError
 from sind_monitoring.records.nodes import SlurmNode
 from sind_monitoring.slurm.client import Slurm
+from sind_monitoring.waiting import Deadline
+
+# The primary answers nobody for the half minute in which the backup gives up control.
+RETURN_SECONDS = 120
 
 
 def nodes_of_backup(daemons: Daemons) -> dict[str, SlurmNode]:
@@ -47,6 +51,6 @@ def restore_drains(daemons: Daemons, wanted: Mapping[str, SlurmNode]) -> None:
             primary.ask(*node_files.WAKE_DEADLINES)
 
     try:
-        daemons.deadline.poll("slurmctld", restore)
+        Deadline(RETURN_SECONDS).poll("slurmctld", restore)
     except SindError as error:
         log.warning("the primary controller may lack the drains from while it was frozen: %s", error)

@@ -95,7 +95,6 @@ EFFECTS = (
         r"\w+: failed to open persistent connection to host:<host>:\d+: .*",
         r"\w+: failed to send persistent connection init message to <host>:\d+",
         rf"(Sending PersistInit msg|(Failure sending message|Sending message type \w+): -?\d+): {_BROKEN}",
-        r"\w+: No response to persist_init",
         r"\w+: Something happened with the receiving/processing of the persistent .* to <host>:\d+: .*",
         r"Getting response to message type: \w+",
         r"Association database appears down, reading from state files\.",
@@ -107,6 +106,8 @@ EFFECTS = (
         ("controller", "db"),
         r"\w+: persistent connection (for fd )?\d+ experienced .*",
         rf"\w+: read of fd \d+ failed: {_BROKEN}",
+        # A backup that takes over sends itself SIGTERM, which may cut its first call to slurmdbd short.
+        r"\w+: No response to persist_init|Sending PersistInit msg: Resource temporarily unavailable",
     ),
     *_effects(
         ("controller",),

@@ -201,3 +201,11 @@ def test_a_long_run_is_read_in_parts_without_a_seam():
     run.set(0, 3585, 3615, node="worker-0", check="readyz")
     (one,) = run.verdict().findings
     assert "in 3 samples" in one.evidence[0]
+
+
+@pytest.mark.parametrize(("time", "passes"), [(125, True), (400, False)])
+def test_a_backup_that_takes_over_may_cut_its_own_call_to_slurmdbd_short(time, passes):
+    run = FakeRun([{"role": "controller", "backupController": True}, "db", {"worker": 2}])
+    run.did("cycle", "controller", 100, 130)
+    run.log(time, "controller-backup", CTLD, "error: slurm_persist_conn_open: No response to persist_init")
+    assert run.verdict().passed == passes
