@@ -1,24 +1,26 @@
 """Tells a running Slurm which workers its cluster has."""
 
-from collections.abc import Collection, Sequence
-from contextlib import suppress
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager, suppress
 
 from sind_monitoring.cluster import incident_hooks, slurm_files
 from sind_monitoring.cluster.daemons import Daemons
+from sind_monitoring.config import slurmconf
 from sind_monitoring.config.model import ClusterSpec, NodeSpec
 from sind_monitoring.console import log
 from sind_monitoring.engine.wire import contents
 from sind_monitoring.errors import SindError
 from sind_monitoring.realm.names import CONFIG_FOLDER
 from sind_monitoring.realm.state import Event
-from sind_monitoring.records.nodes import DELETING
+from sind_monitoring.records.nodes import DELETING, partitions
 from sind_monitoring.slurm.client import Slurm, SlurmSilentError
 
 
 def configure(daemons: Daemons, spec: ClusterSpec) -> None:
     """Makes the controller in control take up the workers of `spec`. Running jobs go on."""
     _write_nodes(daemons, spec)
-    daemons.reconfigure()
+    with _partition_updated(daemons.slurm, spec):
+        daemons.reconfigure()
     with suppress(SlurmSilentError):
         daemons.slurm.run(*incident_hooks.REVIEW_NOW)  # other peers make for another median
 
@@ -73,6 +75,30 @@ def catch_up(daemons: Daemons, events: Sequence[Event], thawed: Collection[str])
         brief_standby(daemons)
     except SindError as error:
         log.warning("a controller may still have its old list of workers: %s", error)
+
+
+@contextmanager
+def _partition_updated(slurm: Slurm, spec: ClusterSpec) -> Iterator[None]:
+    """With KeepPartInfo, a reconfigure adds no worker to sind's partition, and fails at a deleted one."""
+    flags = slurmconf.listed(slurmconf.effective(spec.slurm), "reconfigflags")
+    if "keeppartinfo" not in flags or slurmconf.defines_partition(spec.slurm, "all"):
+        yield
+        return
+
+    def update(sign: str, names: Collection[str]) -> None:
+        if names:
+            slurm.ask("scontrol", "update", "partitionname=all", f"nodes{sign}={','.join(sorted(names))}")
+
+    known, wanted = slurm.nodes(), {node.name for node in spec.managed_nodes("worker")}
+    gone = set(partitions(known).get("all", ())) - wanted
+    update("-", gone)
+    try:
+        yield
+    except SindError:
+        with suppress(SindError):
+            update("+", gone)
+        raise
+    update("+", wanted - known.keys())
 
 
 def _reload(daemons: Daemons, controllers: Sequence[NodeSpec]) -> None:

@@ -10,6 +10,7 @@ PartitionName=DEFAULT MaxTime=30
 NodeSet=quick Feature=fast
 PartitionName=short Nodes=quick Default=YES
 Licenses=solver:2
+ReconfigFlags=KeepPartInfo
 SlurmdParameters=allow_ecores
 SlurmctldParameters=enable_configless
 TopologyPlugin=topology/tree
@@ -71,11 +72,12 @@ def test_a_job_knows_its_user_on_a_worker_that_does_not(cluster):
 def test_a_job_on_gpus_outlasts_a_new_worker_with_another_gres(cluster):
     job = cluster.sh("sbatch --parsable --gres=gpu:2 --wrap 'until [ -e done ]; do sleep 0.1; done'")
     eventually(lambda: cluster.sh(f"squeue --noheader --job={job} --format=%T") == "RUNNING")
+    cluster.sh("scontrol update partitionname=all maxtime=45")
     cluster.run(
         "create", "worker", "--gres", "gpu:1,shard:4", "--weight", "5", "--parameter", "Topology=default:leaf"
     )
     assert cluster.sh("srun --partition=all --gres=shard:1 printenv CUDA_VISIBLE_DEVICES") == "0"
-    assert cluster.sh("sinfo --noheader --partition=all --nodes=worker-1 --format=%w") == "5"
+    assert cluster.sh("sinfo --noheader --partition=all --nodes=worker-1 --format=%w,%l") == "5,45:00"
     (cluster.folder / "done").touch()
     eventually(lambda: "JobState=COMPLETED" in cluster.sh(f"scontrol show job {job}"))
 
