@@ -14,6 +14,7 @@ from typing import Any
 from urllib.parse import urlencode
 
 import requests
+from requests.adapters import HTTPAdapter
 
 from sind_monitoring.engine.client import Engine
 from sind_monitoring.engine.faults import root_cause
@@ -29,6 +30,7 @@ Fields = Mapping[str, Any] | Sequence[tuple[str, Any]]
 
 REPAIR = "repair it with sind upgrade monitoring"
 CONNECT_SECONDS = 1.0
+VANISHED_SECONDS = 10
 FORM = "application/x-www-form-urlencoded"
 
 # The services whose images have Python, in order of preference.
@@ -116,13 +118,14 @@ class ServiceClient:
         weakref.finalize(self, self._cleanup.close)
 
     @cached_property
-    def _routed(self) -> bool:
+    def _bridge(self) -> int | None:
         forbidden = os.environ.get("SIND_RELAY", "0") not in ("", "0")
-        return not forbidden and mesh_interface(self.engine, self.inventory.names) is not None
+        return None if forbidden else mesh_interface(self.engine, self.inventory.names)
 
     @property
     def direct(self) -> bool:
-        return self._routed and not self._blocked
+        """The bridge goes with the realm, and a request would then take the host's default route."""
+        return self._bridge is not None and not self._blocked and self._bridge in dict(socket.if_nameindex())
 
     def running(self, service: str) -> Container:
         """The service's container, or an error that says why it cannot answer."""
@@ -220,9 +223,24 @@ class ServiceClient:
         return self._cleanup.enter_context(self.engine.spawn(self.relay(service).name, command, stdin=True))
 
 
+class _Probing(HTTPAdapter):
+    """A container that is taken off its network closes no connection, so only TCP's probes notice that."""
+
+    def init_poolmanager(self, *arguments: Any, **options: Any) -> None:
+        probes = [
+            (socket.IPPROTO_TCP, socket.TCP_NODELAY, 1),
+            (socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1),
+            (socket.IPPROTO_TCP, socket.TCP_KEEPIDLE, 1),
+            (socket.IPPROTO_TCP, socket.TCP_KEEPINTVL, 1),
+            (socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, VANISHED_SECONDS * 1000),
+        ]
+        super().init_poolmanager(*arguments, **options, socket_options=probes)
+
+
 def _ask(method: str, url: str, body: bytes, content_type: str, timeout: float) -> Reply:
     with requests.Session() as session:
         session.trust_env = False  # a proxy cannot reach the mesh
+        session.mount("http://", _Probing())
         reply = session.request(
             method,
             url,
