@@ -1,21 +1,30 @@
 """The errors with which slurmstepd tells of what befell a job by its user's doing or by the site's policy."""
 
 import re
+from bisect import bisect
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 from sind_monitoring.query.jobs.model import Job
-from sind_monitoring.verify.slurm_lines import SlurmError
+from sind_monitoring.query.model import SECOND, Logs
+from sind_monitoring.verify.slurm_lines import SlurmError, unstamped
 from sind_monitoring.verify.subject import Subject
 
 # A job's processes get KillWait to end, and slurmstepd as long again as UnkillableStepTimeout.
 DYING_SECONDS = 120
 # How long after a step's error slurmctld may find that the step, or its srun, has hung up.
 _HANG_UP_SECONDS = 3
+# How long after slurmd's line about a notification, or before it, slurmstepd may log the text.
+_NOTIFY_SECONDS = 5
+_REORDERED_SECONDS = 0.1
 
 CANCELLED = "the job or its step was cancelled"
 NOT_STARTED = "the job asked for a program, file or setting that it cannot have"
 OVER_MEMORY = "the job exceeded its memory limit"
+NOTIFIED = "the job was sent this message with scontrol notify"
+
+_NOTIFICATION = "send notification to StepId="
 
 
 @dataclass(frozen=True)
@@ -44,12 +53,20 @@ _GONE = r"(Connection (refused|reset by peer)|Broken pipe|Transport endpoint is 
 
 CAUSES = (
     Cause(_ended_by(r"SIGNAL \w+"), CANCELLED),
-    Cause(_ended_by("TIME LIMIT"), "the job reached its time limit", _state("TIMEOUT", "DEADLINE")),
+    Cause(
+        _ended_by("TIME LIMIT"),
+        "the job reached its time limit",
+        lambda run: run.killed_by in ("time_limit", "deadline"),
+    ),
     Cause(_ended_by("TIME LIMIT", "STEP"), "the step reached its time limit"),
     Cause(_ended_by("PREEMPTION"), "the job was preempted", _state("PREEMPTED", "REQUEUED")),
     Cause(_ended_by("JOB REQUEUE"), "the job was requeued", _state("REQUEUED")),
     Cause(_ended_by("TASK FAILURE"), "a task of the job failed"),
-    Cause(r"\*\*\* (JOB|STEP) \S+ ON \S+ FAILED \(non-zero exit .*", "the job failed", _state("FAILED")),
+    Cause(
+        r"\*\*\* (JOB|STEP) \S+ ON \S+ FAILED \(non-zero exit .*",
+        "the job failed",
+        _state("FAILED", "REQUEUED"),
+    ),
     Cause(r"StepId=\S+ exceeded (virtual )?memory limit \(\d+ > \d+\), being killed", OVER_MEMORY),
     Cause(
         r"Detected \d+ oom_kill events? in .*", OVER_MEMORY, lambda run: run.killed_by == "job_memory_limit"
@@ -88,7 +105,8 @@ _HUNG_UP = re.compile(
 class JobErrors:
     """Give it the errors in the order of their times."""
 
-    def __init__(self, subject: Subject) -> None:
+    def __init__(self, subject: Subject, logs: Logs) -> None:
+        self._subject, self._logs = subject, logs
         self._records = subject.jobs
         self._causes = CAUSES if subject.setting("TaskEpilog") else (*CAUSES, _EPILOG)
         self._by_step: dict[tuple[str, str], str] = {}
@@ -106,6 +124,29 @@ class JobErrors:
             self._by_step[error.node, error.step] = reason
             self._latest = error.time, reason
         return reason
+
+    def notification(self, error: SlurmError) -> str:
+        """slurmstepd logs a notification as an error. Each line of slurmd's about one explains one error.
+
+        Ask this first, as the user's text may be like any other.
+        """
+        times = self._notifications.get((error.node, error.step), []) if error.step else []
+        del times[: bisect(times, error.time - _NOTIFY_SECONDS)]
+        # journald stamps the lines of the two processes in the order in which it reads them.
+        if not times or times[0] > error.time + _REORDERED_SECONDS:
+            return ""
+        del times[0]
+        return NOTIFIED
+
+    @cached_property
+    def _notifications(self) -> dict[tuple[str, str], list[float]]:
+        """When slurmd passed on each, by node and step."""
+        found: dict[tuple[str, str], list[float]] = {}
+        window = replace(self._subject, start=self._subject.start - _NOTIFY_SECONDS)
+        for line in self._logs.lines(window.lines(units=("slurmd.service",), text=_NOTIFICATION)):
+            step = unstamped(line.message).removeprefix(_NOTIFICATION)
+            found.setdefault((line.node, step), []).append(line.time / SECOND)
+        return found
 
     def lacks_record(self, error: SlurmError) -> bool:
         """Whether the error may be harmless, but the record that would say so may be lost."""

@@ -48,12 +48,15 @@ class Seen:
 
 
 def errors(subject: Subject, logs: Logs, findings: Findings, *, strict: bool) -> None:
-    jobs, refusals, applied = JobErrors(subject), Refusals(subject, logs), applies.Errors(subject, logs)
+    jobs, refusals, applied = JobErrors(subject, logs), Refusals(subject, logs), applies.Errors(subject, logs)
     for line in logs.lines(subject.lines(levels=at_least("err"))):
         error, expected = None if strict else slurm_error(line), ""
         if error:
             expected = (
-                expected_errors.for_error(subject, error) or jobs.reason(error) or refusals.reason(error)
+                jobs.notification(error)
+                or expected_errors.for_error(subject, error)
+                or jobs.reason(error)
+                or refusals.reason(error)
             )
         elif not strict:
             expected = reason(expected_errors.for_unmount(subject, line))

@@ -36,9 +36,28 @@ def captured():
     return run
 
 
-def test_of_all_that_users_caused_only_free_text_fails(captured):
-    """`scontrol notify` has slurmstepd log its text as an error, and leaves no other trace."""
-    assert [one.summary for one in captured.verdict().violations] == ["[3.batch] error: hello"]
+def test_nothing_that_users_caused_fails(captured):
+    assert captured.verdict().passed
+
+
+@pytest.mark.parametrize(
+    ("at", "node", "errors", "violations"),
+    [
+        (100.001, "worker-0", ["[1.batch] error: hello"], 0),
+        (99.999, "worker-0", ["[1.batch] error: two\nlines"], 0),
+        (100.001, "worker-0", ["[1.batch] error: hello", "[1.batch] error: the plugin broke"], 1),
+        (100.001, "worker-0", ["[2.batch] error: hello"], 1),
+        (100.001, "worker-0", ["error: hello"], 1),
+        (100.001, "worker-1", ["[1.batch] error: hello"], 1),
+        (110, "worker-0", ["[1.batch] error: hello"], 1),
+        (99, "worker-0", ["[1.batch] error: hello"], 1),
+    ],
+)
+def test_scontrol_notify_explains_one_error_of_its_step(run, at, node, errors, violations):
+    run.log(100, "worker-0", SLURMD, "send notification to StepId=1.batch", "info")
+    for error in errors:
+        run.log(at, node, SLURMD, error)
+    assert len(run.verdict().violations) == violations
 
 
 def test_strict_counts_every_error_line_that_is_not_allowed(captured):
