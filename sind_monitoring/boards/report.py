@@ -24,7 +24,7 @@ from sind_monitoring.boards.result import (
     Report,
     Stat,
 )
-from sind_monitoring.boards.sampling import Sampled, Sampler, Scope
+from sind_monitoring.boards.sampling import Extreme, Sampled, Sampler, Scope
 from sind_monitoring.config.document import STORED
 from sind_monitoring.config.model import UserDashboard
 from sind_monitoring.errors import InputError, SindError
@@ -190,6 +190,7 @@ def _data(
         counts = [[Sampled({}, [jobs.count(query.ended)])] if query.ended else [] for query in panel.queries]
         return shapes.stat(panel, counts) if jobs.ended_runs or not panel.empty else (None, None)
     axis = sampler.axis(panel.type, fine=panel.fine)
+    extreme = _extreme(panel) if sampler.skips_scrapes(axis) else None
     answers, notes = [], []
     for query in panel.queries:
         if query.logs:
@@ -197,7 +198,10 @@ def _data(
             answers.append(reading.totals(panel.by) if panel.instant else reading.over(panel.by, axis))
             notes.append(reading.note)
         else:
-            found = sampler.instant(query.query) if panel.instant else sampler.over(query.query, axis)
+            if extreme:
+                found = sampler.extremes(query.query, axis, extreme)
+            else:
+                found = sampler.instant(query.query) if panel.instant else sampler.over(query.query, axis)
             answers.append([_with_display_id(series, jobs) for series in found])
     data: Data | None
     match panel.type:
@@ -208,8 +212,21 @@ def _data(
         case "matrix":
             data, note = shapes.matrix(panel, answers)
         case _:
-            data, note = shapes.chart(panel, answers, axis)
+            # The peaks of several series need not have come at once, so their sum would be false.
+            drawn = msgspec.structs.replace(panel, stack=False) if extreme else panel
+            data, note = shapes.chart(drawn, answers, axis)
+            if data and extreme:
+                which = "highest" if extreme == "max" else "lowest"
+                notes.append(f"Shows the {which} value of every {axis.step:,} s.")
     return data, " ".join(dict.fromkeys(filter(None, [*notes, note]))) or None
+
+
+def _extreme(panel: Panel) -> Extreme | None:
+    """What a step that spans several scrapes shows of them: a line's peak, and a timeline's worst state."""
+    if panel.type not in ("timeseries", "timeline") or panel.fine or panel.queries[0].logs:
+        return None
+    top = max(panel.states, key=lambda state: state.value, default=None)
+    return "min" if top and top.color not in ("red", "orange", "yellow") else "max"
 
 
 def _shortcomings(dashboards: Sequence[DashboardResult]) -> Iterator[str]:

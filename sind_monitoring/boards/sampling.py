@@ -1,8 +1,11 @@
 """Runs a dashboard's PromQL over a report's time range, as Grafana would."""
 
 import math
+import re
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Literal
 
 from sind_monitoring.boards import macros
 from sind_monitoring.boards.model import Kind
@@ -17,6 +20,7 @@ TOTAL_STEPS = 3600
 CHART_DIGITS = 5
 
 Point = tuple[float, float]  # a time and a value
+Extreme = Literal["max", "min"]
 
 
 @dataclass(frozen=True)
@@ -98,7 +102,24 @@ class Sampler:
         return [Sampled(each["metric"], [_number(each["value"][1])]) for each in _floats(data, "value")]
 
     def over(self, promql: str, axis: Axis) -> list[Sampled]:
-        data = self._metrics.range(self._bound(promql, axis.step), round(axis.start, 3), axis.end, axis.step)
+        return self._over(self._bound(promql, axis.step), axis)
+
+    def skips_scrapes(self, axis: Axis) -> bool:
+        return axis.step > self._intervals["resources"]
+
+    def extremes(self, promql: str, axis: Axis, which: Extreme) -> list[Sampled]:
+        """For each step, the highest or lowest value that the query has at any scrape within it."""
+        fine = self._intervals["resources"]
+        # A query that names the step covers all of it by itself.
+        if not re.search(r"\$\{?__interval", promql):
+            with suppress(InputError):  # A scalar has no subquery, and a real mistake is told below.
+                return self._over(
+                    f"{which}_over_time(({self._bound(promql, fine)})[{axis.step}s:{fine}s])", axis
+                )
+        return self.over(promql, axis)
+
+    def _over(self, bound: str, axis: Axis) -> list[Sampled]:
+        data = self._metrics.range(bound, round(axis.start, 3), axis.end, axis.step)
         found = []
         for each in _floats(data, "values"):
             values: list[float | None] = [None] * axis.count
@@ -108,7 +129,7 @@ class Sampler:
         return found
 
     def scrapes(self, selector: str, by: tuple[str, ...]) -> list[tuple[dict[str, str], list[Point]]]:
-        """The samples of each series at their own times; over a long period, only some of them."""
+        """The samples of each series at their own times; over a long period, the highest of each step."""
         step = max(self._intervals["resources"] // 2, math.ceil(self.scope.seconds / TOTAL_STEPS))
         start = round(self._end - self.scope.seconds // step * step, 3)
 
@@ -118,7 +139,8 @@ class Sampler:
             return {tuple(each["metric"].items()): dict(each["values"]) for each in _floats(data, "values")}
 
         times, found = ask(f"timestamp({selector})"), []
-        for labels, values in ask(selector).items():
+        highest = f"max_over_time({selector}[$__interval]) or " * (step > self._intervals["resources"])
+        for labels, values in ask(highest + selector).items():
             # A scrape may be stored between the two queries, so the first value for a time is the right one.
             steps = reversed(times.get(labels, {}).items())
             points = {float(time): _number(values[at]) for at, time in steps if at in values}

@@ -229,7 +229,21 @@ def write_jobs():
     write("midnight", "slurm_last_proc_req_start", [midnight - 99, midnight + 1, T0 + 15])
 
 
+def write_peaks():
+    """Over three hours, in which each odd value lasts for one scrape that no step of a chart falls on."""
+
+    def once(usual, odd):
+        return [odd if index == 500 else usual for index in range(1200)]
+
+    write("peaks", "sind_cluster_scrape_interval_seconds", once(STEP, STEP))
+    write("peaks", "sind_node_memory_bytes", once(10, 900), node="worker-0")
+    write("peaks", "sind_node_cpu_seconds_total", [0] * 500 + [30] * 700, node="worker-0")
+    probe = {"job": "sind-probe", "service": "slurmd", "check": "readyz"}
+    write("peaks", "probe_success", once(1, 0), node="worker-0", **probe)
+
+
 def write_cases():
+    write_peaks()
     write_jobs()
     write_fabric()
     write_states()
@@ -323,6 +337,16 @@ def figures(metrics):
         )
 
     return between
+
+
+def test_a_long_period_keeps_a_peak_and_a_failure_of_one_scrape(figures):
+    long, short = figures("peaks", -2402, 1198), figures("peaks", 490, 520)
+    for title, extreme in (("Memory used", max), ("CPU used", max), ("Probes over time", min)):
+        (coarse,), (fine,) = (found.chart(title).values() for found in (long, short))
+        assert extreme(value for value in coarse if value is not None) == extreme(fine), title
+    assert [found.panels["Memory used"]["data"]["stack"] for found in (long, short)] == [False, True]
+    assert long.panels["Memory used"]["note"] == "Shows the highest value of every 60 s."
+    assert not [title for title, panel in long.panels.items() if panel["error"]]
 
 
 @pytest.mark.parametrize(("run", "kinds"), [("state", KINDS | HIDDEN), ("older", KINDS)])

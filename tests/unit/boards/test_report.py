@@ -81,7 +81,7 @@ def test_what_the_report_cannot_show_is_told():
 
 
 @pytest.mark.parametrize(
-    ("interval", "seconds", "step", "window"), [(1, 60, 1, 4), (15, 60, 15, 60), (2, 86400, 144, 146)]
+    ("interval", "seconds", "step", "window"), [(1, 60, 1, 4), (15, 60, 15, 60), (2, 86400, 144, 8)]
 )
 def test_steps_and_rate_windows_follow_the_interval(interval, seconds, step, window):
     metrics = FakeMetrics(interval=interval)
@@ -90,7 +90,8 @@ def test_steps_and_rate_windows_follow_the_interval(interval, seconds, step, win
         "data"
     ]["times"]
     assert (times[0], times[1] - times[0], times[-1]) == (START + step, step, START + seconds)
-    assert f"rate(mine[{window}s])" in metrics.asked
+    asked = f"rate(mine[{window}s])"
+    assert (asked if step == interval else f"max_over_time(({asked})[{step}s:{interval}s])") in metrics.asked
 
 
 def test_lines_are_counted_by_level_source_and_step_from_one_reading():
