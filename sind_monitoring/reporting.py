@@ -6,6 +6,7 @@ from sind_monitoring.boards import live
 from sind_monitoring.boards.result import Report
 from sind_monitoring.errors import SindError
 from sind_monitoring.parallel import together
+from sind_monitoring.realm import presence
 from sind_monitoring.realm.realm import Realm
 from sind_monitoring.verify.live import verify
 from sind_monitoring.verify.model import Verdict
@@ -28,6 +29,7 @@ def build(realm: Realm, cluster: str, since: float) -> Report:
             warnings.append(f"there is no verdict: {error.cause}")
 
     # At once, so that both end at the same moment.
-    together(lambda: reports.append(live.build(realm, cluster, since)), judge)
+    with presence.required(realm, realm.inventory(), cluster):
+        together(lambda: reports.append(live.build(realm, cluster, since)), judge)
     verdict = msgspec.to_builtins(verdicts[0]) if verdicts else None
     return msgspec.structs.replace(reports[0], verdict=verdict, warnings=reports[0].warnings + warnings)

@@ -30,6 +30,7 @@ from sind_monitoring.query.logs import open_journals, with_loki
 from sind_monitoring.query.merged import JOURNALS, LOKI, MergedLogs
 from sind_monitoring.query.model import SECOND, Gap, LogFilter, LogLine, Logs
 from sind_monitoring.query.prometheus import PrometheusMetrics
+from sind_monitoring.realm import presence
 from sind_monitoring.realm.inventory import Inventory
 from sind_monitoring.realm.realm import Realm
 from sind_monitoring.realm.service_client import ServiceClient
@@ -57,16 +58,21 @@ def export(
     """Writes the archive, and warns of each missing part. It takes no lock.
 
     It first waits up to `wait` seconds for the next scrapes, so that the series show all that came before.
+    If the cluster is deleted before all is read, it raises and writes nothing.
     """
-    found = subject.find(realm, cluster)
-    asked = found.scope.end
-    if found.record and found.has_nodes:
-        asked = wait_for_scrapes(realm, found.inventory, found.record, DEFAULT_WAIT if wait is None else wait)
-        found = subject.find(realm, cluster)
+    inventory = realm.inventory()
+    with presence.as_cause(realm, inventory, cluster):
+        found = subject.find(realm, inventory, cluster)
+        asked = found.scope.end
+        if found.record and found.has_nodes:
+            asked = wait_for_scrapes(realm, inventory, found.record, DEFAULT_WAIT if wait is None else wait)
+            found = subject.find(realm, realm.inventory(), cluster)
+            presence.check(realm, inventory, cluster)
     beside = out.resolve().parent if isinstance(out, Path) and not saving.is_stream(out) else None
     try:
         with open_spool(beside) as spool, ExitStack() as cleanup:
-            manifest = _Export(found, images, spool).gather(asked)
+            with presence.required(realm, found.inventory, cluster):
+                manifest = _Export(found, images, spool).gather(asked)
             spool.pack(manifest, cleanup.enter_context(saving.writing(out)) if isinstance(out, Path) else out)
     except BrokenPipeError:
         raise
@@ -107,17 +113,32 @@ class _Export:
                 self.save_jobs(self.read_jobs(client.inventory))
             with self.part("report"):
                 self.save_report(client)
+        self.require_data()
         if self.examined:
             self.save_last_look(self.examined, asked)
         gaps = [LogGap(gap.node, gap.until, gap.entries) for gap in self.gaps]
         return self.subject.manifest(gaps, self.missing, self.spool.members)
 
+    def require_data(self) -> None:
+        """The report and the settings can always be written, and hold nothing of the run."""
+        saved = (path for path, member in self.spool.members.items() if member.size)
+        if all(path.startswith((format.REPORT, format.CLUSTER, format.DASHBOARDS)) for path in saved):
+            raise SindError(
+                f'nothing of cluster "{self.subject.scope.cluster}" can be read, so there is no archive',
+                "see sind get monitoring",
+            )
+
+    def require_cluster(self) -> None:
+        presence.check(self.realm, self.subject.inventory, self.subject.scope.cluster)
+
     def lacks(self, part: str, reason: str) -> None:
+        self.require_cluster()
         self.missing.append(Missing(part, self.redactor.text(reason)))
         log.warning("%s", self.missing[-1].sentence)
 
     @contextmanager
     def part(self, name: str) -> Iterator[None]:
+        self.require_cluster()
         log.debug("Saving the %s", name)
         try:
             yield
@@ -201,7 +222,7 @@ class _Export:
 
     def save_logs(self) -> None:
         scope, inventory = self.subject.scope, self.subject.inventory
-        wanted = LogFilter(scope.cluster, start=round(scope.start * SECOND))
+        wanted = LogFilter(scope.cluster, start=round(scope.start * SECOND), end=self.subject.logs_end)
         with open_journals(self.realm, inventory) as journals:
             source = with_loki(journals, self.realm, inventory, warn=True)
             self.save_lines(source.lines(wanted))

@@ -11,7 +11,7 @@ from sind_monitoring.engine.images.store import Images
 from sind_monitoring.engine.types import ContainerSpec, Mount
 from sind_monitoring.errors import NotReadyError, SindError
 from sind_monitoring.interrupts import defer_signals
-from sind_monitoring.realm import labels
+from sind_monitoring.realm import labels, presence
 from sind_monitoring.realm.inventory import Inventory
 from sind_monitoring.realm.realm import Realm
 from sind_monitoring.realm.service_client import NoRouteError, ServiceClient, UnreachableError
@@ -60,6 +60,7 @@ def prometheus(realm: Realm, images: Images, inventory: Inventory, kind: str) ->
     try:
         _check_ready(client)
     except NotReadyError as error:
+        presence.check(realm, inventory)
         log.warning("%s; reading its volume instead", error)
     else:
         yield client

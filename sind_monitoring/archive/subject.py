@@ -18,13 +18,17 @@ from sind_monitoring.services import OLDEST_SAMPLE_SECONDS
 
 @dataclass(frozen=True)
 class Subject:
-    """A cluster that has been deleted has no `record`, but the realm may still have its data."""
+    """A cluster that has been deleted has no `record`, but the realm may still have its data.
+
+    Its name's lines from `logs_end` on would be those of a namesake, whose secrets are others.
+    """
 
     realm: Realm
     inventory: Inventory
     stack: str
     scope: Scope
     record: ClusterRecord | None
+    logs_end: int | None = None
 
     @property
     def dashboards(self) -> tuple[UserDashboard, ...]:
@@ -81,8 +85,7 @@ class Subject:
         return list(nodes.values())
 
 
-def find(realm: Realm, cluster: str) -> Subject:
-    inventory = realm.inventory()
+def find(realm: Realm, inventory: Inventory, cluster: str) -> Subject:
     try:
         state = realm.state(inventory)
     except DamagedStateError:
@@ -102,4 +105,4 @@ def find(realm: Realm, cluster: str) -> Subject:
         scope = Scope(realm.name, cluster, start, end)
     else:
         scope = live.subject(realm, cluster, OLDEST_SAMPLE_SECONDS, inventory)[0]
-    return Subject(realm, inventory, stack, scope, record)
+    return Subject(realm, inventory, stack, scope, record, None if nodes else time.time_ns())

@@ -14,6 +14,7 @@ from sind_monitoring.query.jobs.model import History
 from sind_monitoring.query.logs import open_logs
 from sind_monitoring.query.model import Metrics
 from sind_monitoring.query.prometheus import metrics
+from sind_monitoring.realm import presence
 from sind_monitoring.realm.inventory import Inventory
 from sind_monitoring.realm.realm import NotMonitoredError, Realm
 from sind_monitoring.realm.service_client import ServiceClient
@@ -34,6 +35,11 @@ def monitored(realm: Realm) -> list[str]:
 def build(realm: Realm, cluster: str, since: float) -> Report:
     """Builds the report of the last `since` seconds, cut to the cluster's lifetime, without its secrets."""
     inventory = realm.inventory()
+    with presence.required(realm, inventory, cluster):
+        return _build(realm, inventory, cluster, since)
+
+
+def _build(realm: Realm, inventory: Inventory, cluster: str, since: float) -> Report:
     scope, own, spec = subject(realm, cluster, since, inventory)
     redactor = configs.redactor(realm, inventory, cluster, spec)
     samples = RedactedMetrics(metrics(realm, inventory), redactor)

@@ -19,6 +19,7 @@ from sind_monitoring.query.logs import open_journals, with_loki
 from sind_monitoring.query.merged import MergedLogs
 from sind_monitoring.query.model import Metrics
 from sind_monitoring.query.prometheus import metrics
+from sind_monitoring.realm import presence
 from sind_monitoring.realm.inventory import MISSING, Inventory, Node
 from sind_monitoring.realm.realm import NotMonitoredError, Realm
 from sind_monitoring.realm.state import ClusterRecord
@@ -62,11 +63,12 @@ def verify(
     if since is not None and not since > 0:
         raise InputError("--since leaves no time to judge", "give a duration such as 10m, or leave it out")
     inventory = realm.inventory()
-    if run := realm.run(inventory, cluster):
-        return stored.verify(realm, inventory, run, rules, since)
-    record = realm.record(cluster, inventory)
-    found = examine(realm, inventory, record, rules, since=since, wait=wait)
-    return published(found.verdict, _cleaner(realm, inventory, record))
+    with presence.required(realm, inventory, cluster):
+        if run := realm.run(inventory, cluster):
+            return stored.verify(realm, inventory, run, rules, since)
+        record = realm.record(cluster, inventory)
+        found = examine(realm, inventory, record, rules, since=since, wait=wait)
+        return published(found.verdict, _cleaner(realm, inventory, record))
 
 
 def examine(
@@ -91,11 +93,13 @@ def examine(
         due = list(scrapes.due(subject, rules, _running(inventory, subject)))
         longest = max((one.interval for one in due), default=scrapes.interval(subject))
         look.deadline = Deadline(longest + SPARE_SECONDS if wait is None else wait)
+        cleanup.enter_context(presence.watching(realm, inventory, subject.cluster, look.deadline.cancel))
         if due:
             with activity("Waiting for the scrapes that the rules need"):
                 look.attempt(
                     METRICS, lambda: wait_for_data.metrics_arrived(due, subject, source, look.deadline)
                 )
+            presence.check(realm, inventory, subject.cluster)
             look.subject = replace(subject, end=_now(skew))
         look.take(record)
         # A power action may have begun meanwhile. It is recorded before it takes effect.
@@ -116,8 +120,12 @@ def wait_for_scrapes(realm: Realm, inventory: Inventory, record: ClusterRecord, 
         _require(realm, inventory, *services.METRICS)
         if due:
             limit = min(seconds, scrapes.longest_pause(max(one.interval for one in due)))
-            with activity(f"Waiting up to {limit:g}s for the last scrapes"):
-                wait_for_data.metrics_arrived(due, subject, source, Deadline(limit))
+            deadline = Deadline(limit)
+            with (
+                activity(f"Waiting up to {limit:g}s for the last scrapes"),
+                presence.watching(realm, inventory, subject.cluster, deadline.cancel),
+            ):
+                wait_for_data.metrics_arrived(due, subject, source, deadline)
     return subject.end
 
 
@@ -262,6 +270,7 @@ def _cleaner(realm: Realm, inventory: Inventory, record: ClusterRecord) -> Calla
         try:
             return configs.redactor(realm, inventory, record.spec.name, record.spec).text
         except SindError as error:
+            presence.check(realm, inventory, record.spec.name)
             log.warning("cannot read the cluster's secrets, so the findings' texts are withheld: %s", error)
             return lambda _: "[withheld]"
 

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from sind_monitoring.engine.client import Engine
 from sind_monitoring.errors import SindError
-from sind_monitoring.parallel import each
+from sind_monitoring.parallel import Background, each
 from sind_monitoring.query.loki import LokiLogs
 from sind_monitoring.query.model import SECOND, LogFilter, Logs, Metrics
 from sind_monitoring.realm.inventory import Node
@@ -70,7 +70,10 @@ def metrics_arrived(
         waiting[:] = unscraped(waiting, subject, metrics, subject.end, deadline.seconds - deadline.left)
         return waiting
 
-    _poll(look, deadline)
+    # Docker may never end a request that it relays through a container which is being removed.
+    polling = Background({"": lambda: _poll(look, deadline)})
+    while not (polling.results(Deadline(POLL_SECONDS)) or deadline.cancelled):
+        pass
     summary = "its metrics have stopped; see sind get monitoring, or raise --wait"
     return [
         subject.at_end(

@@ -13,8 +13,11 @@ def test_each_damaged_journal_is_recorded_as_missing_once(tmp_path, monkeypatch)
     run.log(100, "db", "mine.service", "still readable")
     run.store.warnings = ["a is damaged", "b is damaged", "a is damaged"]
     monkeypatch.setattr(export, "open_journals", lambda *_: nullcontext(run.store))
+    monkeypatch.setattr(export._Export, "require_cluster", lambda _: None)
     lite = SimpleNamespace(require_stack=lambda _: "lite")
-    found = SimpleNamespace(realm=lite, inventory=None, scope=Scope("ci", "default", T0, T0 + 200))
+    found = SimpleNamespace(
+        realm=lite, inventory=None, logs_end=None, scope=Scope("ci", "default", T0, T0 + 200)
+    )
     with open_spool(tmp_path) as spool:
         saving = export._Export(found, None, spool)
         saving.save_logs()

@@ -40,7 +40,9 @@ def save(journals, loki, monkeypatch, tmp_path):
         realm=None,
         scope=SimpleNamespace(cluster="default", start=T0),
         inventory=None,
+        logs_end=None,
     )
+    monkeypatch.setattr(export._Export, "require_cluster", lambda _: None)
 
     def saved():
         with open_spool(tmp_path) as spool:

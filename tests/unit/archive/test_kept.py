@@ -26,7 +26,7 @@ LOOK = msgspec.to_builtins(snapshot.of(FakeRun().subject(), T0, (), str))
 def work(tmp_path):
     with spool.open_spool(tmp_path) as files:
         work = export._Export(SimpleNamespace(realm=None), None, files)
-        work.redactor = Redactor((), [PASSWORD])
+        work.redactor, work.require_cluster = Redactor((), [PASSWORD]), lambda: None
         yield work
 
 

@@ -141,7 +141,7 @@ def test_an_export_that_is_interrupted_leaves_the_earlier_one(tmp_path):
 def test_a_cluster_whose_record_is_damaged_can_still_be_exported():
     realm = FakeStack(plan("lite", SMALL))
     realm.state = lambda inventory: State.decode("lab", {"records/realm.json": b"{"})
-    found = subject.find(realm, "dev")
+    found = subject.find(realm, realm.inventory(), "dev")
     assert (found.record, found.stack, found.scope.seconds) == (None, "lite", 8 * 86400)
 
 
