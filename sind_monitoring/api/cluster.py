@@ -28,6 +28,7 @@ from sind_monitoring.api.arguments import (
 from sind_monitoring.api.experiments import WorkloadCommands
 from sind_monitoring.api.jobs import JobCommands
 from sind_monitoring.api.results import Result, Sample
+from sind_monitoring.archive.health import health
 from sind_monitoring.cluster import connect, preflight
 from sind_monitoring.cluster.create import DEFAULT_WAIT, Options, create_cluster
 from sind_monitoring.cluster.delete import delete_cluster
@@ -41,7 +42,6 @@ from sind_monitoring.engine.images.facts import offline_by_default
 from sind_monitoring.engine.images.store import Images
 from sind_monitoring.errors import InputError, SindError
 from sind_monitoring.operations import drain, rollout, undrain
-from sind_monitoring.operations.health import survey
 from sind_monitoring.operations.health.model import Health
 from sind_monitoring.operations.validate import run_suite
 from sind_monitoring.query import search
@@ -328,7 +328,7 @@ class Cluster(JobCommands, WorkloadCommands, ApplyCommands):
 
     def health(self, node: str | None = None) -> Health:
         """As `sind health`: all workers, or only this one."""
-        return survey.health(self._realm, self.name, node)
+        return health(self._realm, self.name, node)
 
     def report(self, path: str | os.PathLike[str], *, since: Duration = "7d") -> Path:
         """As `sind report`. Returns the page's path."""

@@ -244,12 +244,19 @@ class Jobs:
     content: bytes
 
 
+@dataclass(frozen=True)
+class Health:
+    content: bytes
+
+
 class _History(msgspec.Struct):
     schema_version: int
     jobs: list[msgspec.Raw]
 
 
-def parts(archive: Archive) -> Iterator[Samples | Lines | Jobs | UserDashboard | Snapshot | ClusterSpec]:
+def parts(
+    archive: Archive,
+) -> Iterator[Samples | Lines | Jobs | Health | UserDashboard | Snapshot | ClusterSpec]:
     """All that a realm is filled with, in portions that fit into memory. Other files are only checked."""
     room = LARGEST_DASHBOARDS
     with archive.checking():
@@ -265,6 +272,8 @@ def parts(archive: Archive) -> Iterator[Samples | Lines | Jobs | UserDashboard |
                     jobs = content.whole(LARGEST_JOBS)
                     msgspec.json.decode(jobs, type=_History)
                     yield Jobs(jobs)
+                elif content.path == format.HEALTH:
+                    yield Health(content.whole(LARGEST_SETTINGS))
                 elif content.path == format.LAST_LOOK:
                     yield _snapshot(content, archive.manifest)
                 elif content.path == format.CLUSTER and format.LAST_LOOK not in archive.manifest.files:

@@ -83,6 +83,8 @@ def _fill(session: Session, archive: Archive) -> Run:
                     booted = older.boots(part.content) | booted
             case reader.Jobs():
                 _store(session, state.RUN_JOBS, part.content)
+            case reader.Health():
+                _store(session, state.RUN_HEALTH, part.content)
             case UserDashboard():
                 dashboards.append(part)
             case Snapshot():

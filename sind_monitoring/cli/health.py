@@ -34,10 +34,10 @@ def health(app: App, node: str | None, cluster: str | None, output: str) -> None
     $ sind health worker-0
     """
 
-    from sind_monitoring.operations.health import survey
+    from sind_monitoring.archive.health import health as read
 
     cluster, worker = _subject(app, node, cluster)
-    found = survey.health(app.realm(), cluster, worker)
+    found = read(app.realm(), cluster, worker)
     for note in found.notes:
         log.warning("%s", note)
     if output == "json":
@@ -55,6 +55,9 @@ def _subject(app: App, word: str | None, cluster: str | None) -> tuple[str, str 
     if word is None:
         return app.cluster(cluster), None
     inventory = app.realm().inventory()
+    if run := app.realm().run(inventory, cluster):
+        name, _, home = app.node(word, cluster).partition(".")
+        return home, None if word == run.cluster.name else name
     if word in inventory.clusters:
         check_same_cluster(word, cluster or word)
         return word, None

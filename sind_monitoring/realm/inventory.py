@@ -138,7 +138,7 @@ class Inventory:
         if self.stack == "archive":
             raise InputError(
                 f'realm "{self.names.realm}" holds an archived run, which has no nodes',
-                "use query, get logs, job list, job status, job logs, verify, report or dashboard",
+                "use query, get logs, job list, job status, job logs, health, verify, report or dashboard",
             )
         if name not in clusters:
             remedy = f"it has {', '.join(clusters)}" if clusters else "make one with sind create cluster"

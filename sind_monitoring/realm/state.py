@@ -15,6 +15,7 @@ from sind_monitoring.services import StackKind
 # Paths within the state volume.
 LOG_INDEX = "run/logs.json"
 RUN_JOBS = "run/jobs.json"
+RUN_HEALTH = "run/health.json"
 RUN_LAST_LOOK = "run/last-look.json"
 T = TypeVar("T")
 

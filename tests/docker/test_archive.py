@@ -194,6 +194,12 @@ def test_the_cluster_is_listed_as_before_and_the_api_reads_it(run, opened):
     assert verdict.end - verdict.start == pytest.approx(1)
 
 
+def test_health_is_the_one_in_the_archive(run, opened):
+    stored = json.loads(run.files["health.json"])
+    assert opened.json("health") == opened.json("health", "worker-0") == stored
+    assert 'no managed worker "db"' in opened.error("health", "db")
+
+
 def test_queries_answer_as_before_and_now_is_the_end_of_the_run(run, opened):
     assert all(run.answers)
     assert [ask(opened, promql) for promql in run.queries] == run.answers
