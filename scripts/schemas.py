@@ -16,7 +16,7 @@ import msgspec
 
 from sind_monitoring.experiments.model import Comparison, WorkloadResult
 from sind_monitoring.operations.apply.model import Difference
-from sind_monitoring.query.jobs.model import History
+from sind_monitoring.query.jobs.model import History, JobLogs
 from sind_monitoring.stack.status import StackStatus
 from sind_monitoring.status.model import Status
 from sind_monitoring.verify.model import Verdict
@@ -28,6 +28,7 @@ SCHEMAS: dict[str, tuple[str, type]] = {
     "verify": ("sind verify", Verdict),
     "apply": ("sind apply", Difference),
     "job": ("sind job list|status|wait|cancel", History),
+    "job-logs": ("sind job logs", JobLogs),
     "workload": ("sind workload run", WorkloadResult),
     "compare": ("sind compare", Comparison),
 }

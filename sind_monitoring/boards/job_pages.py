@@ -14,7 +14,7 @@ from sind_monitoring.boards import journal, macros
 from sind_monitoring.boards.model import Ended
 from sind_monitoring.boards.result import JobPage, Line, NodeUse
 from sind_monitoring.boards.sampling import Point, Sampler, Scope
-from sind_monitoring.query.jobs.lines import EPILOG_SECONDS, concerns, script_tag, tagged_message
+from sind_monitoring.query.jobs.lines import Attribution, script_tag, tagged_message
 from sind_monitoring.query.jobs.model import History, Job, ended, seconds, submitted
 from sind_monitoring.query.model import SECOND, LogLine
 
@@ -23,10 +23,14 @@ MOST_LINES = 200
 SHORTEST_SPAN = 0.5
 
 _FAILED = ("FAILED", "TIMEOUT", "OUT_OF_MEMORY", "NODE_FAIL", "BOOT_FAIL", "DEADLINE")
-_COUNTS: dict[Ended, Callable[[str], bool]] = {
+_COUNTS: dict[Ended, Callable[[Job], bool]] = {
     "all": lambda _: True,
-    "not completed": lambda state: state != "COMPLETED",
-    "failed": lambda state: state in _FAILED,
+    "not completed": lambda run: run.state != "COMPLETED",
+    # A run that RequeueExit sent back had failed first, which is how Grafana sees it.
+    "failed": lambda run: (
+        run.state in _FAILED
+        or (run.state == "REQUEUED" and run.killed_by != "requeue" and bool(run.exit_code))
+    ),
 }
 # What no user writes. Replacing a part of one would only break the record.
 _OWN_FIELDS = re.compile(r"id|sluid|state|killed_by|source|\w+_time")
@@ -49,6 +53,7 @@ class PeriodJobs:
     def __init__(self, history: History, scope: Scope) -> None:
         self.recorded = history.recorded
         self.notes = history.notes
+        self._every = history.jobs
         first = math.floor(scope.start)  # Slurm's times are cut to whole seconds.
         self.jobs = [job for job in history.jobs if ended(job) >= first]
         runs = (run for job in self.jobs for run in job.runs)
@@ -59,7 +64,7 @@ class PeriodJobs:
 
     def count(self, which: Ended) -> int:
         """Counts runs that ended in the period, and each task where some share a record."""
-        return sum(run.tasks for run in self.ended_runs if _COUNTS[which](run.state))
+        return sum(run.tasks for run in self.ended_runs if _COUNTS[which](run))
 
     def display_id(self, label: str) -> str:
         """Turns the label `job_id` into the id that Slurm prints, unless the number was used for several."""
@@ -68,14 +73,15 @@ class PeriodJobs:
 
     def pages(self, use: "Use", lines: Sequence[LogLine]) -> list[JobPage]:
         """`lines` are oldest first."""
-        index, pages = _LineIndex(lines, self.jobs), []
+        attribution = Attribution(self._every)
+        index, pages = _LineIndex(lines, attribution), []
         for job in self.jobs:
             namesakes, first = self._namesakes[str(job.job_id)], submitted(job)
             until = min((at for at in map(submitted, namesakes) if at > first), default=math.inf)
             nodes, cpu = use.of(job, until)
             own = index.candidates(job)
             if own:
-                own = list(filter(concerns([job], namesakes, whole_array=job.tasks > 1), own))
+                own = list(filter(attribution.concerns([job], whole_array=job.tasks > 1), own))
             shown = [_tagged(line) for line in own[-MOST_LINES:]]
             pages.append(JobPage(job, cpu, nodes, use.queue_reasons(job), shown, len(own) - len(shown)))
         return pages
@@ -84,25 +90,23 @@ class PeriodJobs:
 class _LineIndex:
     """Narrows down the lines that may be about a job. Trying each line on each job would take minutes."""
 
-    def __init__(self, lines: Sequence[LogLine], jobs: Sequence[Job]) -> None:
-        self._lines = lines
+    def __init__(self, lines: Sequence[LogLine], attribution: Attribution) -> None:
+        self._lines, self._attribution = lines, attribution
         self._by_name: defaultdict[str, list[int]] = defaultdict(list)
         # The times and places of the scripts' lines that name no job of their node.
         self._unnamed: defaultdict[str, list[tuple[float, int]]] = defaultdict(list)
-        placed = {(str(job.job_id), node) for job in jobs for run in job.runs for node in run.nodes}
         for place, line in enumerate(lines):
-            names = set(_NAME.findall(line.message))
-            for name in names:
+            for name in set(_NAME.findall(line.message)):
                 self._by_name[name].append(place)
-            if script_tag(line) and not any((name, line.node) in placed for name in names):
+            if attribution.is_unnamed(line):
                 self._unnamed[line.node].append((line.time / SECOND, place))
 
     def candidates(self, job: Job) -> list[LogLine]:
         names = (str(job.job_id), job.id, *(run.sluid or "" for run in job.runs))
         places = {place for name in names for place in self._by_name[name]}
         for run in job.runs:
-            first, last = seconds(run.start_time or run.submit_time) - 1, ended(run) + EPILOG_SECONDS
-            for unnamed in (self._unnamed[node] for node in run.nodes):
+            for node in run.nodes:
+                unnamed, (first, last) = self._unnamed[node], self._attribution.span(run, node)
                 during = unnamed[bisect(unnamed, (first, 0)) : bisect(unnamed, (last, math.inf))]
                 places.update(place for _, place in during)
         return [self._lines[place] for place in sorted(places)]
@@ -122,7 +126,8 @@ class Use:
         if sampler is None:
             return
         for name, found in (("cpu_seconds_total", self._cpu), ("memory_bytes", self._memory)):
-            for labels, points in sampler.scrapes(f"sind_job_{name}{{{macros.SCOPE}}}", ("job_id", "node")):
+            selector = f"sind_job_{name}{{{macros.SCOPE}}}"
+            for labels, points in sampler.scrapes(selector, ("job_id", "node")):
                 found[labels.get("job_id", "")][labels.get("node", "")] = points
         self._pending = sampler.scrapes(f"sind_slurm_jobs_pending{{{macros.SCOPE}}}", ("partition", "reason"))
 

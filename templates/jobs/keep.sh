@@ -2,7 +2,7 @@
 # Appends squeue's rows of the jobs that have ended since the last call to the job history.
 #
 # Where the completion hook runs, only the rows that add to its lines are kept: the hook is told neither for
-# how long a job was suspended, nor why one never started.
+# how long a job was suspended, nor why one never started, nor which tasks of an array never did.
 set -eu -o pipefail
 # shellcheck source=/dev/null
 . /usr/local/lib/sind/settings.sh
@@ -21,7 +21,7 @@ squeue --all --noheader --noconvert --states=BF,CA,CD,DL,F,NF,OOM,PR,TO \
             n = split("0:0:" text, part, /[-:]/)
             return part[n] + 60 * (part[n - 1] + 60 * (part[n - 2] + 24 * part[n - 3]))
         }
-        !hooked || ($1 == "" ? $2 != "None" : seconds($5) != $4 - $3) {
+        !hooked || ($1 == "" ? $2 != "None" || $7 ~ /\[/ : seconds($5) != $4 - $3) {
             gsub(/[\036\037]/, " ")
             gsub(/\n/, "\036")
             $1 = $1

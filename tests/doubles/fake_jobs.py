@@ -1,19 +1,25 @@
 """A cluster's jobs from given records and queues, without a cluster."""
 
+from contextlib import nullcontext
 from types import SimpleNamespace
 
 from sind_monitoring.config.model import ClusterSpec
 from sind_monitoring.exporter.history_lines import ENDED
 from sind_monitoring.query.jobs.history import Jobs
+from sind_monitoring.query.jobs.logged import Logged
+from sind_monitoring.query.model import SECOND, LogLine
 from sind_monitoring.slurm.client import SlurmSilentError
 
 SILENT = None
 
 
 class FakeJobs(Jobs):
-    """Its slurmctld gives the next of `queues` after each sleep, and the last from then on."""
+    """Its slurmctld gives the next of `queues` after each sleep, and the last from then on.
 
-    def __init__(self, recorded, *queues, spec=None, cgroup_version=1):
+    `log` is what its daemons have logged since they started, as time, node and message. None is no log.
+    """
+
+    def __init__(self, recorded, *queues, spec=None, cgroup_version=1, log=()):
         engine = SimpleNamespace(host=SimpleNamespace(cgroup_version=cgroup_version))
         self.realm, self.cluster, self.nodes, self.monitored = (
             SimpleNamespace(engine=engine),
@@ -23,6 +29,7 @@ class FakeJobs(Jobs):
         )
         self.record = SimpleNamespace(created=0, spec=spec or ClusterSpec())
         self.recorded, self.queues, self.now = recorded, queues or [[]], 0
+        self.log = log
 
     def monotonic(self):
         return self.now
@@ -35,6 +42,18 @@ class FakeJobs(Jobs):
         if self.queues[0] is SILENT:
             raise SlurmSilentError("no answer")
         return [each for each in self.queues[0] if ended or each.state not in ENDED]
+
+    def _present(self):
+        return nullcontext()
+
+    def _logged(self, *workers):
+        nodes = ("controller", *workers) if self.log is not None else ()
+        lines = [*((0, node, "slurmd version 26.05.5 started") for node in nodes), *(self.log or ())]
+        return Logged(
+            LogLine(round(time * SECOND), "dev", node, "", "", "info", message)
+            for time, node, message in lines
+            if node in nodes
+        )
 
     def _show(self, *what):
         return ""

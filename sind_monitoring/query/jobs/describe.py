@@ -12,6 +12,7 @@ from sind_monitoring.exporter import history_use as use
 from sind_monitoring.exporter.history_lines import BATCH_STEP, ENDED, Output, Run, Step
 from sind_monitoring.exporter.history_use import Figure, Measure, Source
 from sind_monitoring.query.jobs import advice, ids
+from sind_monitoring.query.jobs.inferred import CANCELLER_UNKNOWN, NOT_LAUNCHED
 from sind_monitoring.query.jobs.model import Job, Killer
 from sind_monitoring.query.jobs.outputs import plain
 from sind_monitoring.query.jobs.samples import Sampled
@@ -45,12 +46,18 @@ _LAUNCH_ERRORS = {
 
 @dataclass(frozen=True)
 class Setting:
-    """Of the cluster. `polled_limit` is Slurm's OverMemoryKill, and `now` seconds since the epoch."""
+    """Of the cluster. `polled_limit` is Slurm's OverMemoryKill, and `now` seconds since the epoch.
+
+    `requeue_exits` are the exit codes of RequeueExit and RequeueExitHold.
+    """
 
     now: float
     job_cgroups: bool = False
     cgroup_limit: bool = False
     polled_limit: bool = False
+    requeue_exits: frozenset[int] = frozenset()
+    has_prolog: bool = False
+    gang: bool = False
 
 
 def describe(
@@ -207,6 +214,8 @@ def _bytes(size: float | None, measure: Measure, source: Source) -> Figure | Non
 
 
 def _killer(run: Run, steps: Sequence[Step], status: int | None, over_polled_limit: bool) -> Killer | None:
+    if run.reason.startswith((NOT_LAUNCHED, CANCELLER_UNKNOWN)):
+        return None
     if run.state in _BY_STATE:
         return _BY_STATE[run.state]
     if run.state not in ("FAILED", "OUT_OF_MEMORY"):

@@ -1,13 +1,19 @@
-"""Runs of which Slurm keeps no record, but which the lines of the steps prove."""
+"""What Slurm keeps no record of, but the lines of the steps or its daemons' logs prove."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import groupby
 
 from sind_monitoring.exporter.history_lines import BATCH_STEP, ENDED, Run, Step
 from sind_monitoring.query.jobs import ids
+from sind_monitoring.query.jobs.logged import Logged
 
 LOST = "lost"
+# The start of a run's `reason` where Slurm cancelled it by itself, and where the logs cannot tell who did.
+NOT_LAUNCHED = "Slurm cancelled it, as "
+CANCELLER_UNKNOWN = "a user cancelled it, or its prolog failed; the logs that would tell are not available"
+SUSPENSION_UNKNOWN = "Slurm no longer tells if it was suspended, so its elapsed time may include a suspension"
 # A step may start this long after its job was cancelled, if a prolog held it up.
 _LATEST_LAUNCH = 120
 
@@ -56,11 +62,15 @@ def lost_runs(runs: Iterable[Run], steps: Mapping[int, Sequence[Step]], asked: f
 
 
 def cancelled_tasks(
-    runs: Sequence[Run], queued: Iterable[Run], steps: Mapping[int, Sequence[Step]]
+    runs: Sequence[Run],
+    queued: Iterable[Run],
+    steps: Mapping[int, Sequence[Step]],
+    logged: Callable[[], Logged],
 ) -> Iterator[Run]:
     """The tasks that were cancelled while others of their array were pending.
 
-    `runs` must be all that there are of their arrays. `queued` is the queue before the records were read.
+    `steps` count them, and may be given only if `runs` are all that there are of their arrays. Where no step
+    does, the logs name them. `queued` is the queue before the records were read.
     """
     arrays: dict[tuple[int, float], list[Run]] = {}
     for run in runs:
@@ -69,18 +79,23 @@ def cancelled_tasks(
     listed = {(run.array_job_id, run.submit): run.array_tasks for run in queued if run.array_tasks}
     for (number, submit), tasks in arrays.items():
         told = (step for task in tasks for step in _batch_lines(task, steps))
-        if not (whole := next((step for step in told if step.array_count), None)):
-            continue
+        whole = next((step for step in told if step.array_count), None)
         seen = {task.array_task_id for task in tasks if task.array_task_id is not None}
         for shared in (listed.get((number, submit)), *(task.array_tasks for task in tasks)):
             seen |= ids.task_set(shared) if isinstance(shared, str) else set()
         unlisted = sum(task.array_tasks for task in tasks if isinstance(task.array_tasks, int))
-        total = whole.array_count or 0
-        if (count := total - len(seen) - unlisted) <= 0:
+        if whole:
+            total = whole.array_count or 0
+            every = range(whole.array_min or 0, (whole.array_max or 0) + 1, whole.array_step or 1)
+            count = total - len(seen) - unlisted
+            named = count > 0 and len(every) == total <= ids.MOST_TASKS and not unlisted
+            gone = [index for index in every if index not in seen] if named else []
+        else:
+            until = min((at for other, at in arrays if other == number and at > submit), default=math.inf)
+            gone = sorted(logged().cancelled_tasks(number, submit, until) - seen)
+            count = len(gone)
+        if count <= 0:
             continue
-        every = range(whole.array_min or 0, (whole.array_max or 0) + 1, whole.array_step or 1)
-        named = len(every) == total <= ids.MOST_TASKS and not unlisted
-        gone = [index for index in every if index not in seen] if named else []
         yield replace(
             _never_started(tasks[0]),
             job_id=number,
@@ -88,6 +103,45 @@ def cancelled_tasks(
             array_task_id=gone[0] if len(gone) == 1 else None,
             array_tasks=None if len(gone) == 1 else _ranges(gone) or count,
         )
+
+
+def name_tasks(runs: Iterable[Run], logged: Callable[[], Logged]) -> None:
+    """Where scancel named an array's last pending tasks, the hook has their number, and squeue no array."""
+    for run in runs:
+        bare = run.source == "squeue" and not run.array_job_id
+        if run.state == "CANCELLED" and not run.start and (bare or isinstance(run.array_tasks, int)):
+            tasks = sorted(logged().last_cancelled(run))
+            if tasks and (bare or len(tasks) == run.array_tasks):
+                run.array_job_id, run.array_tasks = run.job_id, _ranges(tasks)
+
+
+def find_failed_launches(
+    runs: Iterable[Run], steps: Mapping[int, Sequence[Step]], read: Callable[..., Logged], *, has_prolog: bool
+) -> None:
+    """Slurm cancels a job that it can neither launch nor requeue, and records that like a user's scancel.
+
+    `read` gives the logs of the controllers and of the workers that it is given.
+    """
+    cancelled = (run for run in runs if run.state == "CANCELLED" and run.start)
+    if doubtful := [run for run in cancelled if not any(_batch_lines(run, steps))]:
+        logged = read(*sorted({node for run in doubtful for node in run.nodes}))
+        for run in doubtful:
+            if cause := logged.failed_launch(run):
+                run.reason = f"{NOT_LAUNCHED}{cause}"
+            elif has_prolog and not logged.covers(run, run.nodes):
+                run.reason = CANCELLER_UNKNOWN
+
+
+def find_suspensions(jobs: Iterable[Sequence[Run]], logged: Callable[[], Logged], *, gang: bool) -> None:
+    """A requeue resets slurmctld's count of a run's time. The gang scheduler's suspensions are not logged."""
+    for runs in jobs:
+        for run in runs:
+            requeued = run is not runs[-1] or run.state == "REQUEUED"
+            if requeued and run.start and run.end and run.used is None:
+                if seconds := logged().suspended(run):
+                    run.used = max(0, int(run.end - run.start) - seconds)
+                if gang or not logged().covers(run):
+                    run.reason = run.reason or SUSPENSION_UNKNOWN
 
 
 def requeued_runs(first: Run, steps: Sequence[Step]) -> list[Run]:

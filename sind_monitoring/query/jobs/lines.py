@@ -3,14 +3,18 @@
 import json
 import math
 import re
+from bisect import bisect
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import accumulate
 
 from sind_monitoring import parallel
 from sind_monitoring.engine.client import Engine
-from sind_monitoring.query.jobs.model import Job, seconds, submitted
+from sind_monitoring.query.jobs.model import Job, ended, seconds, submitted
 from sind_monitoring.query.levels import classify
 from sind_monitoring.query.logs import open_logs
 from sind_monitoring.query.model import SECOND, LogFilter, LogLine
+from sind_monitoring.realm import presence
 from sind_monitoring.realm.inventory import Node
 from sind_monitoring.realm.realm import Realm
 
@@ -54,45 +58,71 @@ def tagged_message(line: LogLine) -> str:
     return f"{line.tag}: {line.message}" if script_tag(line) else line.message
 
 
-def concerns(jobs: Sequence[Job], every: Sequence[Job], *, whole_array: bool) -> Callable[[LogLine], bool]:
-    """Tells the lines about `jobs`. `every` job of the cluster is needed to rule out the others' lines."""
-    pattern, own = mentions(jobs, whole_array=whole_array), {job.job_id for job in jobs}
-    runs = [run for job in jobs for run in job.runs]
-    first, last = min(map(submitted, jobs)), max(map(submitted, jobs))
-    others = [run for job in every if job.job_id not in own for run in job.runs]
-    sluids = {run.sluid for run in runs}
-    reused = (submitted(job) for job in every if job.job_id in own and submitted(job) > last + 1)
-    until = min(reused, default=math.inf)
+class Attribution:
+    """Tells which jobs a line is about. It needs `every` job, to rule out the others' lines."""
 
-    def test(line: LogLine) -> bool:
-        time = line.time / SECOND
-        if (named := _SLUID.search(line.message)) and (named[1] in sluids or None not in sluids):
-            return named[1] in sluids
-        if not first <= time < until:
+    def __init__(self, every: Iterable[Job]) -> None:
+        self._by_number: defaultdict[int, list[Job]] = defaultdict(list)
+        spans: defaultdict[str, list[tuple[float, float]]] = defaultdict(list)
+        for job in every:
+            self._by_number[job.job_id].append(job)
+            for run in job.runs:
+                for node in run.nodes:
+                    spans[node].append((_began(run), ended(run)))
+        # By node: when each run began, and the latest end of it and of those that began before it.
+        self._starts = {node: sorted(start for start, _ in own) for node, own in spans.items()}
+        self._ends = {
+            node: list(accumulate((end for _, end in sorted(own)), max)) for node, own in spans.items()
+        }
+
+    def span(self, run: Job, node: str) -> tuple[float, float]:
+        """When a script's line on this node that names no job may be the run's, its epilog's included."""
+        end, starts = ended(run), self._starts.get(node, [])
+        later = bisect(self._ends.get(node, []), end)
+        taken = starts[later] if later < len(starts) else math.inf
+        return _began(run), max(end + EPILOG_SECONDS, min(end + SLOW_EPILOG_SECONDS, taken))
+
+    def is_unnamed(self, line: LogLine) -> bool:
+        """Whether it is a script's line on a worker that names no job which had run there by then."""
+        if not script_tag(line) or line.role != "worker":
             return False
-        if pattern.search(line.message):
-            return True
-        if not script_tag(line):
-            return False
-        numbers = set(map(int, re.findall(r"\b[0-9]{1,10}\b", line.message, re.ASCII)))
-        if numbers & own:
-            return any(_ran(run, line, math.inf) for run in runs)
-        # A worker's line that names no job may be that of any which ran there at the time.
-        here = [run for run in runs if line.role == "worker" and _ran(run, line, SLOW_EPILOG_SECONDS)]
-        rivals = [run for run in others if here and _ran(run, line, math.inf)]
-        if not here or any(run.job_id in numbers for run in rivals):
-            return False
-        end = max(run.end_time or "~" for run in here)
-        return any(_ran(run, line) for run in here) or all((run.end_time or "~") <= end for run in rivals)
+        named = (job for number in _numbers(line) for job in self._by_number.get(number, ()))
+        return not any(_had_run(run, line) for job in named for run in job.runs)
 
-    return test
+    def concerns(self, jobs: Sequence[Job], *, whole_array: bool) -> Callable[[LogLine], bool]:
+        pattern, own = mentions(jobs, whole_array=whole_array), {job.job_id for job in jobs}
+        runs = [run for job in jobs for run in job.runs]
+        first, last = min(map(submitted, jobs)), max(map(submitted, jobs))
+        sluids = {run.sluid for run in runs}
+        namesakes = (submitted(job) for number in own for job in self._by_number.get(number, ()))
+        until = min((time for time in namesakes if time > last + 1), default=math.inf)
+
+        def test(line: LogLine) -> bool:
+            time = line.time / SECOND
+            if (named := _SLUID.search(line.message)) and (named[1] in sluids or None not in sluids):
+                return named[1] in sluids
+            if not first <= time < until:
+                return False
+            if pattern.search(line.message):
+                return True
+            if script_tag(line) and _numbers(line) & own:
+                return any(_had_run(run, line) for run in runs)
+            spans = (self.span(run, line.node) for run in runs if line.node in run.nodes)
+            return self.is_unnamed(line) and any(start <= time < end for start, end in spans)
+
+        return test
 
 
-def _ran(run: Job, line: LogLine, margin: float = EPILOG_SECONDS) -> bool:
-    if not run.start_time or not (line.node in run.nodes or line.role == "controller"):
-        return False
-    end = seconds(run.end_time) + margin if run.end_time else math.inf
-    return math.floor(seconds(run.start_time)) <= line.time / SECOND <= end
+def _numbers(line: LogLine) -> set[int]:
+    return set(map(int, re.findall(r"\b[0-9]{1,10}\b", line.message, re.ASCII)))
+
+
+def _began(run: Job) -> float:
+    return math.floor(seconds(run.start_time)) if run.start_time else math.inf
+
+
+def _had_run(run: Job, line: LogLine) -> bool:
+    return (line.node in run.nodes or line.role == "controller") and _began(run) <= line.time / SECOND
 
 
 def about(
@@ -100,19 +130,23 @@ def about(
 ) -> list[LogLine]:
     """From all nodes, oldest first. Without monitoring, only nodes that run can be asked."""
     inventory, start = realm.inventory(), int(min(map(submitted, jobs)))
-    test = concerns(jobs, every, whole_array=whole_array)
+    test = Attribution(every).concerns(jobs, whole_array=whole_array)
     if realm.run(inventory, cluster) or realm.record(cluster, inventory).spec.monitoring:
-        with open_logs(realm, inventory) as source:
+        with open_logs(realm, inventory, cluster) as source:
             return list(filter(test, source.lines(LogFilter(cluster, start=start * SECOND))))
-    running = [node for node in inventory.cluster(cluster) if node.container.running]
-    journals: Iterable[list[LogLine]] = parallel.each(
-        lambda node: list(filter(test, _journal(realm.engine, node, start))), running
-    )
+    with presence.required(realm, inventory, cluster):
+        return list(filter(test, from_nodes(realm.engine, inventory.cluster(cluster), f"--since=@{start}")))
+
+
+def from_nodes(engine: Engine, nodes: Iterable[Node], *options: str) -> list[LogLine]:
+    """What journalctl gives with these options on the nodes that run, oldest first."""
+    running = [node for node in nodes if node.container.running]
+    journals = parallel.each(lambda node: list(_journal(engine, node, options)), running)
     return sorted((line for journal in journals for line in journal), key=lambda line: line.time)
 
 
-def _journal(engine: Engine, node: Node, start: int) -> Iterator[LogLine]:
-    command = ["journalctl", "--all", "--output=json", f"--since=@{start}"]
+def _journal(engine: Engine, node: Node, options: Sequence[str]) -> Iterator[LogLine]:
+    command = ["journalctl", "--all", "--output=json", *options]
     for text in engine.run(node.container.id, command).text.split("\n"):
         entry = json.loads(text) if text.startswith("{") else {}
         fields = {key: value for key, value in entry.items() if isinstance(value, str)}

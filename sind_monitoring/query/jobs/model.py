@@ -53,7 +53,7 @@ class Job(Struct, frozen=True, kw_only=True):
     reason: str | None
     """Why it is pending."""
     explanation: str | None = None
-    """The figures behind `reason`, or why Slurm could not start it."""
+    """The figures behind `reason`, why Slurm could not start it or sent it back, or what is not known."""
     expected_start_time: str | None = None
     exit_code: int | None
     exit_signal: int | None
@@ -113,6 +113,38 @@ class History(Struct, frozen=True, kw_only=True):
     jobs: tuple[Job, ...]
     workloads: tuple[WorkloadRun, ...] = ()
     """The runs of `sind workload run`, oldest first. Empty where jobs were asked for by id."""
+
+
+class JobFiles(Struct, frozen=True):
+    """The files of the run of a job that started last, as its nodes see them. Null if it has none."""
+
+    id: str
+    output_file: str | None
+    error_file: str | None
+
+
+class JobLine(Struct, frozen=True):
+    """A line of a node's journal. Its time is in UTC."""
+
+    time: str
+    node: str
+    unit: str
+    """Empty for a line that no systemd unit sent."""
+    level: str
+    tag: str
+    """The sender's syslog identifier, if it is known."""
+    message: str
+
+
+class JobLogs(Struct, frozen=True, kw_only=True):
+    """What the daemons, prologs and epilogs logged about a job."""
+
+    schema_version: int = SCHEMA_VERSION
+    cluster: str
+    jobs: tuple[JobFiles, ...]
+    """The job, or each part of an array or a heterogeneous job."""
+    lines: tuple[JobLine, ...]
+    """Oldest first."""
 
 
 def seconds(stamp: str) -> float:

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from sind_monitoring import parallel
 from sind_monitoring.engine.client import Engine
 from sind_monitoring.engine.types import EngineError
+from sind_monitoring.query.jobs.inferred import SUSPENSION_UNKNOWN
 from sind_monitoring.query.jobs.model import Job, seconds
 from sind_monitoring.realm.inventory import Node
 
@@ -59,5 +60,6 @@ def with_tails(engine: Engine, nodes: Sequence[Node], jobs: Sequence[Job]) -> li
 
 
 def _lacks_output(run: Job) -> bool:
-    failed = run.finished and run.state != "COMPLETED" and run.output_file and not run.explanation
+    launched = run.explanation in (None, SUSPENSION_UNKNOWN) or run.exit_code is not None
+    failed = run.finished and run.state != "COMPLETED" and run.output_file and launched
     return bool(failed and run.output_tail is None and run.error_tail is None)

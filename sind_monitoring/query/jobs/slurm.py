@@ -5,6 +5,7 @@ import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from sind_monitoring import parallel
 from sind_monitoring.exporter.history_lines import Run, hosts
 from sind_monitoring.exporter.history_rows import COLUMNS, queued_run, row_run, seconds
 from sind_monitoring.records.jobs import rows, squeue
@@ -31,6 +32,8 @@ _ACCOUNTING = {
     **{name: name for name in ("SLUID", "State", "Account", "Partition", "Comment", "QOS", "Licenses")},
     **{name: name for name in ("NodeList", "WorkDir", "ReqTRES", "TotalCPU", "MaxRSS", "TRESUsageInTot")},
 }
+# sacct leaves out a job that ended while it was held or had to wait, unless it is asked by id or by state.
+_NEVER_ELIGIBLE = ("--allocations", "--state=CANCELLED,FAILED,DEADLINE", "--endtime=now+1minutes")
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,15 +63,23 @@ def queue(slurm: Slurm, numbers: Sequence[int] = (), *, ended: bool = True) -> l
 def accounting(slurm: Slurm, numbers: Sequence[int] = ()) -> Accounted:
     """Asked on the db node, as Slurm would try one that is off for many seconds."""
     mark = _mark()
-    outcome = slurm.run(
-        *("sacct", "--noheader", "--parsable", "--noconvert", "--allusers", "--duplicates"),
-        *("--starttime=1970-01-02", f"--delimiter={mark}", f"--format={','.join(_ACCOUNTING)}"),
-        *_selecting(numbers),
-        role="db",
-    )
-    if outcome.code:
-        raise SlurmSilentError(outcome.complaint)
-    return parse_accounting(outcome.text, mark)
+
+    def ask(options: Sequence[str]) -> Accounted:
+        outcome = slurm.run(
+            *("sacct", "--noheader", "--parsable", "--noconvert", "--allusers", "--duplicates"),
+            *("--starttime=1970-01-02", f"--delimiter={mark}", f"--format={','.join(_ACCOUNTING)}"),
+            *options,
+            role="db",
+        )
+        if outcome.code:
+            raise SlurmSilentError(outcome.complaint)
+        return parse_accounting(outcome.text, mark)
+
+    if numbers:
+        return ask(_selecting(numbers))
+    accounted, by_state = parallel.each(ask, [(), _NEVER_ELIGIBLE])
+    accounted.runs += (run for run in by_state.runs if run.start is None)
+    return accounted
 
 
 def _mark() -> str:

@@ -142,7 +142,7 @@ def test_logs_are_the_jobs_own_from_every_node(shared, ran):
     job = ran["spread"]
 
     def lines():
-        answer = shared.json("job", "logs", job["id"])
+        answer = conforming("job-logs", shared.json("job", "logs", job["id"]))
         assert {line["node"] for line in answer["lines"]} == {"controller", "worker-0", "worker-1"}
         assert answer["jobs"][0]["output_file"] == f"/data/slurm-{job['id']}.out"
         return answer["lines"]

@@ -9,6 +9,8 @@ import pytest
 from sind_monitoring.boards import job_pages, journal, live, page, report
 from sind_monitoring.boards.sampling import Scope
 from sind_monitoring.errors import SindError
+from sind_monitoring.query.jobs.lines import Attribution
+from sind_monitoring.query.model import SECOND, LogLine
 from sind_monitoring.redaction.redactor import Redactor
 from tests.doubles.fake_sources import FakeLogs, FakeMetrics
 from tests.support.report_jobs import MIB, START, Scraped, history, job, logged, task
@@ -226,3 +228,16 @@ def test_of_too_many_jobs_the_newest_failures_keep_their_output(monkeypatch):
     assert within(70_000) == (list(range(51, 101)), 200)
     whole, listed = within(12_000)
     assert (whole[-1], listed < 200) == (100, True)
+
+
+@pytest.mark.parametrize(
+    ("at", "next_start", "owners"),
+    [(16, 20, ["1"]), (50, 200, ["1"]), (50, 40, ["2"]), (16, 15, ["1", "2"]), (80, 200, [])],
+)
+def test_a_page_has_the_epilogs_lines_that_job_logs_shows(at, next_start, owners):
+    every = history(job(1), job(2, start=next_start, end=300))
+    line = LogLine(
+        (START + at) * SECOND, "dev", every.jobs[0].nodes[0], "worker", "", "info", "done", "epilog"
+    )
+    shown = [one.id for one in every.jobs if Attribution(every.jobs).concerns([one], whole_array=True)(line)]
+    assert [one.job.id for one in built(every, lines=[line]).jobs if one.lines] == shown == owners

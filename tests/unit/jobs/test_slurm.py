@@ -5,7 +5,7 @@ import pytest
 from sind_monitoring.exporter.history_lines import Run, hosts, resources
 from sind_monitoring.query.jobs import ids
 from sind_monitoring.query.jobs.describe import Setting, describe
-from sind_monitoring.query.jobs.lines import concerns, mentions
+from sind_monitoring.query.jobs.lines import Attribution, mentions
 from sind_monitoring.query.jobs.samples import Sampled
 from sind_monitoring.query.jobs.slurm import _ACCOUNTING, AccountedStep, parse_accounting, parse_queue
 from sind_monitoring.query.model import SECOND, LogLine
@@ -144,4 +144,4 @@ def test_a_scripts_line_is_about_the_job_that_it_names_or_that_ran_there(at, nod
 
     every = [job(4, 10), job(5, 10), job(4, 90)]
     line = LogLine(at * SECOND, "dev", node, node.partition("-")[0], "", "info", message, tag)
-    assert concerns(every[:1], every, whole_array=True)(line) == own
+    assert Attribution(every).concerns(every[:1], whole_array=True)(line) == own
