@@ -2,9 +2,11 @@
 
 import json
 import time
+from base64 import b64decode, b64encode
 from types import SimpleNamespace
 
 from sind_monitoring.query.journals import JournalLogs
+from sind_monitoring.realm.service_client import RELAY_PROGRAM
 from sind_monitoring.verify.wait_for_data import MARKER
 from tests.doubles import fake_programs
 
@@ -17,10 +19,12 @@ def install(monkeypatch, message=lambda: "a line"):
         if any("tar -c --ignore-failed-read" in word for word in command):
             return 0, fake_programs.tar({})
         code, output = programs(docker, container, command, stdin)
-        if not code and "/api/v1/read" in command:
-            return 0, b"503\n"
-        if not code and (asked := stdin.decode(errors="replace")).startswith("query="):
-            return 0, f"200\n{json.dumps({'status': 'success', 'data': _answer(asked)})}".encode()
+        if RELAY_PROGRAM in command and json.loads(output)[0] == 200:
+            _, _, target, *_, body = json.loads(stdin)
+            if target == "/api/v1/read":
+                return 0, _reply(503, {})
+            if target in ("/api/v1/query", "/api/v1/query_range"):
+                return 0, _reply(200, {"status": "success", "data": _answer(b64decode(body).decode())})
         return code, output
 
     def ask(journals, question, filter, **_):
@@ -33,6 +37,10 @@ def install(monkeypatch, message=lambda: "a line"):
 
     monkeypatch.setattr(fake_programs, "run", run)
     monkeypatch.setattr(JournalLogs, "_ask", ask)
+
+
+def _reply(status, document):
+    return f"{json.dumps([status, b64encode(json.dumps(document).encode()).decode()])}\n".encode()
 
 
 def _answer(form):
