@@ -17,6 +17,10 @@ def check_destination(path: str, flag: str) -> None:
         raise InputError(f"{flag} cannot be standard output", "name a file")
     if os.path.isdir(path or ".") or path.endswith(os.sep):
         raise InputError(f'{flag} "{path}" is a folder', "name a file")
+    try:
+        os.path.abspath(path)
+    except FileNotFoundError as error:
+        raise InputError("the current folder has been deleted", "change to another one") from error
     if not os.path.isdir(folder):
         raise InputError(f"cannot write {path}: there is no folder {folder}", "make it first")
     if not os.access(path if os.path.exists(path) else folder, os.W_OK):

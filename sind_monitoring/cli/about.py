@@ -1,6 +1,7 @@
 """`sind version`, `sind help` and `sind completion`."""
 
 import platform
+import sys
 
 import click
 from click.shell_completion import get_completion_class
@@ -9,6 +10,8 @@ from sind_monitoring import __version__
 from sind_monitoring.cli.common import output_option
 from sind_monitoring.cli.help import Command
 from sind_monitoring.cli.output import print_json
+
+DOCKER_ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64"}
 
 
 @click.command(cls=Command)
@@ -20,7 +23,10 @@ def version(output: str, as_json: bool) -> None:
     $ sind version
     """
     if as_json or output == "json":
-        print_json({"name": "sind-monitoring", "version": __version__, "python": platform.python_version()})
+        machine = platform.machine()
+        host = f"{sys.platform}/{DOCKER_ARCHITECTURES.get(machine, machine)}"
+        python = platform.python_version()
+        print_json({"name": "sind-monitoring", "version": __version__, "python": python, "platform": host})
     else:
         click.echo(f"sind-monitoring {__version__}")
 

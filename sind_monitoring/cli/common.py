@@ -44,6 +44,8 @@ class App:
         self.quiet = False
         self.progress: str | None = None
         self.progress_log: str | None = None
+        # The realm in use, if another command would need --realm to reach it.
+        self.other_realm: str | None = None
 
     def show_progress(self) -> None:
         """Completes the options on progress from the variables, and puts them into effect."""
@@ -62,9 +64,10 @@ class App:
         from sind_monitoring.config.values import check_name
         from sind_monitoring.realm.names import DEFAULT_REALM
 
-        if self.realm_flag is not None:
-            return check_name("realm", self.realm_flag)
-        return check_name("realm", from_file or os.environ.get("SIND_REALM") or DEFAULT_REALM)
+        usual = os.environ.get("SIND_REALM") or DEFAULT_REALM
+        name = check_name("realm", from_file or usual if self.realm_flag is None else self.realm_flag)
+        self.other_realm = None if name == usual else name
+        return name
 
     @cached_property
     def engine(self) -> Engine:
@@ -95,7 +98,10 @@ class App:
         return self._with_cluster(expand(",".join(expressions)), cluster, guess=guess)
 
     def _with_cluster(self, names: list[str], cluster: str | None, *, guess: bool) -> str:
+        from sind_monitoring.config.values import check_name
+
         if cluster is not None:
+            check_name("cluster", cluster)  # a comma or a * in it would name further nodes
             for name in names:
                 check_same_cluster(cluster, name.partition(".")[2] or cluster)
             names = [name.partition(".")[0] for name in names]

@@ -78,5 +78,5 @@ def open_archive(app: App, file: Path, max_size: str | None, wait: float) -> Non
         restore.check(archive)
         restore.restore(app.realm(name), app.images(), archive, wait)
     click.echo(name)
-    log.info("See it with sind dashboard --realm %s", name)
+    log.info("See it with sind dashboard %s --realm %s", archive.manifest.cluster, name)
     log.info("Remove it with sind delete cluster --all --realm %s", name)

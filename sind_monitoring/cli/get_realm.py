@@ -101,7 +101,7 @@ def coredns_config(app: App, output: str) -> None:
     zone, server = inventory.names.zone, inventory.address("dns")
     if not server:
         raise InputError(
-            f'the DNS server of realm "{app.realm_name()}" is stopped', "sind power on starts it again"
+            f'the DNS server of realm "{app.realm_name()}" is stopped', "sind power on NODE starts it again"
         )
     corefile = f"{zone}:53 {{\n    forward . {server}\n}}\n"
     if output == "json":
@@ -149,7 +149,7 @@ def _with_dns(app: App) -> Inventory:
     realm = app.realm()
     inventory = realm.inventory()
     if "dns" not in inventory.services:
-        remedy = "sind power on starts it again" if inventory.nodes else "its first cluster makes one"
+        remedy = "sind power on NODE starts it again" if inventory.nodes else "its first cluster makes one"
         raise InputError(f'no mesh in realm "{realm.name}"', remedy)
     return inventory
 

@@ -128,7 +128,8 @@ def wait(
     if every == bool(ids):
         raise click.UsageError("give either job ids or --all")
     wanted = _parse(ids)
-    waited = job_control.wait(_open(app, app.cluster(cluster)), wanted, timeout)
+    cluster = app.cluster(cluster)
+    waited = job_control.wait(_open(app, cluster), wanted, timeout)
     found = waited.found
     _show(found, output)
     if waited.ended:
@@ -138,7 +139,9 @@ def wait(
         state = late.state + (f" ({late.reason})" if late.reason else "")
         cause = f"job {late.id} is still {state} after {timeout:g}s; raise --timeout, or cancel it"
     else:
-        remedy = "slurmctld does not answer, see sind status" if waited.silent else "raise --timeout"
+        remedy = (
+            f"slurmctld does not answer, see sind status {cluster}" if waited.silent else "raise --timeout"
+        )
         jobs = f"job {', '.join(map(str, wanted))}" if wanted else "all jobs"
         cause = f"the end of {jobs} is not confirmed after {timeout:g}s; {remedy}"
     click.echo(f"Error: {cause}", err=True)

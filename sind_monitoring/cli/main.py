@@ -3,6 +3,7 @@
 import atexit
 import gc
 import os
+import re
 import signal
 import sys
 from types import FrameType
@@ -11,7 +12,7 @@ import click
 
 from sind_monitoring import __version__
 from sind_monitoring.cli import streams
-from sind_monitoring.cli.common import global_options
+from sind_monitoring.cli.common import App, global_options
 from sind_monitoring.cli.help import LazyGroup
 from sind_monitoring.errors import InputError, SindError
 
@@ -112,8 +113,9 @@ def _unwind(number: int, _: FrameType | None) -> None:
 
 def run(arguments: list[str] | None = None) -> int:
     """Runs a command line and returns its exit code."""
+    app = App()
     try:
-        code = sind.main(arguments, standalone_mode=False)
+        code = sind.main(arguments, standalone_mode=False, obj=app)
     except click.exceptions.NoArgsIsHelpError as error:
         click.echo(error.format_message(), err=True)
     except click.UsageError as error:
@@ -126,7 +128,7 @@ def run(arguments: list[str] | None = None) -> int:
             raise
         if isinstance(failure, InputError) and isinstance(failure.__cause__, BrokenPipeError):
             return 128 + signal.SIGPIPE  # --out named a pipe
-        _show(failure if isinstance(failure, SindError) else _explain(failure))
+        _show(_explain(failure), app.other_realm)
     except click.Abort:
         return 128 + signal.SIGINT
     else:
@@ -134,20 +136,28 @@ def run(arguments: list[str] | None = None) -> int:
     return 1
 
 
-def _show(error: SindError) -> None:
-    click.echo(f"Error: {error}", err=True)
+def _show(error: SindError, other_realm: str | None) -> None:
+    text = str(error)
+    if other_realm:  # Pasted without it, such a remedy would delete a namesake in the usual realm.
+        deletion = r"sind delete (cluster [\w-]++|worker [\w-]+\.[\w-]++)(?! --realm)"
+        text = re.sub(deletion, rf"\g<0> --realm {other_realm}", text)
+    click.echo(f"Error: {text}", err=True)
     for line in [*error.details.splitlines(), *getattr(error, "__notes__", ())]:
         click.echo(f"  {line}", err=True)
 
 
-def _explain(error: OSError) -> SindError:
+def _explain(failure: SindError | OSError) -> SindError:
     """Puts into one line a failure of this host that no command expected, such as a full /tmp."""
-    try:
-        os.getcwd()
-    except FileNotFoundError:
-        return SindError("the current folder has been deleted", "change to another one")
-    cause = error.strerror or str(error)
-    return SindError(f"{error.filename}: {cause}" if error.filename else cause)
+    cause = failure if isinstance(failure, OSError) else failure.__context__
+    if isinstance(cause, FileNotFoundError) and not os.path.isabs(cause.filename or ""):
+        try:
+            os.getcwd()
+        except FileNotFoundError:
+            return SindError("the current folder has been deleted", "change to another one")
+    if isinstance(failure, SindError):
+        return failure
+    reason = failure.strerror or str(failure)
+    return SindError(f"{failure.filename}: {reason}" if failure.filename else reason)
 
 
 def main() -> None:

@@ -159,7 +159,9 @@ class Replay:
         # The first newline ends a line that a full disk has cut short.
         line = b"\n" + msgspec.json.encode(record) + b"\n"
         if not (controllers := self.slurm.running()):
-            raise SindError("cannot record the workload's run without a controller", "see sind status")
+            raise SindError(
+                "cannot record the workload's run without a controller", f"see sind status {self.cluster}"
+            )
         outcome = self.realm.engine.run(controllers[0].container.id, append, stdin=line, user="0")
         if outcome.code:
             raise SindError(f"cannot record the workload's run: {outcome.complaint}", "free some disk space")

@@ -18,6 +18,7 @@ def expand(expression: str) -> list[str]:
     # The library would expand a huge range before we could count it.
     if expression.count("[") > 64 or re.search(r"\[[^]]*\d{6}", expression):
         raise too_many
+    _check_operators(expression)
     try:
         nodes = NodeSet(expression, resolver=RESOLVER_NOGROUP)
         if len(nodes) > MOST_NODES:
@@ -28,6 +29,22 @@ def expand(expression: str) -> list[str]:
     if not names:
         raise InputError("no nodes are named", _NOTATION)
     return names
+
+
+def _check_operators(expression: str) -> None:
+    """The operators compare names as text, so worker-*!worker-0 would have worker-0 after all."""
+    if not re.search("[!&^]", expression):
+        return
+    if "*" in expression:
+        raise InputError(
+            f"{quoted(expression)} has * together with !, & or ^", "use a range, as in worker-[0-3]!worker-1"
+        )
+    parts = re.split("[,!&^]", re.sub(r"\[[^]]*\]", "", expression))
+    if len({"." in part for part in parts if part}) > 1:
+        raise InputError(
+            f"{quoted(expression)} gives the cluster of only some names",
+            "with !, & or ^, give it for all of them or for none",
+        )
 
 
 def fold(names: Iterable[str]) -> str:

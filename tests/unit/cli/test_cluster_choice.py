@@ -227,3 +227,36 @@ def test_attach_chooses_as_the_commands_do(monkeypatch):
         attach(SEVERAL)
     monkeypatch.setenv("SIND_CLUSTER", "other")
     assert (attach(SEVERAL), attach(SEVERAL, "dev")) == ("other", "dev")
+
+
+@pytest.mark.parametrize(
+    "nodes",
+    [
+        *("*!controller", "*.dev^controller.dev", "controller.dev,worker-0.dev!controller"),
+        *("worker-0 --cluster dev,controller.dev", "controller --cluster *"),
+    ],
+)
+def test_a_node_that_was_not_meant_is_never_stopped(monkeypatch, nodes):
+    monkeypatch.setenv("SIND_CLUSTER", "dev")
+    docker = realm_after(*SEVERAL).copy()
+    sind(docker, f"power freeze {nodes}", code=1)
+    assert "paused" not in {one.state for one in docker.all_containers.values()}
+
+
+@pytest.mark.parametrize(
+    "nodes", ["controller,worker-[0,1]!controller!worker-1", "worker-[0,1].dev&worker-0.dev"]
+)
+def test_the_operators_of_a_node_set(monkeypatch, nodes):
+    monkeypatch.setenv("SIND_CLUSTER", "dev")
+    docker = realm_after(*SEVERAL).copy()
+    sind(docker, f"power freeze {nodes}")
+    assert {one.name for one in docker.all_containers.values() if one.state == "paused"} == {
+        "lab-dev-worker-0"
+    }
+
+
+@pytest.mark.parametrize(("variable", "flag"), [("", " --realm lab"), ("prod", " --realm lab"), ("lab", "")])
+def test_a_remedy_deletes_nothing_in_another_realm(monkeypatch, variable, flag):
+    monkeypatch.setenv("SIND_REALM", variable)
+    said = sind(realm_after(*ONLY).copy(), MONITORED, code=1).stderr
+    assert said.endswith(f"remove it with sind delete cluster dev{flag}\n")

@@ -45,7 +45,9 @@ def test_help_imports_nothing_heavy():
 
 def test_version(offline):
     assert offline.run("version").stdout == f"sind-monitoring {__version__}\n"
-    assert offline.json("version")["version"] == __version__
+    found = offline.json("version")
+    assert found["version"] == __version__
+    assert found["platform"] in ("linux/amd64", "linux/arm64")
 
 
 @pytest.mark.parametrize(

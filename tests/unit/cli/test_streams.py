@@ -80,8 +80,20 @@ def test_a_full_progress_log_fails_the_command_once_it_is_done(shell, tmp_path):
     assert list((tmp_path / "out").rglob("slurm.conf"))
 
 
-def test_a_deleted_current_folder_is_named(shell):
+@pytest.mark.parametrize(
+    "line",
+    [
+        "echo '{kind: Cluster, storage: {dataStorage: {hostPath: data}}}' | sind render --config - --out o",
+        "sind render --out out",
+        "sind render --config cluster.yaml --out out",
+        "fake report",
+    ],
+)
+def test_a_deleted_current_folder_is_named(shell, line):
     said = "Error: the current folder has been deleted; change to another one\n"
-    file = "{kind: Cluster, storage: {dataStorage: {hostPath: data}}}"
-    script = f"mkdir gone; cd gone; rmdir ../gone; echo '{file}' | sind render --config - --out out"
-    assert shell(script) == (1, said)
+    assert shell(f"mkdir gone; cd gone; rmdir ../gone; {line}") == (1, said)
+
+
+def test_a_deleted_current_folder_is_not_blamed_for_a_file_elsewhere(shell, tmp_path):
+    _, said = shell(f"mkdir gone; cd gone; rmdir ../gone; sind render --config {tmp_path}/none --out out")
+    assert f"cannot read {tmp_path}/none" in said
