@@ -49,7 +49,7 @@ def options(function: F) -> F:
         click.option(
             "--config",
             metavar="FILE",
-            help="The cluster file, or - [default: piped input].",
+            help="The cluster file, or - for standard input [default: piped input].",
         ),
         cluster_argument(FILE_NAME),
     ):

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Sequence
+from contextlib import nullcontext
 
 import click
 
@@ -99,7 +100,7 @@ def logs(
 
     $ sind logs controller slurmctld
     """
-    from sind_monitoring.cli import terminal
+    from sind_monitoring.cli import streams, terminal
     from sind_monitoring.cluster import access, selection
 
     if service is not None and not re.fullmatch(r"[\w:.@*\\-]+", service, re.ASCII):
@@ -114,5 +115,6 @@ def logs(
         options.append("--unit=*slurmstepd.scope")
     options += ["--follow"] if follow else []
     options.append(f"--lines={'all' if tail is None else tail}")
-    with access.journal_reader(realm, app.images(), found, options) as process:
+    watched = streams.while_read() if follow else nullcontext()
+    with access.journal_reader(realm, app.images(), found, options) as process, watched:
         click.get_current_context().exit(terminal.connect(process, stdin=False, tty=False))

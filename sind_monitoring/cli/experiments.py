@@ -33,7 +33,7 @@ def _replay_options(function: F) -> F:
     for option in (
         click.option("--seed", type=int, metavar="N", help="The random seed [default: the file's, or 1]."),
         click.option("--limit", type=int, metavar="N", help="Only the first N jobs (at most 100000)."),
-        click.option("--speed", type=float, default=1, metavar="N", help="Divide all times by this."),
+        click.option("--speed", type=float, default=1, metavar="N", help="Replay N times as fast."),
     ):
         function = option(function)
     return function
@@ -57,7 +57,9 @@ def workload() -> None:
 @click.argument("file")
 @cluster_option()
 @_replay_options
-@click.option("--timeout", type=Duration(), help="Then cancel the remaining jobs, and exit with 124.")
+@click.option(
+    "--timeout", type=Duration(), help="After this long, cancel the remaining jobs and exit with 124."
+)
 @output_option
 @pass_app
 def run(
@@ -107,7 +109,7 @@ def run(
     "--fail-if",
     multiple=True,
     metavar="CONDITION",
-    help="Exit with 1 on this change; repeatable.",
+    help="Exit with 1 if a figure changes like this; repeatable.",
 )
 @click.option("--out", metavar="FILE", help="The HTML page [default: compare.html; none with -o json].")
 @click.option("--markdown", metavar="FILE", help="Also write Markdown.")

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import click
 
+from sind_monitoring.cli import streams
 from sind_monitoring.cli.common import (
     WHOLE_REALM,
     App,
@@ -110,7 +111,8 @@ def _follow(source: Logs, wanted: LogFilter, tail: int | None, format_line: Call
     elif tail and len(last := _last(source, wanted, tail)) == tail:
         wanted = replace(wanted, start=last[0].time)
     _report_gaps(source, wanted)
-    _print(map(format_line, source.follow(wanted)), flush=True)
+    with streams.while_read():
+        _print(map(format_line, source.follow(wanted)), flush=True)
 
 
 def _last(source: Logs, wanted: LogFilter, count: int) -> list[LogLine]:

@@ -26,7 +26,7 @@ flush_option = click.option(
     "--flush-timeout",
     type=Duration(),
     default="30s",
-    help="How long to wait for forwarding [default: 30s].",
+    help="How long unsent metrics and logs may take to forward [default: 30s].",
 )
 
 
@@ -43,7 +43,11 @@ def create() -> None:
 @create.command("cluster", cls=cluster_file.TakesMonitoring)
 @cluster_file.options
 @wait_option
-@click.option("--data", metavar="PATH|volume", help="What the nodes share at /data [default: this folder].")
+@click.option(
+    "--data",
+    metavar="PATH|volume",
+    help="The host folder, or a Docker volume, at /data [default: this folder].",
+)
 @pull_option
 @keep_option
 @pass_app
@@ -170,7 +174,7 @@ def delete_cluster_(app: App, cluster: str | None, everything: bool, flush_timeo
 @flush_option
 @pass_app
 def delete_realm(app: App, flush_timeout: float) -> None:
-    """The same as delete cluster --all.
+    """Delete all of the realm's clusters, metrics and logs, as delete cluster --all does.
 
     $ sind delete realm --realm ci
     """

@@ -54,7 +54,7 @@ def _add(
 
 _add("on", "Start nodes, and any stopped service of the realm.", "'*'", waits=True, stops=False)
 _add("shutdown", "Shut nodes down cleanly.", "worker-0")
-_add("shutdown", "The same as shutdown.", "worker-0", name="off")
+_add("shutdown", "Shut nodes down cleanly, as shutdown does.", "worker-0", name="off")
 _add("cut", "Stop nodes at once, as a power cut does.", "controller")
 _add("reboot", "Shut nodes down, and start them again.", "'worker-[0-3]'", waits=True)
 _add("cycle", "Cut the power, and start the nodes again.", "worker-0.dev", waits=True)

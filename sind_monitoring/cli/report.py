@@ -35,7 +35,7 @@ since_option = click.option(
     metavar="FILE",
     help="Where to write [default: report.html; - for JSON].",
 )
-@click.option("--no-verdict", is_flag=True, help="Skip the verdict, which writes to each journal.")
+@click.option("--no-verdict", is_flag=True, help="Do not run sind verify, which logs a line on each node.")
 # Not SIND_OUTPUT, which would take away the page that this command is for.
 @click.option("-o", "--output", type=FORMATS, default="human", help="With json, give the figures as JSON.")
 @pass_app

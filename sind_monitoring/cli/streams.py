@@ -3,9 +3,12 @@
 import errno
 import io
 import os
+import select
 import signal
 import sys
-from contextlib import suppress
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import Any, TextIO
 
 
@@ -72,6 +75,31 @@ def relay(data: bytes, *, to_stderr: bool) -> None:
         _carrying_data.add(sink)
         if isinstance(sink.failure, BrokenPipeError):
             raise OutputLostError
+
+
+@contextmanager
+def while_read() -> Iterator[None]:
+    """Ends the block once the reader of stdout has gone. A quiet log has no next line to fail on."""
+    sink = getattr(sys.stdout.buffer, "raw", None)
+
+    def end(*_: object) -> None:
+        if isinstance(sink, Sink) and not (sink.failure or sys.exception()):  # else it is ending already
+            sink.failure = BrokenPipeError()
+            raise OutputLostError
+
+    def watch(main: int) -> None:
+        events = select.poll()
+        events.register(1, select.POLLERR)
+        if events.poll()[0][1] & select.POLLERR:
+            signal.pthread_kill(main, signal.SIGUSR1)
+
+    signal.signal(signal.SIGUSR1, end)
+    try:
+        if isinstance(sink, Sink):
+            threading.Thread(target=watch, args=(threading.get_ident(),), daemon=True).start()
+        yield
+    finally:
+        signal.signal(signal.SIGUSR1, signal.SIG_IGN)
 
 
 def exit_code(code: int) -> int:

@@ -58,6 +58,21 @@ def test_lost_output_fails_in_one_line_and_a_closed_pipe_quietly(shell, unread_p
     assert shell(line, stdout=unread_pipe) == (141, "")
 
 
+def test_following_a_quiet_log_ends_with_its_reader(shell):
+    program = """
+import threading
+from unittest.mock import Mock
+from sind_monitoring.cli import get_logs, main
+def follow(_):
+    yield "the only line"
+    threading.Event().wait()
+source = Mock(follow=follow, gaps=lambda _: [])
+main.run = lambda: get_logs._follow(source, Mock(units=()), None, str)
+main.main()
+"""
+    assert shell(f"""{{ timeout 60 "$PY" -c '{program}'; echo $? >&2; }} | head -1""") == (0, "141\n")
+
+
 def test_a_command_goes_on_without_the_streams_that_it_does_not_need(shell, unread_pipe, tmp_path):
     for redirections, streams in (("2> /dev/full", {}), ("<&- >&- 2>&-", {}), ("", {"stderr": unread_pipe})):
         assert shell(f"fake create cluster -v --data volume {redirections}", **streams) == (0, "")
