@@ -34,7 +34,8 @@ def query(
 ) -> None:
     """Run a PromQL query on the realm's Prometheus.
 
-    The JSON is the `data` object of Prometheus's API.
+    To ask about one cluster, match its label: {cluster="dev"}. The JSON is the `data` object of Prometheus's
+    API.
 
     $ sind query --since 10m slurm_jobs_running
     $ sind query --wait 1m 'slurm_nodes_idle == 2'
