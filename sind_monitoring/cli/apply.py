@@ -8,13 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 from sind_monitoring.cli import cluster_file
-from sind_monitoring.cli.common import (
-    App,
-    cluster_argument,
-    output_option,
-    pass_app,
-    wait_option,
-)
+from sind_monitoring.cli.common import App, cluster_argument, output_option, pass_app, wait_option
 from sind_monitoring.cli.help import Command
 from sind_monitoring.cli.output import print_json
 from sind_monitoring.console import log

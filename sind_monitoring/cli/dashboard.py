@@ -10,13 +10,7 @@ from urllib.parse import urlencode
 
 import click
 
-from sind_monitoring.cli.common import (
-    App,
-    Duration,
-    F,
-    cluster_argument,
-    pass_app,
-)
+from sind_monitoring.cli.common import App, Duration, F, cluster_argument, pass_app
 from sind_monitoring.cli.help import Command
 from sind_monitoring.cli.report import since_option
 from sind_monitoring.console import log

@@ -5,12 +5,7 @@ import sys
 import click
 
 from sind_monitoring.cli import cluster_file, dashboard, report
-from sind_monitoring.cli.common import (
-    App,
-    cluster_argument,
-    pass_app,
-    wait_option,
-)
+from sind_monitoring.cli.common import App, cluster_argument, pass_app, wait_option
 from sind_monitoring.cli.help import Command
 from sind_monitoring.console import activity, log
 from sind_monitoring.services import StackChoice

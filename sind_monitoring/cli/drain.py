@@ -5,13 +5,7 @@ from contextlib import suppress
 import click
 
 from sind_monitoring.cli import streams
-from sind_monitoring.cli.common import (
-    NO_GUESS,
-    App,
-    Duration,
-    cluster_option,
-    pass_app,
-)
+from sind_monitoring.cli.common import NO_GUESS, App, Duration, cluster_option, pass_app
 from sind_monitoring.cli.execute import TakesCommand
 from sind_monitoring.cli.help import Command
 

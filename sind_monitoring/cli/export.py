@@ -6,13 +6,7 @@ from pathlib import Path
 import click
 
 from sind_monitoring import saving
-from sind_monitoring.cli.common import (
-    App,
-    Duration,
-    cluster_argument,
-    pass_app,
-    wait_option,
-)
+from sind_monitoring.cli.common import App, Duration, cluster_argument, pass_app, wait_option
 from sind_monitoring.cli.help import Command
 from sind_monitoring.console import log
 from sind_monitoring.errors import InputError

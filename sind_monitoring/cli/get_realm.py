@@ -6,14 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from sind_monitoring.cli.common import (
-    WHOLE_REALM,
-    App,
-    Duration,
-    cluster_argument,
-    output_option,
-    pass_app,
-)
+from sind_monitoring.cli.common import WHOLE_REALM, App, Duration, cluster_argument, output_option, pass_app
 from sind_monitoring.cli.help import Command
 from sind_monitoring.cli.output import print_json, print_records, print_table
 from sind_monitoring.console import log

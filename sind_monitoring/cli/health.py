@@ -6,13 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from sind_monitoring.cli.common import (
-    App,
-    check_same_cluster,
-    cluster_option,
-    output_option,
-    pass_app,
-)
+from sind_monitoring.cli.common import App, check_same_cluster, cluster_option, output_option, pass_app
 from sind_monitoring.cli.help import Command
 from sind_monitoring.cli.output import print_json, print_table
 from sind_monitoring.console import log

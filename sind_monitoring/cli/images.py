@@ -5,12 +5,7 @@ from pathlib import Path
 import click
 
 from sind_monitoring import console
-from sind_monitoring.cli.common import (
-    App,
-    global_options,
-    output_option,
-    pass_app,
-)
+from sind_monitoring.cli.common import App, global_options, output_option, pass_app
 from sind_monitoring.cli.help import Group
 from sind_monitoring.cli.output import print_json, print_table
 from sind_monitoring.engine.images.definitions import (

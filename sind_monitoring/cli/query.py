@@ -4,12 +4,7 @@ import math
 
 import click
 
-from sind_monitoring.cli.common import (
-    App,
-    Duration,
-    output_option,
-    pass_app,
-)
+from sind_monitoring.cli.common import App, Duration, output_option, pass_app
 from sind_monitoring.cli.help import Command
 from sind_monitoring.cli.output import print_json, print_table
 from sind_monitoring.console import log

@@ -8,13 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 from sind_monitoring import saving
-from sind_monitoring.cli.common import (
-    FORMATS,
-    App,
-    Duration,
-    cluster_argument,
-    pass_app,
-)
+from sind_monitoring.cli.common import FORMATS, App, Duration, cluster_argument, pass_app
 from sind_monitoring.cli.help import Command
 from sind_monitoring.console import log
 from sind_monitoring.text import json_text

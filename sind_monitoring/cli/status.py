@@ -6,13 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from sind_monitoring.cli.common import (
-    App,
-    choose_output,
-    cluster_argument,
-    output_option,
-    pass_app,
-)
+from sind_monitoring.cli.common import App, choose_output, cluster_argument, output_option, pass_app
 from sind_monitoring.cli.help import Command
 from sind_monitoring.cli.output import print_json, print_table
 

@@ -7,14 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from sind_monitoring.cli.common import (
-    App,
-    Duration,
-    cluster_argument,
-    cluster_of,
-    output_option,
-    pass_app,
-)
+from sind_monitoring.cli.common import App, Duration, cluster_argument, cluster_of, output_option, pass_app
 from sind_monitoring.cli.help import Command
 from sind_monitoring.cli.output import print_json, print_table
 

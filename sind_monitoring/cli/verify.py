@@ -5,13 +5,7 @@ from pathlib import Path
 
 import click
 
-from sind_monitoring.cli.common import (
-    App,
-    Duration,
-    cluster_argument,
-    output_option,
-    pass_app,
-)
+from sind_monitoring.cli.common import App, Duration, cluster_argument, output_option, pass_app
 from sind_monitoring.cli.help import Command
 from sind_monitoring.errors import InputError, SindError
 
