@@ -137,6 +137,15 @@ def having(nodes, state):
     return sum(state in node["state"] for node in nodes)
 
 
+def charted(state):
+    busy = state & {"mixed", "allocated", "completing"}
+    if "down" in state:
+        return "down"
+    if "drain" in state:
+        return "draining" if busy else "drained"
+    return "busy" if busy else "idle"
+
+
 def agreed(sind, cluster="default", node="controller", *, sacct=True):
     """The report, once its figures are those of Slurm's commands."""
 
@@ -150,7 +159,7 @@ def agreed(sind, cluster="default", node="controller", *, sacct=True):
             "down": having(nodes, "down"),
             "drained": having(nodes, "drain"),
         }
-        assert sum(found.last("Nodes by state").values()) == len(nodes)
+        assert found.last("Nodes by state") == Counter(charted(each["state"]) for each in nodes)
         assert found.stat("Jobs") == {"running": slurm.count("RUNNING"), "pending": slurm.count("PENDING")}
         assert sum(found.last("Jobs by state").values()) == len(slurm.jobs)
         assert found.last("Jobs by state")["pending on hold"] == sum(
