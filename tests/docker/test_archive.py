@@ -250,7 +250,8 @@ def test_the_realm_takes_nothing_new_and_outlasts_a_restart(run, opened, engine)
     opened.run("upgrade", "monitoring")
     assert opened.values(NODES_UP) == [4]
     status = opened.json("get", "monitoring")
-    assert (status["stack"], status["clusters"]) == ("archive", run.monitoring["clusters"])
+    without_counts = [cluster | {"slurm": None} for cluster in run.monitoring["clusters"]]
+    assert (status["stack"], status["clusters"]) == ("archive", without_counts)
 
 
 def test_an_archive_of_format_1_opens_however_old_and_goes_with_its_cluster(sind):

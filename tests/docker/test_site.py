@@ -2,6 +2,7 @@
 
 import copy
 import json
+import platform
 import re
 import time
 from collections import Counter
@@ -165,10 +166,16 @@ def bad_qos(site):
     site["qos"][0]["limits"]["Preempt"] = "short"
 
 
+# With a PluginDir, sind leaves it to the daemons to find their plugins.
+PLUGIN_DIR = f"PluginDir=/usr/lib/{platform.machine()}-linux-gnu/slurm-wlm"
 REFUSED = {
     "slurm.conf": ({"main": "Bogus=1"}, "Slurm refuses the new files: .*unrecognized key: Bogus"),
     "Lua": ({"change": bad_lua}, r"slurmctld on controller refuses .*job_submit.lua:1: .* expected near"),
-    "slurmd": ({"main": "TaskPlugin=task/nope"}, "slurmd on worker-0, worker-1 refuses .*task/nope"),
+    "plugin": ({"main": "TaskPlugin=task/nope"}, r"slurm.main line \d+: .* needs the plugin task_nope.so"),
+    "slurmd": (
+        {"main": f"{PLUGIN_DIR}\nTaskPlugin=task/nope"},
+        "slurmd on worker-0, worker-1 refuses .*task/nope",
+    ),
     "sacctmgr": ({"change": bad_qos}, 'sacctmgr refuses "modify qos where name=normal .*loop'),
     "SelectType": (
         {"main": "SelectType=select/linear"},
