@@ -35,7 +35,7 @@ from sind_monitoring.realm.inventory import Inventory
 from sind_monitoring.realm.realm import Realm
 from sind_monitoring.realm.service_client import ServiceClient
 from sind_monitoring.redaction import configs
-from sind_monitoring.redaction.redactor import Redactor
+from sind_monitoring.redaction.redactor import Redactor, Withholder
 from sind_monitoring.redaction.sources import RedactedMetrics
 from sind_monitoring.text import json_text
 from sind_monitoring.verify import snapshot
@@ -164,6 +164,8 @@ class _Export:
             )
         if not found.keys:
             self.lacks("configs", "the cluster's volumes are gone")
+        if isinstance(redactor, Withholder):
+            self.lacks("logs", redactor.WARNING)
         if found.skipped:
             self.lacks("configs", f"too large or not text: {', '.join(map(ascii, found.skipped[:8]))}")
         for path, text in found.texts.items():

@@ -19,7 +19,7 @@ from sind_monitoring.realm.inventory import Inventory
 from sind_monitoring.realm.realm import NotMonitoredError, Realm
 from sind_monitoring.realm.service_client import ServiceClient
 from sind_monitoring.redaction import configs
-from sind_monitoring.redaction.redactor import Redactor
+from sind_monitoring.redaction.redactor import Redactor, Withholder
 from sind_monitoring.redaction.sources import RedactedLogs, RedactedMetrics
 from sind_monitoring.services import OLDEST_SAMPLE_SECONDS
 from sind_monitoring.stack import alert_list
@@ -43,7 +43,7 @@ def _build(realm: Realm, inventory: Inventory, cluster: str, since: float) -> Re
     scope, own, spec = subject(realm, cluster, since, inventory)
     redactor = configs.redactor(realm, inventory, cluster, spec)
     samples = RedactedMetrics(metrics(realm, inventory), redactor)
-    history, warnings = None, []
+    history, warnings = None, [redactor.WARNING] if isinstance(redactor, Withholder) else []
     try:
         history = redacted_history(stored.jobs(realm, cluster).history(read_files=True), redactor)
     except SindError as error:

@@ -7,6 +7,7 @@ from sind_monitoring.engine.images.store import Images
 from sind_monitoring.realm import journals, mesh
 from sind_monitoring.realm.realm import Realm
 from sind_monitoring.realm.session import Session
+from sind_monitoring.redaction import configs
 from sind_monitoring.stack import queues
 
 
@@ -34,6 +35,7 @@ def delete_cluster(realm: Realm, images: Images, name: str | None, *, flush: flo
             if name is None or clusters <= {name}:
                 mesh.remove_realm(session)
             else:
+                configs.keep_secrets(session, name)
                 existed = provision.remove_cluster(session, name) or existed
                 journals.archive(session, name)
                 change.drop(name)

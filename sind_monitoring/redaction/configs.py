@@ -7,16 +7,19 @@ from pathlib import PurePosixPath
 
 from sind_monitoring.config import slurmconf
 from sind_monitoring.config.model import ClusterSpec
+from sind_monitoring.console import log
 from sind_monitoring.engine.images.definitions import definition
 from sind_monitoring.engine.types import File, Mount
 from sind_monitoring.engine.wire import contents
+from sind_monitoring.errors import SindError
 from sind_monitoring.parallel import each
 from sind_monitoring.realm import credentials, labels
 from sind_monitoring.realm.inventory import Inventory
 from sind_monitoring.realm.names import CONFIG_FOLDER, MUNGE_FOLDER
 from sind_monitoring.realm.realm import Realm
-from sind_monitoring.redaction import patterns
-from sind_monitoring.redaction.redactor import Redactor
+from sind_monitoring.realm.session import Session
+from sind_monitoring.redaction import kept, patterns
+from sind_monitoring.redaction.redactor import Redactor, Withholder
 
 LARGEST_FILE = 1024 * 1024
 MOST_FILES = 1000
@@ -78,11 +81,11 @@ def redactor(
 ) -> Redactor:
     """`found` is for a caller that has read the files already. A deleted cluster has no `spec`."""
     found = found or read(realm, inventory, cluster)
-    secrets, names = found.passwords(spec), [cluster, realm.name]
-    if spec:
-        names += [name for node in spec.nodes for name in (node.name, node.role)]
-        names += [name for user in spec.users for name in (user.name, *user.accounts)]
-        names += [one.name for kind in (spec.groups, spec.accounts, spec.qos) for one in kind]
+    known = [_secrets(realm, cluster, spec, found)]
+    if cluster not in inventory.clusters:
+        known += kept.read(realm, inventory, cluster)
+    keys = [key for one in known for key in one.keys]
+    secrets = {password for one in known for password in one.passwords}
     if destinations := spec and spec.monitoring and spec.monitoring.destinations:
         stored = credentials.read(realm, inventory, cluster)
         # HTTP's basic authentication encodes a password together with its user.
@@ -90,7 +93,30 @@ def redactor(
             f"{one.username}:{secret}" for one in destinations.values() if one.username for secret in stored
         )
         secrets |= {*stored, *logins}
-    return Redactor(found.keys, secrets, names)
+    # Every cluster has a munge key. An opened run has none, and was redacted when it was exported.
+    kind = Redactor if keys or realm.run(inventory) else Withholder
+    return kind(keys, secrets, [name for one in known for name in one.names])
+
+
+def keep_secrets(session: Session, cluster: str) -> None:
+    """For a cluster that is about to be deleted. It only warns, as deleting needs nothing healthy."""
+    realm, record = session.realm, session.state.clusters.get(cluster)
+    if not (record and record.spec.monitoring):
+        return
+    try:
+        if (found := read(realm, realm.inventory(), cluster)).keys:
+            kept.store(session, cluster, _secrets(realm, cluster, record.spec, found))
+    except SindError as error:
+        log.warning("exports and reports of the deleted cluster will withhold its log lines: %s", error.cause)
+
+
+def _secrets(realm: Realm, cluster: str, spec: ClusterSpec | None, found: Configs) -> kept.Secrets:
+    names = [cluster, realm.name]
+    if spec:
+        names += [name for node in spec.nodes for name in (node.name, node.role)]
+        names += [name for user in spec.users for name in (user.name, *user.accounts)]
+        names += [one.name for kind in (spec.groups, spec.accounts, spec.qos) for one in kind]
+    return kept.Secrets(found.keys, found.passwords(spec), names)
 
 
 def read(realm: Realm, inventory: Inventory, cluster: str) -> Configs:

@@ -89,6 +89,15 @@ class Redactor:
         return word if self._grams.isdisjoint(word[at : at + _GRAM] for at in starts) else MARK
 
 
+class Withholder(Redactor):
+    """For a cluster whose secrets are no longer known, so that any log line may hold one."""
+
+    WARNING = "the cluster's keys and passwords are no longer known, so the texts of its lines are withheld"
+
+    def line(self, line: LogLine) -> LogLine:
+        return replace(line, message="[withheld]", tag="")
+
+
 def _encodings(key: bytes) -> Iterable[str]:
     yield from (key.hex(), key.hex().upper())
     for skipped in range(3):  # inside a longer text, a key may start anywhere in a group of base64

@@ -23,6 +23,8 @@ def install(monkeypatch, message=lambda: "a line"):
             _, _, target, *_, body = json.loads(stdin)
             if target == "/api/v1/read":
                 return 0, _reply(503, {})
+            if target == "/api/v1/rules":
+                return 0, _reply(200, {"data": {"groups": []}})
             if target in ("/api/v1/query", "/api/v1/query_range"):
                 return 0, _reply(200, {"status": "success", "data": _answer(b64decode(body).decode())})
         return code, output
