@@ -21,6 +21,7 @@ from sind_monitoring.query.jobs.model import History, Job
 from sind_monitoring.query.jobs.workloads import WorkloadRun
 from sind_monitoring.query.logql import selector
 from sind_monitoring.query.prometheus import metrics
+from sind_monitoring.realm import presence
 from sind_monitoring.realm.inventory import Inventory
 from sind_monitoring.realm.realm import Realm
 from sind_monitoring.records.nodes import SlurmNode
@@ -68,8 +69,15 @@ def of_cluster(
 ) -> Observed:
     """`jobs_only` leaves out the verdict and the listings. `remembered` are jobs that Slurm may have lost."""
     inventory = realm.inventory()
-    if realm.run(inventory, cluster):
-        return _of_opened_run(realm, inventory, cluster)
+    with presence.required(realm, inventory, cluster):
+        if realm.run(inventory, cluster):
+            return _of_opened_run(realm, inventory, cluster)
+        return _of_live_cluster(realm, inventory, cluster, jobs_only, remembered)
+
+
+def _of_live_cluster(
+    realm: Realm, inventory: Inventory, cluster: str, jobs_only: bool, remembered: Iterable[Job]
+) -> Observed:
     record = realm.record(cluster, inventory)
     found = Observed(cluster, cluster, slurm_version=inventory.cluster(cluster)[0].slurm_version)
     config = configs.read(realm, inventory, cluster)

@@ -8,7 +8,8 @@ from sind_monitoring.cluster import probes
 from sind_monitoring.engine.connection import POOL_SIZE
 from sind_monitoring.errors import SindError
 from sind_monitoring.parallel import Background, together
-from sind_monitoring.realm.inventory import Node
+from sind_monitoring.realm import presence
+from sind_monitoring.realm.inventory import Inventory, Node
 from sind_monitoring.realm.realm import Realm
 from sind_monitoring.realm.service_client import NoRouteError, ServiceClient, UnreachableError
 from sind_monitoring.slurm.client import Slurm
@@ -27,6 +28,11 @@ RECHECK_SECONDS = 2
 def status(realm: Realm, cluster: str) -> Status:
     """Takes no lock and changes nothing. A fault of the cluster is part of the answer, not an error."""
     inventory = realm.inventory()
+    with presence.required(realm, inventory, cluster):
+        return _status(realm, inventory, cluster)
+
+
+def _status(realm: Realm, inventory: Inventory, cluster: str) -> Status:
     record, reach = realm.record(cluster, inventory), realm.service_client(inventory)
     nodes = {node.name: node for node in inventory.cluster(cluster)}
     daemons = {node.name: verdict.services(record, node) for node in record.spec.nodes}

@@ -25,6 +25,7 @@ COMMANDS = {
     "job list --cluster dev": 1,
     "job wait --all --cluster dev": 1,
     "health --cluster dev": 1,
+    "status dev": 1,
 }
 
 
