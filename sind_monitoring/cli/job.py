@@ -178,7 +178,7 @@ def logs(app: App, job_id: str, cluster: str | None, output: str) -> None:
     """
     from sind_monitoring.cli import job_text
     from sind_monitoring.query.jobs import lines, stored
-    from sind_monitoring.query.jobs.model import SCHEMA_VERSION
+    from sind_monitoring.query.jobs.model import JobLogs
 
     (wanted,), realm = _parse([job_id]), app.realm()
     cluster = app.cluster(cluster)
@@ -188,9 +188,8 @@ def logs(app: App, job_id: str, cluster: str | None, output: str) -> None:
     logged = lines.about(realm, cluster, found.jobs, every, whole_array=not wanted.tasks)
     _warn(found)
     if output == "json":
-        files = list(map(job_text.file_fields, found.jobs))
-        shown = list(map(job_text.line_fields, logged))
-        print_json({"schema_version": SCHEMA_VERSION, "cluster": cluster, "jobs": files, "lines": shown})
+        files, shown = map(job_text.file_fields, found.jobs), map(job_text.line_fields, logged)
+        print_json(JobLogs(cluster=cluster, jobs=tuple(files), lines=tuple(shown)))
     else:
         _print("\n".join([*job_text.log_lines(logged), *map(job_text.where_output, found.jobs)]))
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from sind_monitoring.cli.output import columns
 from sind_monitoring.exporter.history_use import Figure
 from sind_monitoring.query.jobs.lines import tagged_message
-from sind_monitoring.query.jobs.model import Job
+from sind_monitoring.query.jobs.model import Job, JobFiles, JobLine
 from sind_monitoring.query.model import LogLine
 from sind_monitoring.text import printable, printable_line, timestamp
 
@@ -172,7 +172,7 @@ def _details(job: Job) -> Iterator[tuple[str, str | None]]:
     yield "Errors", job.error_file if job.error_file != job.output_file else None
     for run in job.earlier_runs:
         ran = f" after {duration(run.elapsed_seconds)} on {', '.join(run.nodes)}" if run.nodes else ""
-        yield f"Run {run.restarts + 1}", f"{_outcome(run)}{ran}"
+        yield f"Run {run.restarts + 1}", "; ".join(filter(None, [f"{_outcome(run)}{ran}", run.explanation]))
     yield "Advice", job.advice
 
 
@@ -203,14 +203,13 @@ def log_lines(lines: Sequence[LogLine]) -> Iterator[str]:
         yield printable(text).replace("\n", "\n    ")
 
 
-def line_fields(line: LogLine) -> dict[str, str]:
-    names = ("node", "unit", "level", "tag", "message")
-    return {"time": timestamp(line.time), **{name: getattr(line, name) for name in names}}
+def line_fields(line: LogLine) -> JobLine:
+    return JobLine(timestamp(line.time), line.node, line.unit, line.level, line.tag, line.message)
 
 
-def file_fields(job: Job) -> dict[str, str | None]:
+def file_fields(job: Job) -> JobFiles:
     run = job.last_started
-    return {"id": job.id, "output_file": run.output_file, "error_file": run.error_file}
+    return JobFiles(job.id, run.output_file, run.error_file)
 
 
 def where_output(job: Job) -> str:

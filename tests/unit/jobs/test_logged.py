@@ -2,6 +2,7 @@
 
 import pytest
 
+from sind_monitoring.cli import job_text
 from sind_monitoring.cluster import job_control
 from sind_monitoring.config.model import ClusterSpec, SlurmSections
 from sind_monitoring.exporter.history_lines import Run
@@ -140,3 +141,4 @@ def test_a_suspension_before_a_requeue_is_not_elapsed(log, elapsed, suspended):
 def test_a_suspension_that_left_no_trace_is_not_denied(options):
     (job,) = monitored(run_line(1, "REQUEUED"), step_lines(), [NEXT_RUN], **options).history().jobs
     assert job.earlier_runs[0].explanation.endswith("its elapsed time may include a suspension")
+    assert job.earlier_runs[0].explanation in job_text.details(job)
