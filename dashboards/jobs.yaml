@@ -34,7 +34,9 @@ define:
   unrecorded: >-
     sind_job_processes{$scope} unless on (job_id)
     (timestamp(sind_job_processes{$scope}) <= on (job_id) group_left () ($last_end + 1))
-  running: 0 * ($unrecorded and on (job_id) $last_end + 1 >= scalar($all_completed)) or 2 + 0 * $unrecorded
+  # By default a run's processes are gone within 90 s, and Slurm starts a requeued job after 120 s at the earliest.
+  just_ended: $last_end > time() - 120
+  running: 0 * ($unrecorded and on (job_id) $just_ended + 1 >= scalar($all_completed)) or 2 + 0 * $unrecorded
   latest: topk by (job_id) (1, max by (job_id, array_task) ($end and on (job_id) $sampled))
   running_tasks: $running * on (job_id) group_left (array_task) (sgn($latest) or on (job_id) group by (job_id) (sind_job_processes{$scope}))
   many: topk(1000, $end)

@@ -199,6 +199,11 @@ def write_jobs():
     write("dying", "sind_job_record_cpu_seconds", [None] * 3 + [4], **used)
     write("dying", "sind_job_processes", [None, *[2] * 5], node="worker-0", job_id=80)
     write("dying", "sind_job_processes", [None, *[2] * 12], node="worker-0", job_id=9)
+    # Job 9 runs again after Slurm's delay, and at each scrape some other job is completing.
+    write_run("rerun", 3, 9, "REQUEUED", 5, 25)
+    write("rerun", "sind_cluster_scrape_interval_seconds", [STEP] * 20)
+    write("rerun", "sind_job_processes", [None, *[2] * 19], node="worker-0", job_id=9)
+    scraped("rerun", "slurm-jobs", jobs_completing=[1] * 20)
     scraped("dying", "slurm-jobs", jobs_completing=[0, 0, 0, 2, 2, 2, *[0] * 7])
 
     others = {
@@ -475,6 +480,13 @@ def test_a_job_that_is_slow_to_die_is_completing_and_a_task_has_slurms_id(figure
     ]
     assert [bars["worker-0 job 9"][at] for at in (35, 55, 95)] == ["completing", "completing", "running"]
     assert found.chart("Jobs by state")["completing"][1:6] == [0, 2, 2, 2, 0]
+
+
+def test_a_requeued_jobs_next_run_is_running_although_other_jobs_are_always_completing(figures):
+    found = figures("rerun", 0, 19)
+    words = {state["value"]: state["text"] for state in found.panel("Each job")["data"]["states"]}
+    (values,) = found.chart("Each job").values()
+    assert [words[values[at]] for at in (35, 150)] == ["completing", "running"]
 
 
 def test_the_time_for_which_a_job_was_suspended_does_not_count(figures):
