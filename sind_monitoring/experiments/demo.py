@@ -47,10 +47,11 @@ def start(realm: Realm, cluster: ClusterSpec, jobs: Workload, deadline: Deadline
 def wait_until_seen(realm: Realm, cluster: str, deadline: Deadline) -> None:
     """Returns once the metrics show the queue, the failed job and the drained node."""
     source, own = metrics(realm), selector(cluster=cluster)
+    drained = selector(cluster=cluster, availability="drained")
     signs = {
         "a queue": f"max_over_time(slurm_jobs_pending{own}[1m]) > 1",
         "the failed job": f"slurm_jobs_failed{own} > 0",
-        "the drained node": f"slurm_nodes_drained{own} > 0",
+        "the drained node": f"sind_slurm_node_availability{drained}",
     }
 
     def check() -> None:
