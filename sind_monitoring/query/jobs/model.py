@@ -1,4 +1,4 @@
-"""A job as `sind job` prints it and an export stores it. docs/jobs.md describes each field."""
+"""A job as `sind job` prints it and an export stores it."""
 
 import math
 from datetime import datetime
@@ -29,7 +29,7 @@ class Job(Struct, frozen=True, kw_only=True):
 
     id: str
     job_id: int
-    """The plain number, as in the series' label."""
+    """The plain number, as in the series' label. Two jobs may share it."""
     sluid: str | None = None
     """Slurm's own name for this run, which is never used again."""
     array_job_id: int | None
@@ -45,9 +45,11 @@ class Job(Struct, frozen=True, kw_only=True):
     comment: str | None
     qos: str | None = None
     gres: str | None = None
+    """Such as gpu:a100:2."""
     licenses: str | None = None
     priority: int | None = None
     dependency: str | None = None
+    """Until the job has ended, only the part that is not yet met."""
     state: str
     finished: bool
     reason: str | None
@@ -80,6 +82,7 @@ class Job(Struct, frozen=True, kw_only=True):
     oom_kills: int | None
     advice: str | None = None
     work_dir: str
+    """Like the other paths, as the nodes see it."""
     output_file: str | None
     error_file: str | None
     output_tail: str | None = None
@@ -87,7 +90,7 @@ class Job(Struct, frozen=True, kw_only=True):
     error_tail: str | None = None
     restarts: int
     source: str
-    """Who told its state: hook, squeue or sacct."""
+    """Who told its state: hook, squeue or sacct, or steps for a run that only its steps' records prove."""
     earlier_runs: tuple["Job", ...] = ()
     """Those before a requeue."""
 
