@@ -46,7 +46,7 @@ def test_actionlint_accepts_the_steps(path):
 
 
 def test_actionlint_accepts_the_manuals_workflow():
-    example = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/guides/ci.md").read_text(), re.DOTALL)[0]
+    example = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/guides/ci.md").read_text(), re.DOTALL)[-1]
     actionlint("-", text=re.sub(r"OWNER/sind-monitoring/?(\w*)@\S+", r"./\1", example))
 
 
