@@ -26,6 +26,8 @@ _KINDS = {
     "controller's prolog": r"unable to requeue JobId=(\d+): ",
 }
 PATTERN = "|".join(_KINDS.values())
+# In these, an array's number is only that of the one task that has it as its own.
+_OF_LAUNCH = ("prolog", "launch", "controller's prolog")
 
 
 class _Event(NamedTuple):
@@ -105,8 +107,11 @@ class Logged:
 
     def _during(self, run: Run) -> Iterator[_Event]:
         numbers = {run.job_id, run.array_job_id or 0, run.het_job_id or 0}
-        events = (event for number in numbers for event in self._events.get(number, ()))
-        for event in sorted(events, key=lambda event: event.time):
-            named = not event.about.tasks or run.array_task_id in task_set(event.about.tasks)
-            if named and (run.start or 0) <= event.time < (run.end or 0) + 1:
+        start, end = run.start or 0, (run.end or 0) + 1
+        events = (one for number in numbers for one in self._events.get(number, ()))
+        for event in sorted((one for one in events if start <= one.time < end), key=lambda one: one.time):
+            if event.kind in _OF_LAUNCH:
+                if event.about.number in (run.job_id, run.het_job_id):
+                    yield event
+            elif not event.about.tasks or run.array_task_id in task_set(event.about.tasks):
                 yield event

@@ -110,6 +110,16 @@ def test_a_failed_prolog_is_no_users_cancel(log, killer, explanation):
     assert (job.state, job.killed_by, job.explanation) == ("CANCELLED", killer, explanation)
 
 
+def test_the_failed_prolog_of_the_task_with_the_arrays_number_is_not_that_of_the_others():
+    task = {"start": START, "array_job_id": 1, "nodes": ("worker-0",), "source": "squeue"}
+    queue = [
+        Run(2, "CANCELLED", START, end=START + 9, array_task_id=0, **task),
+        Run(1, "CANCELLED", START, end=START, array_task_id=1, **task),
+    ]
+    source = FakeJobs(Recorded(), queue, log=[PROLOG_FAILED, NOT_LAUNCHED, kill("1_0", at=9)])
+    assert {job.id: job.killed_by for job in source.history().jobs} == {"1_0": "cancel", "1_1": None}
+
+
 @pytest.mark.parametrize(
     ("main", "state"),
     [("RequeueExit=1,40-45", "REQUEUED"), ("RequeueExitHold=42", "REQUEUED"), ("RequeueExit=4", "FAILED")],
