@@ -136,7 +136,10 @@ class JobErrors:
         if not times or times[0] > error.time + _REORDERED_SECONDS:
             return ""
         del times[0]
-        return NOTIFIED
+        # Slurm sends these two by the same way.
+        if error.text.startswith("Prolog hung on node "):
+            return ""
+        return OVER_MEMORY if error.text == "Exceeded job memory limit" else NOTIFIED
 
     @cached_property
     def _notifications(self) -> dict[tuple[str, str], list[float]]:

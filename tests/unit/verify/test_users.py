@@ -46,6 +46,7 @@ def test_nothing_that_users_caused_fails(captured):
         (100.001, "worker-0", ["[1.batch] error: hello"], 0),
         (99.999, "worker-0", ["[1.batch] error: two\nlines"], 0),
         (100.001, "worker-0", ["[1.batch] error: hello", "[1.batch] error: the plugin broke"], 1),
+        (100.001, "worker-0", ["[1.batch] error: Prolog hung on node worker-1"], 1),
         (100.001, "worker-0", ["[2.batch] error: hello"], 1),
         (100.001, "worker-0", ["error: hello"], 1),
         (100.001, "worker-1", ["[1.batch] error: hello"], 1),
@@ -58,6 +59,12 @@ def test_scontrol_notify_explains_one_error_of_its_step(run, at, node, errors, v
     for error in errors:
         run.log(at, node, SLURMD, error)
     assert len(run.verdict().violations) == violations
+
+
+def test_slurms_own_notice_of_the_memory_limit_is_not_put_down_to_scontrol(run):
+    run.log(100, "worker-0", SLURMD, "send notification to StepId=1.batch", "info")
+    run.log(100.001, "worker-0", SLURMD, "[1.batch] error: Exceeded job memory limit")
+    assert [one.reason for one in run.verdict().findings] == ["the job exceeded its memory limit"]
 
 
 def test_strict_counts_every_error_line_that_is_not_allowed(captured):
