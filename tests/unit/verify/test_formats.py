@@ -6,6 +6,7 @@ import pytest
 from sind_monitoring.cli.main import run as sind
 from sind_monitoring.verify import formats
 from tests.doubles.recorded_sources import T0, FakeRun
+from tests.support.sind import Sind
 
 ODD = "error: <b>a</b> | `b` [c](d) @e \x1b[31m \x00 \uffff ]]> ##[group]\n::notice::f"
 
@@ -92,7 +93,7 @@ def test_bad_input_gives_no_verdict(tmp_path, monkeypatch, capsys, arguments, co
     assert complaint in err
 
 
-def test_without_docker_it_cannot_tell(tmp_path, monkeypatch, capsys):
-    monkeypatch.setenv("DOCKER_HOST", f"unix://{tmp_path}/absent.sock")
-    assert sind(["verify", "-o", "json"]) == 3
-    assert capsys.readouterr().out == ""
+def test_without_docker_it_cannot_tell(tmp_path):
+    """In a process of its own, since the SDK does not close a socket that fails to connect."""
+    command = Sind(tmp_path, env={"DOCKER_HOST": f"unix://{tmp_path}/absent.sock"})
+    assert command.run("verify", "-o", "json", code=3).stdout == ""
