@@ -30,7 +30,9 @@ from sind_monitoring.text import timestamp
 
 @click.command(cls=Command)
 @cluster_argument(WHOLE_REALM)
-@click.option("--node", "nodes", multiple=True, metavar="NODES", help="Only these nodes; ranges work, but not *.")
+@click.option(
+    "--node", "nodes", multiple=True, metavar="NODES", help="Only these nodes; ranges work, but not *."
+)
 @click.option("--unit", "units", multiple=True, metavar="UNIT", help="Only this systemd unit; repeatable.")
 @click.option(
     "--level", metavar="LEVEL", help="This level or worse: crit, err, warning, notice, info, debug."
