@@ -130,4 +130,5 @@ def _await_move(control: Control, names: Sequence[str]) -> None:
             jobs := [job for job in control.running_jobs(names) if job.movable or job.state == "COMPLETING"]
         ):
             return
-    log.warning("%s: still there: %s; see sind job list", control.titles(names), named(jobs))
+    remedy = f"see sind job list --cluster {control.cluster}"
+    log.warning("%s: still there: %s; %s", control.titles(names), named(jobs), remedy)

@@ -78,7 +78,8 @@ def _workers(members: Sequence[Node], expressions: Sequence[str] | None) -> list
     workers = [node.name for node in members if node.managed_worker]
     if not workers:
         raise InputError(
-            f'cluster "{cluster}" has no managed worker to check', "add one with sind create worker"
+            f'cluster "{cluster}" has no managed worker to check',
+            f"add one with sind create worker {cluster}",
         )
     if expressions is None:
         return workers

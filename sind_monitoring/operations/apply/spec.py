@@ -44,7 +44,8 @@ def merge(record: ClusterRecord, file: ClusterSpec) -> Merged:
 
     obstacles = [*_fixed_keys(old, file), *_people(old, file), *_hardware(spec, given)]
     if new := [node for node in file.nodes if node.name not in (*present, *deleted)]:
-        obstacles.append(_other_nodes(new, "the cluster lacks", "add workers with sind create worker first"))
+        remedy = f"first add workers with sind create worker {old.name}"
+        obstacles.append(_other_nodes(new, "the cluster lacks", remedy))
     if gone := [node for node in old.nodes if node.name not in (*given, *added)]:
         obstacles.append(_other_nodes(gone, "the file lacks", "remove workers with sind delete worker first"))
     return Merged(spec, notes, obstacles)

@@ -105,7 +105,7 @@ class Jobs:
                 try:
                     queued = self._queue(numbers)
                 except SlurmSilentError as error:
-                    notes.append(_silence(error, "jobs that have not ended"))
+                    notes.append(_silence(self.cluster, error, "jobs that have not ended"))
             kept = self._recorded(workloads=not wanted)
 
         def ask_database() -> None:
@@ -114,7 +114,7 @@ class Jobs:
                 if self.record.spec.managed_nodes("db"):
                     accounted = accounting(self.slurm, numbers)
             except SlurmSilentError as error:
-                notes.append(_silence(error, "sacct's figures"))
+                notes.append(_silence(self.cluster, error, "sacct's figures"))
 
         def ask_prometheus() -> None:
             seen.update(self._sampled(self.record.created, time.time()))
@@ -141,7 +141,7 @@ class Jobs:
                 if notes:
                     raise SlurmSilentError(f"{unknown} has been recorded", min(notes))
                 hint = "Slurm keeps no record of a task that is cancelled while pending, " * bool(one.tasks)
-                raise InputError(unknown, gap or f"{hint}see sind job list")
+                raise InputError(unknown, gap or f"{hint}see sind job list --cluster {self.cluster}")
         jobs = sorted(ids.pick_all(wanted, jobs), key=_order)
         if not (kept.hooked or kept.polled) and (tasks := [run for run in runs if run.array_job_id]):
             covered = all(map(logs().covers, tasks))
@@ -297,8 +297,8 @@ def _assemble(
     ]
 
 
-def _silence(error: SlurmSilentError, missing: str) -> str:
-    return f"Slurm does not answer ({error.cause}), so {missing} are missing; see sind status"
+def _silence(cluster: str, error: SlurmSilentError, missing: str) -> str:
+    return f"Slurm does not answer ({error.cause}), so {missing} are missing; see sind status {cluster}"
 
 
 def _order(job: Job) -> tuple[str, int, bool, int]:

@@ -20,9 +20,10 @@ class StoredJobs:
             raise SindError(f"cannot read the archive's jobs: {error}", "see its jobs.json") from error
 
     def history(self, wanted: Sequence[JobId] = (), **_: bool) -> History:
+        name = self._all.cluster
         for one in wanted:
             if not one.pick(self._all.jobs):
-                raise InputError(f'no job {one} in cluster "{self._all.cluster}"', "see sind job list")
+                raise InputError(f'no job {one} in cluster "{name}"', f"see sind job list --cluster {name}")
         jobs = tuple(pick_all(wanted, self._all.jobs))
         return msgspec.structs.replace(self._all, jobs=jobs, workloads=() if wanted else self._all.workloads)
 

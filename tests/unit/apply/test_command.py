@@ -91,7 +91,7 @@ def test_a_secret_is_not_shown_but_its_change_is(apply, tmp_path):
     [
         (
             {"nodes": ["controller", {"worker": 2}]},
-            "the cluster lacks worker-1; add workers with sind create",
+            "the cluster lacks worker-1; first add workers with sind create worker dev",
         ),
         ({"nodes": ["controller", "submitter", "worker"]}, "the cluster lacks submitter; leave it as it was"),
         (

@@ -59,7 +59,7 @@ def test_a_job_that_runs_on_is_named_at_the_timeout(wait):
 
 
 def test_an_unknown_job_is_an_error_as_soon_as_slurmctld_can_tell(wait):
-    with pytest.raises(InputError, match="no job 7"):
+    with pytest.raises(InputError, match=r"no job 7 .* see sind job list --cluster dev"):
         wait([], SILENT, [])
 
 
