@@ -101,8 +101,11 @@ def record_connected(session: Session, ids: Iterable[str]) -> None:
 
 def join_connected(session: Session, inventory: Inventory) -> None:
     """Puts the connected containers on the networks that they lack. Their faults fail no change."""
-    for container in connected(session):
-        for network in networks_in_use(session, inventory):
+    if not (containers := connected(session)):
+        return
+    networks = networks_in_use(session, inventory)
+    for container in containers:
+        for network in networks:
             if network not in container.addresses:
                 try:
                     session.engine.join(container.name, network)
