@@ -9,8 +9,10 @@ import time
 from collections import deque
 from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
+from dataclasses import replace
 
 from sind_monitoring.exporter import files, history_lines, history_rows, history_runs, history_use
+from sind_monitoring.exporter import history_suspensions as suspensions
 from sind_monitoring.exporter.history_lines import CONTROLLERS, FOLDER, RUNS, STEPS, Run, Step
 from sind_monitoring.exporter.listing import Cluster
 
@@ -21,6 +23,7 @@ MOST_RUNS = 1500
 LEAST_INTERVALS = 1.5
 SECONDS = 60
 MOST_STEPS = 50_000
+MOST_SUSPENSIONS = 2000
 CHUNK = 2**18
 # After a restart, Prometheus has what is older than so much of each file.
 BACKLOG = 2**22
@@ -68,6 +71,7 @@ class _History:
         self._served: deque[tuple[float, Run]] = deque()
         self._steps: dict[int, dict[tuple[str, int, float], Step]] = {}
         self._step_count = 0
+        self._suspensions: deque[suspensions.Request] = deque(maxlen=MOST_SUSPENSIONS)
 
     def advance(self, now: float, interval: float) -> list[tuple[Run, list[Step]]]:
         for node in CONTROLLERS:
@@ -75,6 +79,7 @@ class _History:
             for name, parse in ((RUNS, history_lines.runs), (history_rows.ROWS, history_rows.kept_runs)):
                 while len(self._waiting) < MOST_RUNS and (content := self._read(node, name)):
                     self._waiting.extend(filter(None, parse(content)))
+            self._suspensions.extend(suspensions.kept_requests(self._read(node, suspensions.SUSPENSIONS)))
         self._read_steps()
         least, room = LEAST_INTERVALS * interval, min(MOST_RUNS, RUNS_A_SECOND * interval)
         while self._served:
@@ -85,7 +90,17 @@ class _History:
         while self._waiting and len(self._served) < room:
             self._served.append((now, self._waiting.popleft()))
         # After a takeover both controllers may have recorded a run, and a series must not appear twice.
-        return [(run, self._steps_of(run)) for run in history_runs.distinct(run for _, run in self._served)]
+        runs = history_runs.distinct(run for _, run in self._served)
+        return [(run, self._steps_of(run)) for run in self._without_suspensions(runs)]
+
+    def _without_suspensions(self, runs: list[Run]) -> Iterator[Run]:
+        by_number: dict[int, list[suspensions.Request]] = {}
+        for request in self._suspensions:
+            by_number.setdefault(request.number, []).append(request)
+        for run in runs:
+            requests = [one for number in suspensions.numbers(run) for one in by_number.get(number, ())]
+            # A copy, because squeue's row or a later request may still come.
+            yield replace(run, used=suspensions.used(run, requests)) if requests else run
 
     def _steps_of(self, run: Run) -> list[Step]:
         return history_use.steps_of(run, list(self._steps.get(run.job_id, {}).values()))

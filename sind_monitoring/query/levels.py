@@ -47,7 +47,7 @@ STAMP = (
 _STEP = r"\[[0-9A-Za-z]+[.+][-\w.+]+(?: stepmgr)?\]"
 # What may stand before Slurm's word for a level. Nothing here matches free text, so a job called
 # "error: none" does not turn its lines into errors.
-_SLURM = (
+SLURM_PREFIX = (
     # A daemon's time stamp, or the name of a command or of munged.
     rf"(?:{STAMP} |[A-Za-z][-\w.]*: )?"
     rf"(?:{_STEP} |slurmscriptd: )?"
@@ -59,10 +59,10 @@ _MUNGED = r"(?:munged: )?"
 
 # The words that set a level, mildest first.
 _WORDS = (
-    ("debug", rf"{_SLURM}debug[2-5]?:"),
-    ("warning", rf"{_SLURM}warning:|{_MARIADB}\[Warning\]|{_MUNGED}Warning:"),
-    ("err", rf"{_SLURM}error:|{_MARIADB}\[ERROR\]|{_MUNGED}Error:"),
-    ("crit", rf"{_SLURM}fatal:"),
+    ("debug", rf"{SLURM_PREFIX}debug[2-5]?:"),
+    ("warning", rf"{SLURM_PREFIX}warning:|{_MARIADB}\[Warning\]|{_MUNGED}Warning:"),
+    ("err", rf"{SLURM_PREFIX}error:|{_MARIADB}\[ERROR\]|{_MUNGED}Error:"),
+    ("crit", rf"{SLURM_PREFIX}fatal:"),
 )
 
 

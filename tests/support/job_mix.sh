@@ -64,7 +64,7 @@ shrunk() {
 }
 requeued() {
     id=$(running)
-    scontrol requeue "$id"
+    scontrol suspend "$id" && sleep 3 && scontrol resume "$id" && scontrol requeue "$id"
     until grep -q 'run 1' "slurm-$id.out"; do sleep 0.5; done
     scancel "$id" && ended "$id"
 }

@@ -12,7 +12,6 @@ from sind_monitoring.exporter import history_use as use
 from sind_monitoring.exporter.history_lines import BATCH_STEP, ENDED, Output, Run, Step
 from sind_monitoring.exporter.history_use import Figure, Measure, Source
 from sind_monitoring.query.jobs import advice, ids
-from sind_monitoring.query.jobs.inferred import CANCELLER_UNKNOWN, NOT_LAUNCHED
 from sind_monitoring.query.jobs.model import Job, Killer
 from sind_monitoring.query.jobs.outputs import plain
 from sind_monitoring.query.jobs.samples import Sampled
@@ -214,7 +213,7 @@ def _bytes(size: float | None, measure: Measure, source: Source) -> Figure | Non
 
 
 def _killer(run: Run, steps: Sequence[Step], status: int | None, over_polled_limit: bool) -> Killer | None:
-    if run.reason.startswith((NOT_LAUNCHED, CANCELLER_UNKNOWN)):
+    if not run.launched:
         return None
     if run.state in _BY_STATE:
         return _BY_STATE[run.state]

@@ -9,11 +9,11 @@ from sind_monitoring.exporter.history_lines import BATCH_STEP, ENDED, Run, Step
 from sind_monitoring.query.jobs import ids
 from sind_monitoring.query.jobs.logged import Logged
 
-LOST = "lost"
-# The start of a run's `reason` where Slurm cancelled it by itself, and where the logs cannot tell who did.
-NOT_LAUNCHED = "Slurm cancelled it, as "
-CANCELLER_UNKNOWN = "a user cancelled it, or its prolog failed; the logs that would tell are not available"
-SUSPENSION_UNKNOWN = "Slurm no longer tells if it was suspended, so its elapsed time may include a suspension"
+_LOST = "slurmctld stopped before it had saved the job, and lost it"
+_CANCELLER_UNKNOWN = "a user cancelled it, or its prolog failed; the logs that would tell are not available"
+_SUSPENSION_UNKNOWN = (
+    "Slurm no longer tells if it was suspended, so its elapsed time may include a suspension"
+)
 # A step may start this long after its job was cancelled, if a prolog held it up.
 _LATEST_LAUNCH = 120
 
@@ -31,7 +31,7 @@ def end_lost(
         stale = run.state not in ENDED and id(run) not in known and run.submit < asked - 1
         if stale and requeued.get(run.job_id, 0) <= run.restarts:
             ends = (int(step.end) for step in _batch_lines(run, steps) if step.end)
-            run.state, run.reason, run.used = "NODE_FAIL", LOST, None
+            run.state, run.explanation, run.used = "NODE_FAIL", _LOST, None
             run.end = min(ends, default=run.start or run.submit)
 
 
@@ -53,7 +53,7 @@ def lost_runs(runs: Iterable[Run], steps: Mapping[int, Sequence[Step]], asked: f
                     name=step.name,
                     user=step.user,
                     partition=step.partition,
-                    reason=LOST,
+                    explanation=_LOST,
                     nodes=(step.node,),
                     array_job_id=step.array_job_id,
                     array_task_id=step.array_task_id,
@@ -127,9 +127,9 @@ def find_failed_launches(
         logged = read(*sorted({node for run in doubtful for node in run.nodes}))
         for run in doubtful:
             if cause := logged.failed_launch(run):
-                run.reason = f"{NOT_LAUNCHED}{cause}"
+                run.launched, run.explanation = False, f"Slurm cancelled it, as {cause}"
             elif has_prolog and not logged.covers(run, run.nodes):
-                run.reason = CANCELLER_UNKNOWN
+                run.launched, run.explanation = False, _CANCELLER_UNKNOWN
 
 
 def find_suspensions(jobs: Iterable[Sequence[Run]], logged: Callable[[], Logged], *, gang: bool) -> None:
@@ -138,10 +138,9 @@ def find_suspensions(jobs: Iterable[Sequence[Run]], logged: Callable[[], Logged]
         for run in runs:
             requeued = run is not runs[-1] or run.state == "REQUEUED"
             if requeued and run.start and run.end and run.used is None:
-                if seconds := logged().suspended(run):
-                    run.used = max(0, int(run.end - run.start) - seconds)
+                run.used = logged().used(run)
                 if gang or not logged().covers(run):
-                    run.reason = run.reason or SUSPENSION_UNKNOWN
+                    run.explanation = run.explanation or _SUSPENSION_UNKNOWN
 
 
 def requeued_runs(first: Run, steps: Sequence[Step]) -> list[Run]:
@@ -175,9 +174,8 @@ def _batch_lines(run: Run, steps: Mapping[int, Sequence[Step]]) -> Iterator[Step
 
 def _never_started(run: Run) -> Run:
     """A run with the same request."""
-    return replace(
-        run, sluid="", start=None, end=None, used=None, status=None, reason="", nodes=(), source="steps"
-    )
+    blank = replace(run, start=None, end=None, used=None, status=None, nodes=())
+    return replace(blank, sluid="", reason="", explanation="", source="steps")
 
 
 def _ranges(numbers: Sequence[int]) -> str:

@@ -7,25 +7,28 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from sind_monitoring.errors import InputError
+from sind_monitoring.exporter import history_suspensions as suspensions
 from sind_monitoring.exporter.history_lines import CONTROLLERS, Run
 from sind_monitoring.query.jobs.ids import JobId, task_set
+from sind_monitoring.query.levels import SLURM_PREFIX
 from sind_monitoring.query.model import SECOND, LogLine
 
 UNITS = ("slurmctld.service", "slurmd.service")
 # Each has one group, which is the job's id. They are in the syntax that Python shares with journalctl.
 _KINDS = {
     "began": r"slurm(?:ctl)?d version (\S+) started",
-    "started": r"(?:sched: Allocate|_start_job: Started) JobId=(\d+_\d+)",
+    "started": r"(?:Allocate|(?:sched/)?backfill: _start_job: Started) JobId=(\d+_\d+)",
     "kill": r"_slurm_rpc_kill_job: REQUEST_KILL_JOB JobId=(\S+) uid",
     "no task": r"job_str_signal\(\d\): invalid JobId=(\S+)",
-    "refused": r"job_str_signal\(\) uid=\d+ JobId=(\S+) sig=\d+ returned: (?!Invalid job id)",
+    "refused": r"\w+: job_str_signal\(\) uid=\d+ JobId=(\S+) sig=\d+ returned: (?!Invalid job id)",
     "suspend": r"_slurm_rpc_suspend\(suspend\) for (\S+) usec",
     "resume": r"_slurm_rpc_suspend\(resume\) for (\S+) usec",
     "prolog": r"error: JobId=(\d+) (?:\S+ )?prolog failed status",
     "launch": r"Could not launch JobId=(\d+) (?:\S+ )?and not able to requeue it",
     "controller's prolog": r"unable to requeue JobId=(\d+): ",
 }
-PATTERN = "|".join(_KINDS.values())
+# Anchored, because a drain's reason or a job's name may quote such a line.
+PATTERN = f"^{SLURM_PREFIX}(?:{'|'.join(_KINDS.values())})"
 # In these, an array's number is only that of the one task that has it as its own.
 _OF_LAUNCH = ("prolog", "launch", "controller's prolog")
 
@@ -95,20 +98,18 @@ class Logged:
                 return "its PrologSlurmctld failed"
         return None
 
-    def suspended(self, run: Run) -> int:
-        """The seconds for which `scontrol suspend` held a run that has ended, counted as Slurm does."""
-        total, since = 0, None
-        for event in self._during(run):
-            if event.kind == "suspend" and since is None:
-                since = int(event.time)
-            elif event.kind == "resume" and since is not None:
-                total, since = total + int(event.time) - since, None
-        return total + (0 if since is None else int(run.end or since) - since)
+    def used(self, run: Run) -> int | None:
+        """The seconds for which a run that has ended was not suspended, if it ever was."""
+        requests = (
+            suspensions.Request(int(event.time), event.kind == "suspend", event.about.number, "")
+            for event in self._during(run)
+            if event.kind in ("suspend", "resume")
+        )
+        return suspensions.used(run, requests)
 
     def _during(self, run: Run) -> Iterator[_Event]:
-        numbers = {run.job_id, run.array_job_id or 0, run.het_job_id or 0}
         start, end = run.start or 0, (run.end or 0) + 1
-        events = (one for number in numbers for one in self._events.get(number, ()))
+        events = (one for number in suspensions.numbers(run) for one in self._events.get(number, ()))
         for event in sorted((one for one in events if start <= one.time < end), key=lambda one: one.time):
             if event.kind in _OF_LAUNCH:
                 if event.about.number in (run.job_id, run.het_job_id):

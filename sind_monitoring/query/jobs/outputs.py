@@ -9,7 +9,6 @@ from msgspec.structs import replace
 from sind_monitoring import parallel
 from sind_monitoring.engine.client import Engine
 from sind_monitoring.engine.types import EngineError
-from sind_monitoring.query.jobs.inferred import SUSPENSION_UNKNOWN
 from sind_monitoring.query.jobs.model import Job, seconds
 from sind_monitoring.realm.inventory import Node
 
@@ -60,6 +59,7 @@ def with_tails(engine: Engine, nodes: Sequence[Node], jobs: Sequence[Job]) -> li
 
 
 def _lacks_output(run: Job) -> bool:
-    launched = run.explanation in (None, SUSPENSION_UNKNOWN) or run.exit_code is not None
+    # A run that Slurm could not launch has neither.
+    launched = run.killed_by or run.exit_code is not None
     failed = run.finished and run.state != "COMPLETED" and run.output_file and launched
     return bool(failed and run.output_tail is None and run.error_tail is None)

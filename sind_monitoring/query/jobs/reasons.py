@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator
 from functools import cache
 
 from sind_monitoring.exporter.history_lines import ENDED, MIB, Run
-from sind_monitoring.query.jobs.inferred import CANCELLER_UNKNOWN, LOST, NOT_LAUNCHED, SUSPENSION_UNKNOWN
 from sind_monitoring.text import counted
 
 Record = dict[str, str]
@@ -17,7 +16,6 @@ _LIMIT = re.compile(
 _SCOPES = {"PerUser": "PU", "PerAccount": "PA", "PerNode": "PN", "PerJob": "PJ"}
 _PARTITION_LIMITS = ("MinNodes", "MaxNodes", "MaxCPUsPerNode", "MaxMemPerNode", "MaxMemPerCPU")
 _UNSET = ("", "N", "0", "UNLIMITED")
-_INFERRED = (NOT_LAUNCHED, CANCELLER_UNKNOWN, SUSPENSION_UNKNOWN)
 
 
 class Reasons:
@@ -27,10 +25,8 @@ class Reasons:
         self._records = cache(lambda *what: [_record(line) for line in show(*what).splitlines()])
 
     def explain(self, run: Run) -> str | None:
-        if run.reason == LOST:
-            return "slurmctld stopped before it had saved the job, and lost it"
-        if run.start is not None:
-            return run.reason if run.reason.startswith(_INFERRED) else None
+        if run.explanation or run.start is not None:
+            return run.explanation or None
         if run.source == "steps":
             return "it was cancelled while it was pending"
         figures = self._figures(run)

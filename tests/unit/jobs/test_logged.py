@@ -65,6 +65,12 @@ def unmonitored_array(log):
         ([kill("4_2", at=-5)], []),
         ([said("sched: Allocate JobId=4_2(6) NodeList=worker-0"), kill("4_2", at=1)], []),
         ([kill("14_2"), kill("4_nonsense")], []),
+        ([said(f"[2026-01-01T10:00:00.123] {kill('4_2')[2]}")], ["4_2"]),
+        ([said(f"update_node: node worker-0 reason set to: {kill('4_2')[2]}")], []),
+        (
+            [said("sched/backfill: _start_job: Started JobId=4_2(6) in all on worker-0"), kill("4_2", at=1)],
+            [],
+        ),
     ],
 )
 def test_job_wait_fails_for_a_pending_task_that_scancel_took(log, cancelled):

@@ -85,6 +85,24 @@ def test_squeues_row_takes_a_suspension_out_of_the_elapsed_time(volume):
     assert [value for _, value in volume.scrape("elapsed_seconds")] == [4]
 
 
+@pytest.mark.parametrize(
+    ("requests", "elapsed"),
+    [
+        ([(3, "suspend", "1"), (7, "resume", "1")], 6),
+        ([(3, "suspend", "9")], 3),
+        ([(3, "suspend", "9_[1-3]"), (5, "resume", "9_2")], 8),
+        ([(3, "suspend", "9_*"), (5, "resume", "9_[0-4:2]")], 8),
+        ([(3, "suspend", "9_3"), (3, "suspend", "11"), (-3, "suspend", "1"), (30, "suspend", "1")], 10),
+    ],
+)
+def test_a_suspension_before_a_requeue_is_not_elapsed(volume, requests, elapsed):
+    path = volume.append("controller", run_line(state="REQUEUED", array_job_id=9, array_task_id=2))
+    assert [value for _, value in volume.scrape("elapsed_seconds")] == [10]
+    lines = (f"1 {START + at} {verb} {name}\n" for at, verb, name in requests)
+    path.with_name("suspensions.txt").write_text("".join(lines))
+    assert [value for _, value in volume.scrape("elapsed_seconds")] == [elapsed]
+
+
 def test_a_new_cluster_of_the_same_name_starts_afresh(volume):
     path = volume.append("controller", run_line(1))
     assert volume.jobs() == [1]
