@@ -18,5 +18,10 @@ class InputError(SindError):
     """A file, flag or name that cannot be used. Nothing has been changed."""
 
 
+class FolderGoneError(InputError):
+    def __init__(self) -> None:
+        super().__init__("the current folder has been deleted", "change to another one")
+
+
 class NotReadyError(SindError):
     """A readiness check that does not pass yet and is worth trying again."""

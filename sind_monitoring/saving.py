@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
-from sind_monitoring.errors import InputError
+from sind_monitoring.errors import FolderGoneError, InputError
 
 
 def check_destination(path: str, flag: str) -> None:
@@ -20,7 +20,7 @@ def check_destination(path: str, flag: str) -> None:
     try:
         os.path.abspath(path)
     except FileNotFoundError as error:
-        raise InputError("the current folder has been deleted", "change to another one") from error
+        raise FolderGoneError from error
     if not os.path.isdir(folder):
         raise InputError(f"cannot write {path}: there is no folder {folder}", "make it first")
     if not os.access(path if os.path.exists(path) else folder, os.W_OK):

@@ -62,7 +62,7 @@ def restore(realm: Realm, images: Images, archive: Archive, wait: float) -> None
 def _in_use(realm: Realm) -> InputError:
     return InputError(
         f'realm "{realm.name}" is in use',
-        f"choose another with --realm, or remove it with sind delete cluster --all --realm {realm.name}",
+        f"choose another with --realm, or remove it with {realm.names.deletion('cluster --all')}",
     )
 
 

@@ -44,8 +44,6 @@ class App:
         self.quiet = False
         self.progress: str | None = None
         self.progress_log: str | None = None
-        # The realm in use, if another command would need --realm to reach it.
-        self.other_realm: str | None = None
 
     def show_progress(self) -> None:
         """Completes the options on progress from the variables, and puts them into effect."""
@@ -65,9 +63,7 @@ class App:
         from sind_monitoring.realm.names import DEFAULT_REALM
 
         usual = os.environ.get("SIND_REALM") or DEFAULT_REALM
-        name = check_name("realm", from_file or usual if self.realm_flag is None else self.realm_flag)
-        self.other_realm = None if name == usual else name
-        return name
+        return check_name("realm", from_file or usual if self.realm_flag is None else self.realm_flag)
 
     @cached_property
     def engine(self) -> Engine:

@@ -70,4 +70,4 @@ def demo(
     finally:
         where = f" --realm {realm.name}" if app.realm_flag else ""
         log.info("The cluster keeps running: see it with sind dashboard %s%s", name, where)
-        log.info("Remove it with sind delete cluster %s%s", name, where)
+        log.info("Remove it with %s", realm.names.deletion(f"cluster {name}"))

@@ -172,7 +172,7 @@ def _inventory(app: App, cluster: str | None) -> "Inventory":
     inventory = app.realm().inventory()
     for lost in inventory.missing:
         if cluster in (None, lost.cluster):
-            log.warning("%s", missing_container(lost.cluster, lost.name))
+            log.warning("%s", missing_container(lost.names, lost.cluster, lost.name))
     return inventory
 
 

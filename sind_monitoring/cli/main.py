@@ -3,7 +3,6 @@
 import atexit
 import gc
 import os
-import re
 import signal
 import sys
 from types import FrameType
@@ -14,7 +13,7 @@ from sind_monitoring import __version__
 from sind_monitoring.cli import streams
 from sind_monitoring.cli.common import App, global_options
 from sind_monitoring.cli.help import LazyGroup
-from sind_monitoring.errors import InputError, SindError
+from sind_monitoring.errors import FolderGoneError, InputError, SindError
 
 # The commands by task. A module is imported only when its command runs.
 COMMANDS = {
@@ -113,9 +112,8 @@ def _unwind(number: int, _: FrameType | None) -> None:
 
 def run(arguments: list[str] | None = None) -> int:
     """Runs a command line and returns its exit code."""
-    app = App()
     try:
-        code = sind.main(arguments, standalone_mode=False, obj=app)
+        code = sind.main(arguments, standalone_mode=False, obj=App())
     except click.exceptions.NoArgsIsHelpError as error:
         click.echo(error.format_message(), err=True)
     except click.UsageError as error:
@@ -128,7 +126,7 @@ def run(arguments: list[str] | None = None) -> int:
             raise
         if isinstance(failure, InputError) and isinstance(failure.__cause__, BrokenPipeError):
             return 128 + signal.SIGPIPE  # --out named a pipe
-        _show(_explain(failure), app.other_realm)
+        _show(_explain(failure))
     except click.Abort:
         return 128 + signal.SIGINT
     else:
@@ -136,12 +134,8 @@ def run(arguments: list[str] | None = None) -> int:
     return 1
 
 
-def _show(error: SindError, other_realm: str | None) -> None:
-    text = str(error)
-    if other_realm:  # Pasted without it, such a remedy would delete a namesake in the usual realm.
-        deletion = r"sind delete (cluster [\w-]++|worker [\w-]+\.[\w-]++)(?! --realm)"
-        text = re.sub(deletion, rf"\g<0> --realm {other_realm}", text)
-    click.echo(f"Error: {text}", err=True)
+def _show(error: SindError) -> None:
+    click.echo(f"Error: {error}", err=True)
     for line in [*error.details.splitlines(), *getattr(error, "__notes__", ())]:
         click.echo(f"  {line}", err=True)
 
@@ -153,7 +147,7 @@ def _explain(failure: SindError | OSError) -> SindError:
         try:
             os.getcwd()
         except FileNotFoundError:
-            return SindError("the current folder has been deleted", "change to another one")
+            return FolderGoneError()
     if isinstance(failure, SindError):
         return failure
     reason = failure.strerror or str(failure)

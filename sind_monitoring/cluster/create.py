@@ -99,7 +99,7 @@ def _refuse_existing(inventory: Inventory, name: str) -> None:
     if name in inventory.clusters:
         raise InputError(
             f'cluster "{name}" already exists in realm "{inventory.names.realm}"',
-            f"choose another name, or remove it with sind delete cluster {name}",
+            f"choose another name, or remove it with {inventory.names.deletion(f'cluster {name}')}",
         )
 
 

@@ -137,12 +137,13 @@ def _check_whole(change: Change, nodes: list[Node]) -> None:
         if record.ready is None:
             raise InputError(
                 f'cluster "{node.cluster}" never became ready',
-                f"remove it with sind delete cluster {node.cluster}, and create it again",
+                f"remove it with {node.names.deletion(f'cluster {node.cluster}')}, and create it again",
             )
         made = [event for event in record.events if (event.node, event.action) == (node.name, "create")]
         if made and not made[-1].succeeded:
             raise InputError(
-                f"{node.title} never became ready", f"remove it with sind delete worker {node.title}"
+                f"{node.title} never became ready",
+                f"remove it with {node.names.deletion(f'worker {node.title}')}",
             )
 
 

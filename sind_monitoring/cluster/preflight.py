@@ -13,7 +13,7 @@ from sind_monitoring.console import log
 from sind_monitoring.engine.images.facts import NodeImage
 from sind_monitoring.engine.images.store import Images
 from sind_monitoring.engine.types import Host
-from sind_monitoring.errors import InputError
+from sind_monitoring.errors import FolderGoneError, InputError
 from sind_monitoring.realm import labels, limits
 from sind_monitoring.realm.realm import Realm
 from sind_monitoring.services import SERVICES, STACKS, StackChoice, StackKind
@@ -42,7 +42,7 @@ def with_storage(spec: ClusterSpec, data: str | None, host: Host) -> ClusterSpec
         try:
             storage = DataStorage(None if data == "volume" else os.path.abspath(os.path.expanduser(data)))
         except FileNotFoundError as error:
-            raise InputError("the current folder has been deleted", "change to another one") from error
+            raise FolderGoneError from error
     if storage.host_path is not None and not host.remote and not os.path.isdir(storage.host_path):
         raise InputError(
             f"the data folder {storage.host_path} is not a folder", "make it, or use --data volume"

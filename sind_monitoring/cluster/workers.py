@@ -127,7 +127,7 @@ def _check_unnamed(spec: ClusterSpec, doomed: list[Node]) -> None:
         named = slurmconf.hostlist(setting)
         if node := next((node for node in doomed if node.name in named), None):
             remedy = (
-                f"remove the cluster with sind delete cluster {node.cluster}, and create it again"
+                f"run {node.names.deletion(f'cluster {node.cluster}')}, and create the cluster again"
                 if node.container.state == MISSING
                 else f"switch it off with sind power shutdown {node.title}"
             )
@@ -248,6 +248,7 @@ def _workers(nodes: list[Node]) -> list[Node]:
     for node in nodes:
         if node.role != "worker":
             raise InputError(
-                f"{node.title} is not a worker", f"it goes only with sind delete cluster {node.cluster}"
+                f"{node.title} is not a worker",
+                f"it goes only with {node.names.deletion(f'cluster {node.cluster}')}",
             )
     return nodes

@@ -41,6 +41,7 @@ def made_by_us(container: Container) -> bool:
 
 @dataclass(frozen=True)
 class Node:
+    names: Names
     cluster: str
     name: str
     role: Role
@@ -110,7 +111,17 @@ class Inventory:
         """The inventory with an opened run's nodes as they were at its export. They can only be described."""
         cluster, version = run.cluster.name, run.cluster.slurm_version
         nodes = (
-            Node(cluster, name, role, True, True, version, "", Container("", "", "", "", state, {}, {}))
+            Node(
+                self.names,
+                cluster,
+                name,
+                role,
+                True,
+                True,
+                version,
+                "",
+                Container("", "", "", "", state, {}, {}),
+            )
             for name, role, state in map(astuple, run.nodes)
         )
         return replace(self, nodes=_ordered(nodes), read_records=None)
@@ -152,7 +163,7 @@ class Inventory:
                 return node
         for node in self.missing:
             if (node.cluster, node.name) == (cluster, name):
-                raise missing_container(cluster, name)
+                raise missing_container(self.names, cluster, name)
         raise InputError(f'no node "{name}" in cluster "{cluster}"', f"see sind get nodes {cluster}")
 
     def address(self, service: str) -> str:
@@ -161,12 +172,12 @@ class Inventory:
         return container.addresses.get(self.names.mesh, "") if container else ""
 
 
-def missing_container(cluster: str, node: str) -> InputError:
+def missing_container(names: Names, cluster: str, node: str) -> InputError:
     """Says that a node's container has been removed, and what to do."""
     remedy = (
-        f"take it out of the cluster with sind delete worker {node}.{cluster}"
+        f"take it out of the cluster with {names.deletion(f'worker {node}.{cluster}')}"
         if node.startswith("worker-")
-        else f"remove the rest with sind delete cluster {cluster}, and create the cluster again"
+        else f"remove the rest with {names.deletion(f'cluster {cluster}')}, and create the cluster again"
     )
     return InputError(f"the container of {node}.{cluster} is gone", remedy)
 
@@ -186,6 +197,7 @@ def _missing_node(names: Names, peer: Node, spec: NodeSpec) -> Node:
 def _node(names: Names, container: Container) -> Node:
     given = container.labels
     return Node(
+        names=names,
         cluster=given[labels.CLUSTER],
         name=given[labels.NODE],
         role=cast(Role, given[labels.ROLE]),

@@ -18,6 +18,10 @@ MUNGE_FOLDER = "/etc/munge"
 class Names:
     realm: str
 
+    def deletion(self, what: str) -> str:
+        """The command for a remedy. Pasted without its realm, it could delete a namesake in another."""
+        return f"sind delete {what} --realm {self.realm}"
+
     @property
     def mesh(self) -> str:
         return f"{self.realm}-mesh"

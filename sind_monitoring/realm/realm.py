@@ -82,7 +82,7 @@ class Realm:
             raise SindError(
                 f'realm "{self.name}" is only partly opened',
                 f"wait for sind open, "
-                f"or if that was killed remove the realm with sind delete cluster --all --realm {self.name}",
+                f"or if that was killed remove the realm with {self.names.deletion('cluster --all')}",
             )
         if state.run and cluster not in (None, held := state.run.cluster.name):
             raise InputError(f'no cluster "{cluster}" in realm "{self.name}"', f"it has {held}")

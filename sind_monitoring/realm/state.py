@@ -10,6 +10,7 @@ from sind_monitoring.config.model import ClusterSpec, SlurmPorts, UserDashboard
 from sind_monitoring.config.roles import Role
 from sind_monitoring.errors import SindError
 from sind_monitoring.realm import labels
+from sind_monitoring.realm.names import Names
 from sind_monitoring.services import StackKind
 
 # Paths within the state volume.
@@ -126,7 +127,7 @@ class State:
             except msgspec.DecodeError as error:
                 raise DamagedStateError(
                     f'{path} of realm "{realm}" is damaged: {error}',
-                    "start afresh with sind delete cluster --all",
+                    f"start afresh with {Names(realm).deletion('cluster --all')}",
                 ) from error
 
         if REALM_FILE not in files:

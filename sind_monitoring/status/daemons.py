@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from sind_monitoring.cluster.probes import PROBE_SECONDS
 from sind_monitoring.config.model import Watchdog
 from sind_monitoring.realm.inventory import MISSING, missing_container
+from sind_monitoring.realm.names import Names
 from sind_monitoring.slurm.daemon_log import first_error, last_words
 from sind_monitoring.status.model import Daemon, DaemonState
 from sind_monitoring.status.probe_output import WORKING, Ending, ProbeOutput, Unit
@@ -28,6 +29,7 @@ _SIGNALS |= {14: "ALRM", 15: "TERM", 24: "XCPU", 25: "XFSZ", 31: "SYS"}
 class Place:
     """A node, and the commands that act on it."""
 
+    names: Names
     cluster: str
     node: str
 
@@ -74,7 +76,7 @@ def restart_note(place: Place, row: Daemon, unit: Unit) -> str:
 def _of_node(place: Place, service: str, container: str, seen: ProbeOutput) -> tuple[DaemonState, str] | None:
     node, title = place.node, place.title
     if container == MISSING:
-        return "stopped", str(missing_container(place.cluster, node))
+        return "stopped", str(missing_container(place.names, place.cluster, node))
     if container == "paused":
         return "unhealthy", f"{node} is frozen; thaw it with sind power unfreeze {title}"
     if container != "running":

@@ -68,7 +68,7 @@ class Evidence:
         return None
 
     def place(self, node: str) -> Place:
-        return Place(self.record.spec.name, node)
+        return Place(self.names, self.record.spec.name, node)
 
 
 def services(record: ClusterRecord, node: NodeSpec) -> dict[str, int]:

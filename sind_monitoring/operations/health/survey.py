@@ -128,7 +128,7 @@ def _row(
         ratio=float(figures.rate / figures.median) if figures.median else None,
         thresholds=figures.thresholds,
         summary=summary(figures),
-        advice=advice(node.name, node.cluster, recent, weight) if figures.lemon else None,
+        advice=advice(node, recent, weight) if figures.lemon else None,
         history=tuple(_incident(one) for one in life.incidents if one.closed is None or one in recent),
     )
 
@@ -156,11 +156,9 @@ def summary(figures: Figures) -> str:
     return f"{count}: {number(figures.rate)} a day, {peers}"
 
 
-def advice(
-    worker: str, cluster: str, incidents: Sequence[incident_story.Incident], weight: int | None
-) -> str:
+def advice(node: Node, incidents: Sequence[incident_story.Incident], weight: int | None) -> str:
     """For a lemon, from its most frequent kind of fault."""
-    title = f"{worker}.{cluster}"
+    worker, cluster, title = node.name, node.cluster, node.title
     ((kind, times),) = Counter(map(_kind, incidents)).most_common(1)
     share = f"{times} of {len(incidents)}"
     logs = f"see sind logs {title}"
@@ -171,7 +169,8 @@ def advice(
         NODE: f"The whole node was lost in {share}: {logs}",
         DOWN: f"It was set down in Slurm in {share}: see the reasons in sind health {title}",
     }.get(kind, f"{kind} failed in {share}: see sind validate {cluster} --nodes {worker}")
-    replace = f"To replace it: sind create worker {cluster}, then sind delete worker {title}."
+    create = f"sind create worker {cluster} --realm {node.names.realm}"
+    replace = f"To replace it: {create}, then {node.names.deletion(f'worker {title}')}."
     if weight == LEMON:
         return f"It stays in service, and gets only jobs that fit nowhere else. {first}. {replace}"
     return f"It stays in service. {first}. {replace}"

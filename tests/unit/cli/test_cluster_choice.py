@@ -255,8 +255,8 @@ def test_the_operators_of_a_node_set(monkeypatch, nodes):
     }
 
 
-@pytest.mark.parametrize(("variable", "flag"), [("", " --realm lab"), ("prod", " --realm lab"), ("lab", "")])
-def test_a_remedy_deletes_nothing_in_another_realm(monkeypatch, variable, flag):
+@pytest.mark.parametrize("variable", ["", "prod", "lab"])
+def test_a_remedy_deletes_nothing_in_another_realm(monkeypatch, variable):
     monkeypatch.setenv("SIND_REALM", variable)
     said = sind(realm_after(*ONLY).copy(), MONITORED, code=1).stderr
-    assert said.endswith(f"remove it with sind delete cluster dev{flag}\n")
+    assert said.endswith("remove it with sind delete cluster dev --realm lab\n")

@@ -12,6 +12,7 @@ from sind_monitoring.exporter import listing
 from sind_monitoring.exporter.fleet import Fleet
 from sind_monitoring.operations.health.survey import assess
 from sind_monitoring.realm.inventory import Node
+from sind_monitoring.realm.names import Names
 from sind_monitoring.records.incident_log import Review
 from sind_monitoring.records.nodes import parse_nodes
 from tests.doubles.scontrol_double import ScontrolDouble
@@ -21,7 +22,7 @@ WORKERS = ("worker-0", "worker-1", "worker-2")
 
 def node(name, state="running", cluster="dev"):
     container = Container(name, name, "", "", state, {}, {})
-    return Node(cluster, name, name.split("-")[0], True, True, "", "", container)
+    return Node(Names("sind"), cluster, name, name.split("-")[0], True, True, "", "", container)
 
 
 @pytest.fixture

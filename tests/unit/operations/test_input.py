@@ -14,7 +14,7 @@ from tests.support.sind import Sind
 
 def node(cluster, name, managed=True):
     container = Container("", "", "", "", "running", {}, {})
-    return Node(cluster, name, name.partition("-")[0], managed, False, "", "", container)
+    return Node(Names("sind"), cluster, name, name.partition("-")[0], managed, False, "", "", container)
 
 
 NODES = (

@@ -18,7 +18,7 @@ class LogsDouble:
 
 def node(cluster, name, monitored):
     container = Container("id", name, "", "", "running", {}, {})
-    return Node(cluster, name, "worker", True, monitored, "", "", container)
+    return Node(Names("sind"), cluster, name, "worker", True, monitored, "", "", container)
 
 
 INVENTORY = Inventory(Names("sind"), (node("dev", "worker-0", True), node("plain", "controller", False)), {})

@@ -39,5 +39,5 @@ def test_a_later_format_asks_for_an_upgrade():
 
 
 def test_a_damaged_record_names_its_file_and_the_way_out():
-    with pytest.raises(DamagedStateError, match=r"dev\.json .* sind delete cluster --all"):
+    with pytest.raises(DamagedStateError, match=r"dev\.json .* sind delete cluster --all --realm "):
         State.decode("r", FORMAT_1 | {"records/clusters/dev.json": b'{"spec":'})

@@ -25,7 +25,8 @@ WORKER = "worker-0"
 SPEC = ClusterSpec("dev", nodes=(NodeSpec("controller", "controller"), NodeSpec(WORKER, "worker")))
 RUNNING = Container("", "", "", "", "running", {}, {})
 NODES = {
-    one.name: Node("dev", one.name, one.role, True, False, "", "10.0.0.2", RUNNING) for one in SPEC.nodes
+    one.name: Node(Names("sind"), "dev", one.name, one.role, True, False, "", "10.0.0.2", RUNNING)
+    for one in SPEC.nodes
 }
 
 SOUND = ("ready", "reserved", "rebooting", "powered_down")

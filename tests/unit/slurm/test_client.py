@@ -30,7 +30,7 @@ class FakeRealm:
     def inventory(self):
         def node(name, given):
             container = Container(name, name, "", "", given if isinstance(given, str) else "running", {}, {})
-            return Node("dev", name, "controller", True, False, "", "", container)
+            return Node(Names("sind"), "dev", name, "controller", True, False, "", "", container)
 
         return Inventory(Names("lab"), tuple(node(*item) for item in self.controllers.items()), {})
 

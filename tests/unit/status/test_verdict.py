@@ -67,7 +67,15 @@ def conclude(outputs=None, containers=None, reports=None, ready=1.0, events=(), 
     states = {node.name: "running" for node in NODES} | (containers or {})
     nodes = {
         name: Node(
-            "dev", name, "worker", True, False, "", "10.0.0.2", Container("", "", "", "", state, {}, {})
+            Names("sind"),
+            "dev",
+            name,
+            "worker",
+            True,
+            False,
+            "",
+            "10.0.0.2",
+            Container("", "", "", "", state, {}, {}),
         )
         for name, state in states.items()
         if state != "missing"
