@@ -11,7 +11,7 @@ RUN printf '%s\n' "$APT_SETTINGS" > /etc/apt/apt.conf.d/90sind-host \
 COPY *-preload.c /usr/local/src/
 RUN install-packages gcc libc6-dev \
  && mkdir /usr/local/lib/sind \
- && for name in slurmd-preload mariadb-preload; do \
+ && for name in slurmctld-preload slurmd-preload mariadb-preload; do \
       gcc -O2 -Wall -Wextra -shared -fPIC -s -nostdlib -o /usr/local/lib/sind/$name.so /usr/local/src/$name.c \
         -Wl,--no-as-needed -l:libdl.so.2 || exit; \
     done \

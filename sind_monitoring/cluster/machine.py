@@ -11,7 +11,11 @@ from sind_monitoring.realm.session import Session
 
 # Exists in a worker from its boot until a controller knows which jobs the worker has lost.
 UNTOLD = "/run/sind-lost-jobs"
-_LIBRARIES: dict[Role, str] = {"worker": "slurmd-preload.so", "db": "mariadb-preload.so"}
+_LIBRARIES: dict[Role, str] = {
+    "controller": "slurmctld-preload.so",
+    "worker": "slurmd-preload.so",
+    "db": "mariadb-preload.so",
+}
 
 
 def files(node: NodeSpec) -> NodeFiles:
@@ -20,8 +24,7 @@ def files(node: NodeSpec) -> NodeFiles:
         result |= script("machine/lost-jobs.sh") | unit("machine/sind-lost-jobs.service")
         result |= drop_in("sind", bundled.text("machine/slurmd.conf"), "slurmd")
     elif node.managed and node.role == "controller":
-        result |= script("machine/first-state.sh") | script("machine/preload.sh")
-        result[f"{SCRIPT_FOLDER}/slurmctld-preload.c"] = bundled.text("machine/slurmctld-preload.c")
+        result |= script("machine/first-state.sh")
         result |= drop_in("sind", bundled.text("machine/slurmctld.conf"), "slurmctld")
     elif node.managed and node.role == "db":
         result |= drop_in("sind", bundled.text("machine/mariadb.conf"), "mariadb")

@@ -22,7 +22,7 @@ SECONDS = 60
 # slurmctld saves its state at most every five seconds.
 SAVE_SECONDS = 20
 
-# Lifts that limit for a moment, in a slurmctld that has templates/machine/slurmctld-preload.c.
+# Lifts that limit for a moment, in a slurmctld that has images/tools/slurmctld-preload.c.
 _SAVE_NOW = ("touch", f"{incident_log.MOUNT}/save-now")
 _KILLED_BY_TIMEOUT = 124
 # Without TZ, glibc looks at /etc/localtime for each time that is printed, which can be most of squeue's work.

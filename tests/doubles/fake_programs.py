@@ -31,7 +31,7 @@ IMAGE_LABELS = {FACTS_LABEL: ",".join(_FACTS)}
 
 
 def image_files(image):
-    libraries = ("slurmd", "mariadb") if image.startswith("sind-tools:") else ()
+    libraries = ("slurmctld", "slurmd", "mariadb") if image.startswith("sind-tools:") else ()
     return {f"/usr/local/lib/sind/{name}-preload.so": b"a library" for name in libraries}
 
 

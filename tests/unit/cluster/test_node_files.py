@@ -42,9 +42,7 @@ def text(node):
 @EVERY_NODE
 def test_a_node_has_each_file_that_its_scripts_and_units_name(node):
     named = set(re.findall(rf"{node_files.SCRIPT_FOLDER}/[\w.-]+", text(node)))
-    elsewhere = {
-        f"{node_files.SCRIPT_FOLDER}/{name}" for name in ("hosts", "no-http", "slurmctld-preload.env")
-    }
+    elsewhere = {f"{node_files.SCRIPT_FOLDER}/{name}" for name in ("hosts", "no-http")}
     assert {path for path in named - elsewhere if not path.endswith(".so")} <= programs(node).keys()
 
 

@@ -4,6 +4,7 @@
  */
 #define _GNU_SOURCE
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
@@ -36,10 +37,11 @@ void slurm_persist_conn_recv_server_init(void)
 double timespec_to_secs(const struct timespec span)
 {
 	char thread[16] = "";
-	struct stat mark;
+	struct statx mark; /* glibc before 2.33 has no symbol stat. */
 
 	prctl(PR_GET_NAME, thread);
-	if (!strcmp(thread, "sstate") && !stat(SAVE_NOW, &mark) && mark.st_mtime + SAVE_NOW_SECONDS >= time(NULL))
+	if (!strcmp(thread, "sstate") && !statx(AT_FDCWD, SAVE_NOW, 0, STATX_MTIME, &mark) &&
+	    mark.stx_mtime.tv_sec + SAVE_NOW_SECONDS >= time(NULL))
 		return LONG_AGO;
 	return span.tv_sec + span.tv_nsec / 1e9;
 }
