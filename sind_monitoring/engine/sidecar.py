@@ -26,6 +26,8 @@ def sidecar(engine: Engine, spec: ContainerSpec) -> Iterator[str]:
     idle = ("bash", "-c", f"while read -r -t {SILENCE_SECONDS}; do :; done")
     body = wire.container_body(replace(spec, entrypoint=idle, command=()))
     body.update(OpenStdin=True, StdinOnce=True, AttachStdin=True)
+    # It still gets an empty network namespace. Docker's own set-up of one takes a third of the start.
+    body["NetworkDisabled"] = not spec.network
     body["HostConfig"]["AutoRemove"] = True
     done = threading.Event()
     cleanup = ExitStack()
