@@ -3,7 +3,10 @@
 import secrets
 import shlex
 import threading
+import weakref
+from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import ExitStack
 from typing import Any
 
 from sind_monitoring import bundled
@@ -57,3 +60,28 @@ class Shell:
             command = ["bash", "-c", bundled.text("realm/shell.sh")]
             self._process = self._engine.spawn(self.container, command, stdin=True, **self._options)
         return self._process
+
+
+class Shells:
+    """Keeps the shells that it opens in any containers, until it is dropped.
+
+    Commands that run at the same time get a shell each, so that one that hangs holds up no other.
+    """
+
+    def __init__(self, engine: Engine, **options: Any) -> None:
+        self._engine, self._options = engine, options
+        self._idle: defaultdict[str, list[Shell]] = defaultdict(list)
+        self._cleanup = ExitStack()
+        weakref.finalize(self, self._cleanup.close)
+
+    def run(self, container: str, command: Sequence[str], *, timeout: float = 60) -> Outcome:
+        """Unlike `Engine.run`, it may wait until `timeout` in a container that is paused."""
+        try:
+            shell = self._idle[container].pop()
+        except IndexError:
+            shell = Shell(self._engine, container, **self._options)
+            self._cleanup.callback(shell.close)
+        try:
+            return shell.run(command, timeout=timeout)
+        finally:
+            self._idle[container].append(shell)

@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Sequence
+from functools import cached_property
 
 from sind_monitoring import bundled
 from sind_monitoring.config.model import BACKUP_CONTROLLER
 from sind_monitoring.config.roles import Role
 from sind_monitoring.console import log
+from sind_monitoring.engine.shell import Shells
 from sind_monitoring.engine.types import EngineError, Outcome
 from sind_monitoring.errors import NotReadyError, SindError
 from sind_monitoring.realm.inventory import Node
@@ -115,6 +117,10 @@ class Slurm:
         now = self.nodes() if others else {}
         return [name for name, saved in others.items() if name in now and saved != now[name].reason]
 
+    @cached_property
+    def _shells(self) -> Shells:
+        return Shells(self.realm.engine, user="0", environment=_ENVIRONMENT)
+
     @property
     def _remedy(self) -> str:
         return f"see sind status {self.cluster}"
@@ -123,6 +129,7 @@ class Slurm:
         limited = ["timeout", f"{self._seconds:g}", *command]
         if node.name == BACKUP_CONTROLLER:
             limited = ["sh", "-c", bundled.text("slurm/without-primary.sh"), "sh", *limited]
-        return self.realm.engine.run(
-            node.container.id, limited, user="0", environment=_ENVIRONMENT, timeout=self._seconds + 30
-        )
+        container, silence = node.container.id, self._seconds + 30
+        if node.managed:  # Any other may lack bash.
+            return self._shells.run(container, limited, timeout=silence)
+        return self.realm.engine.run(container, limited, user="0", environment=_ENVIRONMENT, timeout=silence)

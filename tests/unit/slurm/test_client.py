@@ -8,6 +8,7 @@ from sind_monitoring.engine.types import Container, EngineError, Outcome
 from sind_monitoring.errors import NotReadyError, SindError
 from sind_monitoring.realm.inventory import Inventory, Node
 from sind_monitoring.realm.names import Names
+from sind_monitoring.slurm import client
 from sind_monitoring.slurm.client import Slurm, SlurmSilentError
 from tests.doubles.fake_programs import node_state
 
@@ -18,6 +19,11 @@ SILENCES = [
     Outcome(1, b"slurm_load_node error: Unable to contact slurm controller (connect failure)\n", b""),
     EngineError("the container is not running"),
 ]
+
+
+@pytest.fixture(autouse=True)
+def without_shells(monkeypatch):
+    monkeypatch.setattr(client, "Shells", lambda engine, **_: engine)
 
 
 class FakeRealm:
