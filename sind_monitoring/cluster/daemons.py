@@ -54,7 +54,8 @@ class Daemons:
                 node, ["sh", "-c", bundled.text("systemd/boot.sh"), "sind-boot", *flags, *units]
             )
             if outcome.code == TRY_AGAIN:
-                raise NotReadyError(outcome.complaint, details=self.journal(node, units))
+                evidence = "" if self.deadline.left else self.journal(node, units)
+                raise NotReadyError(outcome.complaint, details=evidence)
             if outcome.code:
                 self.check_units(node, units)
                 raise SindError(f"cannot set up {node.name}: {outcome.complaint}")
