@@ -22,14 +22,14 @@ def build(realm: Realm, cluster: str, since: float) -> Report:
     verdicts: list[Verdict] = []
     warnings: list[str] = []
 
-    def judge() -> None:
+    def judge(keeping: Realm) -> None:
         try:
-            verdicts.append(verify(realm, cluster, load(None), since=since, wait=WAIT_SECONDS))
+            verdicts.append(verify(keeping, cluster, load(None), since=since, wait=WAIT_SECONDS))
         except SindError as error:
             warnings.append(f"there is no verdict: {error.cause}")
 
     # At once, so that both end at the same moment.
-    with presence.required(realm, realm.inventory(), cluster):
-        together(lambda: reports.append(live.build(realm, cluster, since)), judge)
+    with presence.required(realm, realm.inventory(), cluster), realm.keeping_sidecars() as keeping:
+        together(lambda: reports.append(live.build(keeping, cluster, since)), lambda: judge(keeping))
     verdict = msgspec.to_builtins(verdicts[0]) if verdicts else None
     return msgspec.structs.replace(reports[0], verdict=verdict, warnings=reports[0].warnings + warnings)

@@ -71,8 +71,8 @@ def export(
     beside = out.resolve().parent if isinstance(out, Path) and not saving.is_stream(out) else None
     try:
         with open_spool(beside) as spool, ExitStack() as cleanup:
-            with presence.required(realm, found.inventory, cluster):
-                manifest = _Export(found, images, spool).gather(asked)
+            with presence.required(realm, found.inventory, cluster), realm.keeping_sidecars() as keeping:
+                manifest = _Export(replace(found, realm=keeping), images, spool).gather(asked)
             spool.pack(manifest, cleanup.enter_context(saving.writing(out)) if isinstance(out, Path) else out)
     except BrokenPipeError:
         raise

@@ -1,8 +1,9 @@
 """A realm on an engine, and the ways to look at it without changing it."""
 
+import threading
 import time
-from collections.abc import Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 
 from sind_monitoring.engine.client import Engine
 from sind_monitoring.engine.sidecar import sidecar
@@ -140,6 +141,26 @@ class Realm:
             read_only=True,
         )
         return sidecar(self.engine, spec)
+
+    @contextmanager
+    def keeping_sidecars(self) -> Iterator["Realm"]:
+        """Yields this realm for a command of several readers, which then start each sidecar only once."""
+        with ExitStack() as cleanup:
+            yield _KeepingSidecars(self, cleanup)
+
+
+class _KeepingSidecars(Realm):
+    def __init__(self, realm: Realm, cleanup: ExitStack) -> None:
+        super().__init__(realm.engine, realm.name)
+        self._cleanup, self._starting = cleanup, threading.Lock()
+        self._kept: dict[str, str] = {}
+
+    def sidecar(self, image: str, mounts: Sequence[Mount]) -> AbstractContextManager[str]:
+        key = repr((image, list(mounts)))
+        with self._starting:
+            if key not in self._kept:
+                self._kept[key] = self._cleanup.enter_context(super().sidecar(image, mounts))
+        return nullcontext(self._kept[key])
 
 
 def require_record(state: State, cluster: str) -> ClusterRecord:
