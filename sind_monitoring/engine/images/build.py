@@ -41,7 +41,7 @@ def build(engine: Engine, definition: Definition, parent: str, news: News) -> No
         image = builder.run(definition.files, buildargs=_arguments(engine, definition, parent))
         if labels := _labels(engine, definition, image):
             builder.news = lambda _: stop_if_cancelled()  # its steps would count from 1 again
-            image = builder.run({"Dockerfile": f"FROM {image}\n".encode()}, labels=labels)
+            image = builder.run({"Dockerfile": f"FROM {image}\n{_label_step(labels)}\n".encode()})
         local.tag(engine, image, definition.reference)
     except BaseException:
         with defer_signals():
@@ -76,6 +76,12 @@ def _labels(engine: Engine, definition: Definition, image: str) -> dict[str, str
     return labels
 
 
+def _label_step(labels: Mapping[str, str]) -> str:
+    """The engine's own `labels` take a step each, and some storage drivers compare all files in a step."""
+    escaped = {name: re.sub(r'[\\"$]', r"\\\g<0>", value) for name, value in labels.items()}
+    return " ".join(["LABEL", *(f'{name}="{value}"' for name, value in escaped.items())])
+
+
 def _context(files: Mapping[str, bytes]) -> bytes:
     """Modes follow the content, so that neither a umask nor an installer changes the image."""
     modes = {path: 0o755 if content.startswith(b"#!") else 0o644 for path, content in sorted(files.items())}
@@ -89,12 +95,12 @@ class _Builder:
         self.news = news
         self._latest = ""
 
-    def run(self, files: Mapping[str, bytes], **maps: Mapping[str, str]) -> str:
-        """Returns the image's id. `maps` are the engine's `buildargs` and `labels`."""
+    def run(self, files: Mapping[str, bytes], buildargs: Mapping[str, str] | None = None) -> str:
+        """Returns the image's id."""
         # A mirror or proxy may be reachable from the host alone. Remapped users cannot share its network.
         remapped = self._engine.host.userns_remap
         settings = {"forcerm": "1", "networkmode": "default" if remapped else "host"}
-        settings |= {name: json.dumps(values) for name, values in maps.items()}
+        settings["buildargs"] = json.dumps(buildargs or {})
         said: deque[str] = deque(maxlen=60)
         image = ""
         with (
