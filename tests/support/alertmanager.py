@@ -1,11 +1,12 @@
 """A real Alertmanager, which asks for TLS and a password and passes all alerts on to a webhook beside it."""
 
 import json
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 
 from testcontainers.core.container import DockerContainer
 
 from sind_monitoring.engine.images.definitions import Definition, definition
+from sind_monitoring.engine.shell import Shell
 from tests.support.certificates import self_signed
 from tests.support.sind import eventually
 
@@ -46,12 +47,14 @@ exec prometheus-alertmanager --config.file=/config.yml --web.config.file=/web.ym
 
 class Pager:
     def __init__(self, engine, container):
-        self.engine, self.id = engine, container
+        self.id, self.shell = container, Shell(engine, container)
 
     def heard(self, **labels):
         """The alerts with these labels that the webhook has been told of, oldest first."""
-        calls = self.engine.get_files(self.id, "/tmp/calls")["calls"].rpartition(b"\n")[0].splitlines()
-        alerts = (alert for call in calls for alert in json.loads(call)["alerts"])
+        calls = self.shell.run(["cat", "/tmp/calls"])
+        assert calls.code == 0, calls.complaint
+        whole = calls.stdout.rpartition(b"\n")[0].splitlines()
+        alerts = (alert for call in whole for alert in json.loads(call)["alerts"])
         return [alert for alert in alerts if labels.items() <= alert["labels"].items()]
 
 
@@ -73,7 +76,8 @@ def running(sind, engine, images):
     with container:
         pager = Pager(engine, container.get_wrapped_container().id)
         engine.join(pager.id, f"{sind.realm}-mesh", ["pager"])
-        yield pager
+        with closing(pager.shell):
+            yield pager
 
 
 def daemons_down(sind, *args):

@@ -10,16 +10,16 @@ from sind_monitoring.engine.client import Engine
 from sind_monitoring.engine.shell import Shell
 from sind_monitoring.realm.realm import Realm
 
-_engine = cache(Engine.connect)
+engine = cache(Engine.connect)
 _shells = {}
 
 
 def run(realm, script, *, cluster="default", node=None, user=None):
     """Runs `sh -ec SCRIPT` without input, where and as `sind exec` would."""
-    where = access.target(Realm(_engine(), realm), cluster, node)
+    where = access.target(Realm(engine(), realm), cluster, node)
     user = user or where.user
     options = {"user": user, "workdir": where.workdir, "environment": dict.fromkeys(where.environment, user)}
-    shell = _shells.setdefault((realm, where.container, user), Shell(_engine(), where.container, **options))
+    shell = _shells.setdefault((realm, where.container, user), Shell(engine(), where.container, **options))
     return shell.run(["sh", "-ec", script], timeout=900)
 
 

@@ -10,11 +10,11 @@ import msgspec
 from sind_monitoring.boards import live, load, report
 from sind_monitoring.boards.job_pages import PeriodJobs
 from sind_monitoring.boards.sampling import Sampler
-from sind_monitoring.engine.client import Engine
 from sind_monitoring.query.jobs import stored
 from sind_monitoring.query.jobs.model import History
 from sind_monitoring.query.prometheus import metrics
 from sind_monitoring.realm.realm import Realm
+from tests.support.node_shells import engine
 
 
 def _payload(page):
@@ -126,7 +126,7 @@ class LiveFigures(LazyFigures):
     """For a test that asks a running cluster again and again."""
 
     def __init__(self, sind, cluster="default"):
-        self._realm = realm = Realm(Engine.connect(), sind.realm)
+        self._realm = realm = Realm(engine(), sind.realm)
         whole = partial(sind.json, "report", cluster, "--no-verdict")
         super().__init__(metrics(realm), live.subject(realm, cluster, 3600)[0], whole)
 

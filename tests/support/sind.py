@@ -9,6 +9,9 @@ import time
 
 import docker
 
+from sind_monitoring.errors import SindError
+from sind_monitoring.query.prometheus import metrics
+from sind_monitoring.realm.realm import Realm
 from tests.support import forked, node_shells
 
 COMMAND = (sys.executable, "-m", "sind_monitoring")
@@ -91,8 +94,7 @@ class Sind:
     def sh(self, script, *, cluster="default", node=None, user=None, **options):
         """The output of a shell script on a node, stripped. Where it can, it does without `sind exec`."""
         where = {"cluster": cluster, "node": node, "user": user}
-        is_local = self.env.get("DOCKER_HOST") == os.environ.get("DOCKER_HOST")
-        if is_local and self.command == list(COMMAND) and not options:
+        if self._is_like_this_process() and not options:
             return node_shells.output(self.realm, script, **where)
         return self.exec_sh(script, **where, **options)
 
@@ -102,8 +104,18 @@ class Sind:
         return self.run("exec", cluster, *where, "--", "sh", "-ec", script, **options).stdout.strip()
 
     def series(self, promql):
-        """Each series of an instant query, as its labels and its value."""
-        return [(one["metric"], float(one["value"][1])) for one in self.json("query", promql)["result"]]
+        """Each series of an instant query, as its labels and its value.
+
+        Tests poll with it, so where it can, it does without `sind query`.
+        """
+        if self._is_like_this_process():
+            try:
+                data = metrics(Realm(node_shells.engine(), self.realm)).instant(promql)
+            except SindError as error:
+                raise AssertionError(f"{promql}: {error}") from error
+        else:
+            data = self.json("query", promql)
+        return [(one["metric"], float(one["value"][1])) for one in data["result"]]
 
     def values(self, promql):
         return [value for _, value in self.series(promql)]
@@ -137,3 +149,8 @@ class Sind:
         node_shells.close(self.realm)
         if self.resources():
             self.run("delete", "cluster", "--all")
+
+    def _is_like_this_process(self):
+        """Whether the command is this checkout's, and reaches the realm in the same way."""
+        same = (self.env.get(name) == os.environ.get(name) for name in ("DOCKER_HOST", "SIND_RELAY"))
+        return all(same) and self.command == list(COMMAND)
