@@ -8,7 +8,7 @@ import pytest
 from sind_monitoring.cluster import addresses
 from sind_monitoring.parallel import each
 from sind_monitoring.realm.realm import Realm
-from tests.support.images import derived
+from tests.support.images import committed
 from tests.support.sind import eventually
 
 CLUSTER = {
@@ -29,13 +29,9 @@ def cluster(module_realm):
 @pytest.fixture(scope="module")
 def site(module_realm, images):
     """Someone else's image and settings. Its workers have more CPUs than any host."""
-    image = derived(
-        images,
-        "node",
-        "RUN rm /usr/bin/cc /usr/bin/gcc && useradd --create-home --uid 1500 builder",
-        "USER builder",
-        'ENTRYPOINT ["/usr/bin/env"]',
-        'CMD ["bash"]',
+    script = "rm /usr/bin/cc /usr/bin/gcc; useradd --create-home --uid 1500 builder"
+    image = committed(
+        images, "site", "node", script, user="builder", entrypoint=["/usr/bin/env"], command=["bash"]
     )
     sind = module_realm()
     config = {

@@ -7,7 +7,6 @@ DOCKERFILE = b"""\
 ARG PARENT
 FROM ${PARENT}
 RUN install-packages munge slurmctld slurmd systemd-sysv
-CMD ["/sbin/init"]
 """
 
 
