@@ -23,6 +23,7 @@ def test_clusters_side_by_side_share_one_stack_until_the_last_goes(sind, engine)
     assert sind.sh("sacct --noheader; sacctmgr -nP show cluster format=cluster", cluster="dev") == "dev"
     assert [(one["name"], one["nodes"]) for one in sind.json("get", "monitoring")["clusters"]] == [("dev", 4)]
     eventually(lambda: collected(sind) == {"dev"})
+    assert sind.error("get", "logs", "zeta").endswith("sind logs controller.zeta")
     assert "sind upgrade monitoring --stack" in sind.error(
         "create",
         "cluster",
@@ -48,6 +49,7 @@ def test_clusters_side_by_side_share_one_stack_until_the_last_goes(sind, engine)
     assert [name for name in sind.resources() if "-dev-" in name] == []
     assert sind.json("get", "monitoring")["clusters"] == []
     assert len(sind.values('max_over_time(sind_node_up{cluster="dev"}[1h])')) == 4
+    assert [line["cluster"] for line in sind.logs("dev", "--grep", "first life")] == ["dev"]
 
     sind.run("create", "cluster", "dev", "--monitoring")
     assert sind.container("prometheus")["Id"] == prometheus

@@ -19,8 +19,8 @@ def marker():
     return f"marker-{secrets.token_hex(4)}"
 
 
-def say(sind, node, text, cluster="default"):
-    sind.sh(f"logger -- '{text}'; journalctl --sync", node=node, cluster=cluster)
+def say(sind, node, text):
+    sind.sh(f"logger -- '{text}'; journalctl --sync", node=node)
 
 
 def test_nodes_are_merged_in_time_order_and_see_only_their_own(shared, marker):
@@ -133,16 +133,6 @@ def test_follow_sees_a_new_worker_whose_lines_outlive_it(own, marker):
     assert [line["message"] for line in own.logs("--node", "worker-1", "--grep", marker)] == [
         f"{marker} after"
     ]
-
-
-def test_a_deleted_cluster_answers_and_an_unmonitored_one_is_pointed_elsewhere(own, marker):
-    small = {"nodes": ["controller", "worker"]}
-    own.create(small, "gone", "--monitoring")
-    say(own, "controller", marker, cluster="gone")
-    own.run("delete", "cluster", "gone")
-    assert [line["cluster"] for line in own.logs("gone", "--grep", marker)] == ["gone"]
-    own.create(small, "plain")
-    assert own.error("get", "logs", "plain").endswith("sind logs controller.plain")
 
 
 def test_logs_need_no_running_stack_but_a_query_does(own, engine):
