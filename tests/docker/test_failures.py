@@ -55,7 +55,8 @@ def test_a_node_whose_systemd_exits_fails_the_create_and_names_the_sysctl(sind, 
         "node",
         r"RUN rm /sbin/init && printf '#!/bin/sh\nexit 255\n' > /sbin/init && chmod +x /sbin/init",
     )
-    error = refusal(sind, {"nodes": ["controller", {"role": "worker", "image": broken}]}, "--wait", "24h")
+    config = {"kind": "Cluster", "nodes": ["controller", {"role": "worker", "image": broken}]}
+    error = sind.error("create", "cluster", "--wait", "24h", "--config", "-", input=json.dumps(config))
     assert error.startswith("node worker-0 stopped with exit code 255")
     assert "fs.inotify.max_user_instances" in error
     assert sind.resources() == []
