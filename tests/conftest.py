@@ -24,7 +24,8 @@ LONGEST_FIRST = (
     *("test_machine.py", "test_realms.py", "test_demo.py", "test_archive.py", "test_job_history.py"),
     *("test_status.py", "test_api.py", "test_roles.py", "test_site.py", "test_incidents.py"),
     *("test_watchdog.py", "test_job_metrics.py", "test_upgrade.py", "test_failures.py", "test_clients.py"),
-    *("test_site_nodes.py", "test_main_job.py", "test_action.py", "test_compare.py", "test_import.py"),
+    *("test_tutorial.py", "test_site_nodes.py", "test_main_job.py", "test_action.py", "test_compare.py"),
+    "test_import.py",
 )
 
 
