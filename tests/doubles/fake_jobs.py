@@ -38,7 +38,7 @@ class FakeJobs(Jobs):
         self.now += seconds
         self.queues = self.queues[1:] or self.queues
 
-    def _queue(self, numbers, *, ended=True, seconds=0):
+    def _queue(self, numbers, *, ended=True, brief=False):
         if self.queues[0] is SILENT:
             raise SlurmSilentError("no answer")
         return [each for each in self.queues[0] if ended or each.state not in ENDED]

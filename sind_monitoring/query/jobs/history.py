@@ -100,7 +100,7 @@ class Jobs:
             # Slurm comes first: a job that ends in between is then in both, not in neither.
             if not refresh:
                 with suppress(SlurmSilentError):
-                    queued = self._queue(numbers, seconds=BRIEF_SECONDS)
+                    queued = self._queue(numbers, brief=True)
             if queued is None and (refresh or (wanted and not self.settled(wanted))):
                 try:
                     queued = self._queue(numbers)
@@ -202,10 +202,9 @@ class Jobs:
             return Logged(lines.from_nodes(self.realm.engine, nodes, *options), controllers)
         return Logged()
 
-    def _queue(
-        self, numbers: Sequence[int], *, ended: bool = True, seconds: float = SLURM_SECONDS
-    ) -> list[Run]:
-        return queue(Slurm(self.realm, self.cluster, seconds=seconds), numbers, ended=ended)
+    def _queue(self, numbers: Sequence[int], *, ended: bool = True, brief: bool = False) -> list[Run]:
+        slurm = Slurm(self.realm, self.cluster, seconds=BRIEF_SECONDS) if brief else self.slurm
+        return queue(slurm, numbers, ended=ended)
 
     def _show(self, *what: str) -> str:
         with suppress(SindError):  # A reason is then given without the cluster's figures.
