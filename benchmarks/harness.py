@@ -1,5 +1,6 @@
 """What the benchmarks share. Run each from the root of the checkout, as `python -m benchmarks.NAME`."""
 
+import compileall
 import os
 import statistics
 import subprocess
@@ -10,6 +11,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from sind_monitoring import bundled
 from sind_monitoring.engine.client import Engine
 from tests.support.sind import Sind
 
@@ -18,6 +20,8 @@ SIND = str(Path(sys.executable).with_name("sind"))
 
 @contextmanager
 def realm() -> Iterator[Sind]:
+    # As pip does. Under PYTHONDONTWRITEBYTECODE, each command of a checkout would compile it again.
+    compileall.compile_dir(bundled.PACKAGE, quiet=1)
     with tempfile.TemporaryDirectory() as folder:
         sind = Sind(Path(folder), command=[SIND])
         try:
