@@ -156,6 +156,8 @@ class _KeepingSidecars(Realm):
         self._kept: dict[str, str] = {}
 
     def sidecar(self, image: str, mounts: Sequence[Mount]) -> AbstractContextManager[str]:
+        if any(mount.source not in (self.names.state_volume, self.names.journal_volume) for mount in mounts):
+            return super().sidecar(image, mounts)  # Holding a cluster's volume would fail its deletion.
         key = repr((image, list(mounts)))
         with self._starting:
             if key not in self._kept:

@@ -201,6 +201,16 @@ def test_a_sidecar_holds_its_name_until_it_ends(engine, lab):
     assert lab.containers() == []
 
 
+def test_readers_share_a_sidecar_unless_it_holds_a_clusters_volume(lab):
+    config = Mount(lab.names.volume("dev", "config"), "/config", labels=lab.stamp)
+    with lab.keeping_sidecars() as keeping:
+        for mount in (config, lab.journal_mount(), lab.journal_mount()):
+            with keeping.sidecar(lab.image, [mount]) as reader:
+                assert lab.row(reader).running
+        assert [row.id for row in lab.containers()] == [reader]
+    assert lab.containers() == []
+
+
 def test_the_lock_s_scripts(engine, lab):
     def files(mount):
         found = engine.get_files(lab.names.lock, mount)
