@@ -32,10 +32,7 @@ touch .before
 comm -13 .before .now >> squeue.txt
 mv .now .before
 
-# A requeue resets Slurm's count of a run's suspensions, so these are copied from the log when a run has ended.
-if [ runs.jsonl -nt .looked ]; then
-    touch .looked
-    start='^([0-9]+)[^:]*: (\[[^]]*\]( *0x\w+\])? |slurmctld: )?'
-    journalctl --unit slurmctld --cursor-file .cursor --output short-unix --quiet |
-        sed -nE "s/${start}_slurm_rpc_suspend\((\w+)\) for (\S+) usec.*/1 \1 \4 \5/p" >> suspensions.txt
-fi
+# A requeue resets Slurm's count of a run's suspensions, so these are copied from the log.
+start='^([0-9]+)[^:]*: (\[[^]]*\]( *0x\w+\])? |slurmctld: )?'
+journalctl --unit slurmctld --cursor-file .cursor --output short-unix --quiet |
+    sed -nE "s/${start}_slurm_rpc_suspend\((\w+)\) for (\S+) usec.*/1 \1 \4 \5/p" >> suspensions.txt
