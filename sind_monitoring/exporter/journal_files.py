@@ -60,15 +60,11 @@ class JournalFile:
 
 def nodes(root: str, cluster: str = "", names: Collection[str] = ()) -> list[Node]:
     """Lists the nodes, live ones first: one that is archived meanwhile is then listed twice, not never."""
-    folders = live_nodes(root, cluster, names)
+    folders = list(_nodes_in(root, cluster, names, archived=False))
     for moment in _folders(os.path.join(root, ARCHIVE)):
         if moment.name.isdecimal() and int(moment.name) > time.time() - RETENTION:
             folders += _nodes_in(moment.path, cluster, names, archived=True)
     return folders
-
-
-def live_nodes(root: str, cluster: str, names: Collection[str] = ()) -> list[Node]:
-    return list(_nodes_in(root, cluster, names, archived=False))
 
 
 def created(node: Node) -> int:

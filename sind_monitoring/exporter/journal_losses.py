@@ -68,10 +68,10 @@ class Losses:
     def look(self, now: float) -> None:
         known = {}
         for cluster in self._listing.clusters():
-            folders = {node.name: node for node in journal_files.live_nodes(self._root, cluster.name)}
             for node in cluster.nodes:
                 before, loss, asked = self._known.get(node.container_id, (None, Loss(), 0.0))
-                dropped = rotation(folders[node.name]) if node.name in folders else None
+                folder = f"{self._root}/{cluster.name}/{node.name}"
+                dropped = rotation(journal_files.Node(cluster.name, node.name, node.role, folder, False))
                 if dropped and (dropped != before or (loss.stalled and now >= asked + STALLED_SECONDS)):
                     with suppress(OSError, HTTPException, ValueError, LookupError):
                         before, loss, asked = dropped, _loss(cluster, node.name, dropped, loss), now

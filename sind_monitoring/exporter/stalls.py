@@ -60,15 +60,21 @@ class Stalls:
             return
         if self._meter.frozen(container, cgroup):
             yield ""
-        for unit in _PROGRAMS.keys() & files.folders(f"{cgroup}/system.slice"):
+        for unit in _PROGRAMS:
             if self._daemon_state((container, unit), f"{cgroup}/system.slice/{unit}") == b"T":
                 yield unit
 
     def _daemon_state(self, subject: Subject, cgroup: str) -> bytes:
         """Jobs may share slurmd's cgroup, and may be stopped for good reasons."""
-        pids, name = files.words(f"{cgroup}/cgroup.procs"), b"(%s) " % _PROGRAMS[subject[1]]
-        for pid in sorted(pids, key=lambda pid: pid != self._pids.get(subject)):
+        name = b"(%s) " % _PROGRAMS[subject[1]]
+        for pid in self._candidates(subject, cgroup):
             if rest := (files.read(f"{self._proc}/{pid.decode()}/stat", 64) or b"").partition(name)[2]:
                 self._pids[subject] = pid
                 return rest[:1]
         return b""
+
+    def _candidates(self, subject: Subject, cgroup: str) -> Iterator[bytes]:
+        """Listing a cgroup costs more than all else, so the daemon's last process comes first."""
+        if known := self._pids.pop(subject, None):
+            yield known
+        yield from files.words(f"{cgroup}/cgroup.procs")

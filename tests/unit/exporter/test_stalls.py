@@ -23,9 +23,9 @@ def seen(tmp_path):
     listing = Listing(str(tmp_path / "nodes.json"))
     stalls = Stalls(listing, Meter(str(tmp_path / "cgroup"), str(tmp_path)), str(tmp_path))
 
-    def look(now, slurmd="S", job="S", frozen=0):
+    def look(now, slurmd="S", job="S", frozen=0, pids=(7, 8)):
         (cgroup / "cgroup.events").write_text(f"populated 1\nfrozen {frozen}\n")
-        for pid, name, state in ((7, "sleep", job), (8, "slurmd", slurmd)):
+        for pid, name, state in ((pids[0], "sleep", job), (pids[1], "slurmd", slurmd)):
             (tmp_path / str(pid)).mkdir(exist_ok=True)
             (tmp_path / f"{pid}/stat").write_text(f"{pid} ({name}) {state} 1")
         stalls.look(now)
@@ -38,6 +38,11 @@ def test_a_stall_counts_from_its_second_look_and_is_remembered(seen):
     assert [seen(1, slurmd="T"), seen(2), seen(3, slurmd="T")] == [{}, {}, {}]
     assert [seen(4, slurmd="T"), seen(5, frozen=1)] == [{"slurmd.service": 4}] * 2
     assert seen(6, frozen=1) == {"slurmd.service": 4, "": 6}
+
+
+def test_a_daemon_is_found_again_after_a_restart(seen):
+    assert [seen(1), seen(2, slurmd="T", pids=(8, 7))] == [{}, {}]
+    assert seen(3, slurmd="T", pids=(8, 7)) == {"slurmd.service": 3}
 
 
 def test_a_suspended_job_is_no_stall(seen):
