@@ -38,8 +38,9 @@ def used(run: Run, requests: Iterable[Request]) -> int | None:
         return run.used
     total, since = 0, None
     for request in sorted(requests, key=lambda request: request.time):
-        tasks = map(int, islice(indexes(request.tasks), MOST_TASKS))
-        if not run.start <= request.time <= run.end or (request.tasks and run.array_task_id not in tasks):
+        tasks = islice(indexes(request.tasks), MOST_TASKS)
+        named = not request.tasks or any(int(task) == run.array_task_id for task in tasks)
+        if not (named and run.start <= request.time <= run.end):
             continue
         if request.suspend and since is None:
             since = request.time
