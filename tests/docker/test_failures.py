@@ -42,7 +42,11 @@ def test_what_failed_can_be_kept_and_then_deleted(sind):
 
 
 def test_a_timeout_names_what_was_not_ready(sind):
-    error = sind.error(*CREATE, "--wait", "100ms")
+    # On a busy host all else may be ready at its first look, however short the wait.
+    (sind.folder / "hang").mkdir()
+    (sind.folder / "hang/hang.conf").write_text("[Service]\nExecStartPre=/bin/sleep infinity\n")
+    mounts = ["./hang:/usr/local/lib/systemd/system/slurmd.service.d:ro"]
+    error = refusal(sind, {"mounts": mounts}, "--wait", "100ms")
     assert re.fullmatch(
         r"(Slurm|slurmctld|slurmd|prometheus|blackbox|exporter) .* after 0.1s: .+; raise --wait .*", error
     )
