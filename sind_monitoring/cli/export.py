@@ -70,7 +70,8 @@ def open_archive(app: App, file: Path, max_size: str | None, wait: float) -> Non
     with reader.opened(file, None if max_size is None else parse_size(max_size)) as archive:
         name = app.realm_name(restore.realm_name(archive))
         restore.check(archive)
-        restore.restore(app.realm(name), app.images(), archive, wait)
+        realm = app.realm(name)
+        restore.restore(realm, app.images(), archive, wait)
     click.echo(name)
     log.info("See it with sind dashboard %s --realm %s", archive.manifest.cluster, name)
-    log.info("Remove it with sind delete cluster --all --realm %s", name)
+    log.info("Remove it with %s", realm.names.deletion("cluster --all"))
