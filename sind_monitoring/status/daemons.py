@@ -88,7 +88,10 @@ def _of_node(place: Place, service: str, container: str, seen: ProbeOutput) -> t
 
 
 def _in_transit(unit: Unit) -> bool:
-    return unit["ActiveState"] in ("activating", "deactivating") and "auto-restart" not in unit["SubState"]
+    if unit["ActiveState"] == "deactivating":
+        # A unit also stays so after a crash, for as long as its ExecStopPost hooks run.
+        return unit["Result"] == "success" or unit.number("MainPID") > 0
+    return unit["ActiveState"] == "activating" and "auto-restart" not in unit["SubState"]
 
 
 def _ailment(place: Place, row: Daemon, unit: Unit) -> str:
@@ -162,6 +165,8 @@ def _ended(place: Place, row: Daemon, unit: Unit, watchdog: Watchdog | None) -> 
     elif waiting and watchdog:
         count = f"{(row.restarts or 0) + 1} of {watchdog.max_restarts}"
         step = f"the watchdog's restart {count} is due; see {place.logs(service)}"
+    elif watchdog and unit["ActiveState"] == "deactivating":
+        step = f"the watchdog is deciding on a restart; see {place.logs(service)}"
     return replace(row, state="failed", fail_reason=f"{subject} {how}{f': {words}' if words else ''}; {step}")
 
 

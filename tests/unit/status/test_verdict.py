@@ -163,6 +163,17 @@ def test_a_standby_and_an_unmanaged_node_are_no_faults():
             "SIGSEGV; the watchdog leaves a node in maintenance alone",
         ),
         (unit("slurmd", "inactive", ActiveState="activating"), "unhealthy", "is still starting"),
+        (dead("slurmd", 1, 0, "success", ActiveState="deactivating"), "unhealthy", "is still stopping"),
+        (
+            dead("slurmd", 0, 0, "timeout", ActiveState="deactivating", MainPID="7"),
+            "unhealthy",
+            "is still stopping",
+        ),
+        (
+            dead("slurmd", 2, 9, "signal", ActiveState="deactivating", SubState="stop-post", MainPID="0"),
+            "failed",
+            "was killed by SIGKILL; the watchdog is deciding",
+        ),
         (unit("slurmd", "suspended"), "unhealthy", "SIGSTOP"),
         (unit("slurmd", "silent"), "unhealthy", "does not answer within 5s"),
         (unit("slurmd", "deaf"), "unhealthy", "does not listen on port 6818"),
