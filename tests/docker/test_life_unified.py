@@ -1,6 +1,6 @@
 """One cluster's life on unified cgroups, through the commands that other files test in depth on any host.
 
-It is short enough for an emulated guest of scripts/test-vm. Each test goes on from the one before.
+It is short enough for an emulated guest of scripts/test-vm.
 """
 
 import pytest
@@ -17,6 +17,7 @@ PATIENCE = 300
 def cluster(unified_realm):
     sind = unified_realm()
     sind.create(CLUSTER, "--stack", "lite", "--wait", "15m")
+    sind.run("create", "worker")
     return sind
 
 
@@ -25,7 +26,6 @@ def runs_on(sind, node):
 
 
 def test_a_new_worker_runs_a_job_that_is_recorded_with_its_own_metrics(cluster):
-    cluster.run("create", "worker")
     job = submit(cluster, 'echo "answer 42" > $SIND_METRICS_DIR/a.prom', "--nodelist=worker-1")
     assert waited(cluster, job)["cpu_time"]["source"] == "cgroup"
     served = f'last_over_time(answer{{job_id="{job}", node="worker-1"}}[1h])'
@@ -56,10 +56,11 @@ def test_a_deadline_moves_a_job(cluster):
 
 
 def test_a_deleted_worker_spoils_no_panel_and_keeps_its_lines(cluster):
+    cluster.sh("echo before the end | systemd-cat; journalctl --sync", node="worker-1")
     cluster.run("delete", "worker", "worker-1")
     figures = Figures(cluster.json("report"))
     assert [title for title, panel in figures.panels.items() if panel["error"]] == []
-    assert cluster.logs("--node", "worker-1", "--grep", "before the cycle")
+    assert cluster.logs("--node", "worker-1", "--grep", "before the end")
 
 
 def test_the_verdict_is_a_pass_until_a_daemon_crashes(cluster):
