@@ -118,10 +118,22 @@ def test_a_node_that_is_cut_off(cluster):
     reaches(cluster, "worker-0", "slurmd", "running")
 
 
-def test_a_crashed_slurmd(cluster):
-    cluster.sh(KILL.format("SEGV", "slurmd"), node="worker-0")
-    _, row = reaches(cluster, "worker-0", "slurmd", "failed", "was killed by SIGSEGV")
-    assert (row["exit_signal"], row["exit_code"], row["restarts"], row["gave_up"]) == (11, None, 0, False)
+def test_a_crashed_slurmd_while_its_hooks_run_and_after(cluster):
+    slow_hook = "[Service]\nTimeoutStopSec=infinity\nExecStopPost=/usr/bin/flock /run/hook true"
+    cluster.sh(
+        f"echo '{slow_hook}' > /etc/systemd/system/slurmd.service.d/slow.conf; systemctl daemon-reload; "
+        "systemd-run --quiet --unit=holder -p Type=notify -p NotifyAccess=all "
+        "flock /run/hook sh -c 'systemd-notify --ready; sleep infinity'",
+        node="worker-0",
+    )
+    steps = {"stop-post": KILL.format("SEGV", "slurmd"), "failed": "systemctl stop holder"}
+    for state, step in steps.items():
+        cluster.sh(step, node="worker-0")
+        shown = "systemctl show --value -p SubState slurmd"
+        eventually(lambda: cluster.sh(shown, node="worker-0") == state)  # noqa: B023
+        row = status(cluster)[1]["worker-0", "slurmd"]
+        assert (row["state"], "was killed by SIGSEGV" in row["fail_reason"]) == ("failed", True), row
+        assert (row["exit_signal"], row["exit_code"], row["restarts"], row["gave_up"]) == (11, None, 0, False)
 
 
 def test_a_slurmd_with_a_bad_config(cluster):
