@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self, cast
 
@@ -67,6 +67,7 @@ class Inventory:
 
     `retired` holds services that were set aside for a replacement which has not been confirmed.
     `read_records` fetches the clusters' records, which only `missing` needs.
+    `record_files` keeps what `Realm.state` has read, so that all who share an inventory see one moment.
     """
 
     names: Names
@@ -74,6 +75,7 @@ class Inventory:
     services: Mapping[str, Container]
     retired: tuple[Container, ...] = ()
     read_records: RecordReader | None = None
+    record_files: dict[str, bytes] = field(default_factory=dict, compare=False, repr=False)
 
     @classmethod
     def of(

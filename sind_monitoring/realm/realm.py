@@ -57,8 +57,14 @@ class Realm:
         return ServiceClient(self.engine, inventory or self.inventory())
 
     def state(self, inventory: Inventory | None = None) -> State:
-        """The records, read without the lock through any container that has them, running or not."""
-        return State.decode(self.name, self.files(RECORDS, inventory or self.inventory()))
+        """The records, read without the lock through any container that has them, running or not.
+
+        They are read once for each inventory. Without one they are the present ones.
+        """
+        inventory = inventory or self.inventory()
+        if not inventory.record_files:
+            inventory.record_files.update(self.files(RECORDS, inventory))
+        return State.decode(self.name, inventory.record_files)
 
     def read(self, path: str, inventory: Inventory) -> bytes | None:
         """One file of the state volume."""

@@ -72,8 +72,7 @@ class Session:
 
     def tools_files(self, folder: str) -> dict[str, bytes]:
         """The files in a folder of the tools image, by name."""
-        files = self.engine.get_files(self._shell.container, folder)
-        return {path.partition("/")[2]: content for path, content in files.items()}
+        return wire.unpack([self.shell('cd "$1" && tar -c -- *', folder)])
 
     def folder_mount(self, volume: str, folder: str, target: str) -> Mount:
         """Mounts one existing folder of a realm's volume, so that a node cannot see its neighbours'."""

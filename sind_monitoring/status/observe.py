@@ -7,7 +7,7 @@ from functools import partial
 from sind_monitoring.cluster import probes
 from sind_monitoring.engine.connection import POOL_SIZE
 from sind_monitoring.errors import SindError
-from sind_monitoring.parallel import Background, together
+from sind_monitoring.parallel import Background
 from sind_monitoring.realm import presence
 from sind_monitoring.realm.inventory import Inventory, Node
 from sind_monitoring.realm.realm import Realm
@@ -81,15 +81,9 @@ def _ask_slurm(realm: Realm, evidence: verdict.Evidence) -> None:
         return
     cluster = evidence.record.spec.name
     slurm = Slurm(realm, cluster, seconds=probes.PROBE_SECONDS, controller=evidence.nodes[controller])
-
-    def nodes() -> None:
-        evidence.slurm_nodes = slurm.nodes()
-
-    def pending() -> None:
-        evidence.pending = slurm.jobs("--states=PENDING")
-
     try:
-        together(nodes, pending)
+        evidence.slurm_nodes = slurm.nodes()
+        evidence.pending = slurm.jobs("--states=PENDING")
     except SindError as error:
         evidence.slurm_trouble = error.cause
 

@@ -88,6 +88,8 @@ def untar(data):
 
 def _lock_script(docker, lock, script, arguments, stdin):
     state, journal = (docker.locate(lock, mount)[0] for mount in (STATE_MOUNT, JOURNAL_MOUNT))
+    if "tar -c -- *" in script:
+        return tar({path.partition("/")[2]: file for path, file in docker.read(lock, arguments[0]).items()})
     if "tar -c" in script:
         return tar(docker.read(lock, f"{STATE_MOUNT}/records") | docker.read(lock, f"{STATE_MOUNT}/live"))
     if "tar -x" in script:
