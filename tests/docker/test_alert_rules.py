@@ -4,9 +4,10 @@ import json
 
 import pytest
 import yaml
-from testcontainers.core.container import DockerContainer
 
 from sind_monitoring.config.keys.monitoring import MAX_INTERVAL
+from sind_monitoring.engine.sidecar import sidecar
+from sind_monitoring.engine.types import ContainerSpec
 from sind_monitoring.stack.alerts import PACES, rule_file
 from tests.support.rule_cases import baselines, faults, loss
 from tests.support.rule_cases.story import Story
@@ -15,16 +16,23 @@ SIGNALS = loss.CASES + baselines.CASES
 
 
 @pytest.fixture(scope="module")
-def promtool(images):
-    def run(*args, tests=None):
-        container = DockerContainer(images.own("prometheus"), command=list(args), entrypoint="promtool")
-        container.with_env("GOGC", "800")  # or it spends much of its time on collecting garbage
-        container.with_copy_into_container(rule_file().encode(), "/tmp/rules.yml")
-        with container.with_copy_into_container(json.dumps(tests).encode(), "/tmp/tests.yml"):
-            code = container.get_wrapped_container().wait()["StatusCode"]
-            assert code == 0, b"".join(container.get_logs()).decode()
+def promtool(engine, images):
+    # Without GOGC it spends much of its time on collecting garbage.
+    spec = ContainerSpec(
+        "",
+        images.own("prometheus"),
+        environment={"GOGC": "800", "TMPDIR": "/scratch"},
+        tmpfs={"/scratch": ""},
+    )
+    with sidecar(engine, spec) as container:
+        engine.put_files(container, {"/tmp/rules.yml": rule_file()})
 
-    return run
+        def run(*args, tests=None):
+            engine.put_files(container, {"/tmp/tests.yml": json.dumps(tests)})
+            outcome = engine.run(container, ["promtool", *args], timeout=600)
+            assert outcome.code == 0, (outcome.stdout + outcome.stderr).decode()
+
+        yield run
 
 
 def check(promtool, cases, *, interval, every, fault, end, alert_tests=()):

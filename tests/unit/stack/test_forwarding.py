@@ -15,6 +15,7 @@ from sind_monitoring.stack.status import status
 from tests.doubles.fake_stack import FakeStack
 from tests.support import alloy_config
 from tests.support.alloy_config import Reference
+from tests.support.fake_realm import make_repeatable
 from tests.support.plans import AWKWARD, EVERY_ROLE, SMALL, alloy_components, alloy_files, plan
 
 SERIES = Destination(
@@ -164,7 +165,8 @@ def test_lines_that_are_behind_have_a_cause_although_alloy_logs_none(status_code
     assert status(stack).errors == [f"{PUSH.title} is behind ({cause}); it keeps trying"]
 
 
-def test_a_flush_ends_when_all_is_sent_and_else_says_what_is_lost():
+def test_a_flush_ends_when_all_is_sent_and_else_says_what_is_lost(monkeypatch):
+    make_repeatable(monkeypatch)
     stack = FakeStack(FULL)
     stack.counters = counters()
     assert queues.flush(stack, stack.state(), [WRITE, PUSH], 3600) == []
