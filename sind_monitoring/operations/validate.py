@@ -40,7 +40,7 @@ def run_suite(
             lambda name: _ExecLine(realm.engine, members[name]),
             controllers,
             lambda name: realm.engine.limits(members[name].container.id),
-            in_maintenance=events.serviced(realm.record(cluster, inventory).events),
+            in_maintenance=events.serviced(realm.record(cluster).events),
         )
         results = {name: result for name, result in results.items() if name not in controllers}
         results |= {result.node: result for result in director.run(todo)}
