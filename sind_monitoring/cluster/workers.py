@@ -31,12 +31,10 @@ from sind_monitoring.parallel import each, together
 from sind_monitoring.realm import journals
 from sind_monitoring.realm.inventory import MISSING, Node
 from sind_monitoring.realm.realm import Realm
+from sind_monitoring.records import jobs
 from sind_monitoring.slurm.client import Slurm
 
-_LIST_GRES_OF_JOBS = (
-    *("squeue", "--all", "--states=all", "--noheader"),
-    "--Format=NodeList:|,tres-per-job:|,tres-per-node:|,tres-per-socket:|,tres-per-task:",
-)
+_GRES_COLUMNS = ("NodeList", "tres-per-job", "tres-per-node", "tres-per-socket", "tres-per-task")
 
 
 def create_workers(
@@ -231,8 +229,9 @@ def _past_shared_gpus(slurm: Slurm) -> int:
 
     slurmctld 26.05 crashes when it reloads such a job, if a node of that name has no such GRES.
     """
-    rows = slurm.ask(*_LIST_GRES_OF_JOBS).splitlines()
-    lists = (row.partition("|")[0] for row in rows if re.search(rf"\b({'|'.join(GPU_SHARES)})\b", row))
+    listing = slurm.ask(*jobs.squeue(_GRES_COLUMNS, jobs.MARK), "--states=all")
+    rows = jobs.rows(listing, jobs.MARK, len(_GRES_COLUMNS))
+    lists = (nodes for nodes, *asked in rows if re.search(rf"\b({'|'.join(GPU_SHARES)})\b", " ".join(asked)))
     # The highest number of a list is one of those that it spells out.
     return 1 + max((int(number) for nodes in lists for number in re.findall(r"\d+", nodes)), default=-1)
 

@@ -28,7 +28,6 @@ def rows(text: str, mark: str, width: int) -> Iterator[list[str]]:
 
 # One row for each task of an array.
 LIST_JOBS = (*squeue(_COLUMNS, MARK), "--array")
-LIST_PENDING = (*LIST_JOBS, "--states=PENDING")
 
 
 class QueuedJob(NamedTuple):

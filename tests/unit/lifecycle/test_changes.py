@@ -250,7 +250,7 @@ def test_a_worker_that_never_became_ready_is_named_and_can_be_deleted(docker):
 def test_a_name_is_not_reused_while_a_job_had_a_part_of_a_gpu_there(docker, monkeypatch, gres, name):
     sind(docker, "create worker dev")
     sind(docker, "delete worker worker-1.dev")
-    usual, jobs = fake_programs.run, (0, f"worker-[0-1]|N/A|{gres}|N/A|N/A\n".encode())
+    usual, jobs = fake_programs.run, (0, f"worker-[0-1]|~|N/A|~|{gres}|~|N/A|~|N/A|~|\n".encode())
     monkeypatch.setattr(fake_programs, "run", lambda *call: jobs if "squeue" in call[2] else usual(*call))
     sind(docker, "create worker dev")
     assert set(contents(docker)[SLURM]) == {"worker-0", name}
