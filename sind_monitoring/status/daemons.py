@@ -166,7 +166,7 @@ def _ended(place: Place, row: Daemon, unit: Unit, watchdog: Watchdog | None) -> 
         count = f"{(row.restarts or 0) + 1} of {watchdog.max_restarts}"
         step = f"the watchdog's restart {count} is due; see {place.logs(service)}"
     elif watchdog and unit["ActiveState"] == "deactivating":
-        step = f"the watchdog is deciding on a restart; see {place.logs(service)}"
+        step = f"the watchdog may yet restart it; see {place.logs(service)}"
     return replace(row, state="failed", fail_reason=f"{subject} {how}{f': {words}' if words else ''}; {step}")
 
 

@@ -172,7 +172,7 @@ def test_a_standby_and_an_unmanaged_node_are_no_faults():
         (
             dead("slurmd", 2, 9, "signal", ActiveState="deactivating", SubState="stop-post", MainPID="0"),
             "failed",
-            "was killed by SIGKILL; the watchdog is deciding",
+            "was killed by SIGKILL; the watchdog may yet",
         ),
         (unit("slurmd", "suspended"), "unhealthy", "SIGSTOP"),
         (unit("slurmd", "silent"), "unhealthy", "does not answer within 5s"),
