@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
+from sind_monitoring import bundled
 from sind_monitoring.archive.format import WINDOW_MS, Series
 from sind_monitoring.config.model import MIB
 from sind_monitoring.console import log
@@ -22,12 +23,6 @@ from sind_monitoring.waiting import Deadline
 WINDOW_SAMPLES = 200_000
 FIRST_WINDOW_MS = 60_000
 READY_SECONDS = 120
-
-# Prometheus repairs the data that it starts on, so it gets a copy. The limit is for an export that is killed.
-_ON_A_COPY = """
-mkdir /tmp/data && cp -R /stored/. /tmp/data
-exec timeout 3600 prometheus --config.file=/dev/null --storage.tsdb.path=/tmp/data
-"""
 
 
 def windows(read: Callable[[int, int], Iterable[Series]], start: int, end: int) -> Iterator[list[Series]]:
@@ -109,7 +104,7 @@ def _stand_in(realm: Realm, images: Images, inventory: Inventory, kind: str) -> 
         name="",
         image=own.image_id if own else images.service("full" if kind == "full" else "lite", "prometheus"),
         labels=stamp,
-        entrypoint=("sh", "-ec", _ON_A_COPY),
+        entrypoint=("sh", "-c", bundled.text("export/on-a-copy.sh")),
         command=(),
         network=realm.names.mesh,
         mounts=(Mount(volume, "/stored", read_only=True, labels=stamp),),

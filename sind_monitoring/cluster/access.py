@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
+from sind_monitoring import bundled
 from sind_monitoring.config.roles import ROLES
 from sind_monitoring.engine.client import Engine
 from sind_monitoring.engine.images.store import Images
@@ -20,12 +21,6 @@ from sind_monitoring.realm.realm import Realm
 # Docker has no call that ends a command, so it is found again by a word in its wrapper's arguments. The
 # wrapper also gives a missing program the shell's message and exit code, where Docker's would go to stdout.
 _WRAPPER = '"$@"; exit'
-_END = """
-for line in /proc/[0-9]*/cmdline; do
-    pid=${line%/cmdline} && pid=${pid#/proc/}
-    [ "$pid" != $$ ] && grep -qs "^$1-$2\\$" -z "$line" && kill -TERM "-$pid" "$pid"
-done
-"""
 
 
 @dataclass(frozen=True)
@@ -85,7 +80,8 @@ def started(
             yield process
     except BaseException:
         with defer_signals(), suppress(EngineError):
-            engine.run(where.container, ["sh", "-c", _END, "sh", "sind", token], timeout=5)
+            end = ["sh", "-c", bundled.text("exec/end.sh"), "sh", "sind", token]
+            engine.run(where.container, end, timeout=5)
         raise
 
 

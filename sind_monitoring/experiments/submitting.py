@@ -29,13 +29,6 @@ from sind_monitoring.text import counted, one_line
 
 # The shell gives a missing python3 a message on standard error.
 _RUN = 'exec python3 -I -c "$1"'
-_DETACH = """
-set -e
-printf %s "$1" > "/run/$2.py"
-cat > "/run/$2.jsonl"
-exec systemd-run --quiet --collect --same-dir --unit="$2" --setenv=PATH="$PATH" \\
-    -p StandardInput=file:"/run/$2.jsonl" -p StandardOutput=null python3 -I "/run/$2.py"
-"""
 
 
 @dataclass
@@ -154,7 +147,7 @@ def submit(engine: Engine, where: Target, submissions: Sequence[Submission], *, 
     With `unit`, it leaves that to a unit of this name in the node, and returns at once.
     """
     settings = Settings(len(submissions), "", watch=False, overlap=1)
-    command = ["sh", "-c", _DETACH if unit else _RUN, "sh", _source(), unit]
+    command = ["sh", "-c", bundled.text("workload/detach.sh") if unit else _RUN, "sh", _source(), unit]
     outcome = engine.run(where.container, command, stdin=_input(settings, submissions), workdir=where.workdir)
     progress = Progress()
     for line in () if outcome.code else outcome.stdout.splitlines():

@@ -7,6 +7,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
+from sind_monitoring import bundled
 from sind_monitoring.console import log
 from sind_monitoring.engine.process import STDOUT
 from sind_monitoring.errors import InputError, SindError
@@ -15,23 +16,6 @@ from sind_monitoring.services import SERVICES, STACKS
 
 LOOPBACK = "127.0.0.1"
 CHUNK = 65536
-
-# Joins standard input and output to a TCP connection. It ends when the server closes, or soon after we do.
-PIPE_PROGRAM = """
-import os, socket, sys, threading, time
-server = socket.create_connection((sys.argv[1], int(sys.argv[2])), 10)
-server.settimeout(None)
-def send():
-    while data := os.read(0, 65536):
-        server.sendall(data)
-    server.shutdown(socket.SHUT_WR)
-    time.sleep(30)
-    os._exit(0)
-threading.Thread(target=send, daemon=True).start()
-while data := server.recv(65536):
-    sys.stdout.buffer.write(data)
-    sys.stdout.flush()
-"""
 
 
 class _Server(socketserver.ThreadingTCPServer):
@@ -81,14 +65,8 @@ def _carry(realm: Realm, service: str, client: socket.socket) -> None:
     """The service is looked up for each connection, so a forward outlasts its restart or replacement."""
     services = realm.service_client()
     services.running(service)
-    command = [
-        "python3",
-        "-IS",
-        "-c",
-        PIPE_PROGRAM,
-        services.inventory.address(service),
-        str(SERVICES[service].port),
-    ]
+    address, port = services.inventory.address(service), str(SERVICES[service].port)
+    command = ["python3", "-IS", "-c", bundled.text("realm/pipe.py"), address, port]
     with realm.engine.spawn(services.relay(service).name, command, stdin=True) as process:
         stream = process.stream
         threading.Thread(target=_pump, args=(client, stream.send, stream.end_input), daemon=True).start()

@@ -16,6 +16,7 @@ from urllib.parse import urlencode
 import requests
 from requests.adapters import HTTPAdapter
 
+from sind_monitoring import bundled
 from sind_monitoring.engine.client import Engine
 from sind_monitoring.engine.faults import root_cause
 from sind_monitoring.engine.process import STDOUT, Process
@@ -35,23 +36,6 @@ FORM = "application/x-www-form-urlencoded"
 
 # The services whose images have Python, in order of preference.
 RELAYS = ("exporter", "dns")
-# It answers each line with a line, so that a report's hundreds of queries need few starts of Python.
-RELAY_PROGRAM = """
-import base64, http.client, json, sys
-for line in sys.stdin:
-    address, method, target, timeout, kind, body = json.loads(line)
-    connection = http.client.HTTPConnection(address, timeout=timeout)
-    try:
-        connection.request(method, target, base64.b64decode(body) or None, {"Content-Type": kind})
-        reply = connection.getresponse()
-        answer = reply.status, base64.b64encode(reply.read()).decode()
-    except TimeoutError:
-        answer = "timeout", ""
-    except (OSError, http.client.HTTPException) as error:
-        answer = "error", getattr(error, "strerror", None) or str(error)
-    connection.close()
-    print(json.dumps(answer), flush=True)
-"""
 
 
 class UnreachableError(SindError):
@@ -219,7 +203,7 @@ class ServiceClient:
         with suppress(Empty):
             if (process := self._idle_relays.get_nowait()).is_running():
                 return process
-        command = ["python3", "-IS", "-c", RELAY_PROGRAM]
+        command = ["python3", "-IS", "-c", bundled.text("realm/relay.py")]
         return self._cleanup.enter_context(self.engine.spawn(self.relay(service).name, command, stdin=True))
 
 

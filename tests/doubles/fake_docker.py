@@ -21,9 +21,9 @@ from docker.errors import APIError
 from sind_monitoring import bundled
 from sind_monitoring.engine.images.probe import PROBE_LABEL
 from sind_monitoring.engine.process import HEADER, STDERR, STDOUT
-from sind_monitoring.realm.service_client import RELAY_PROGRAM
 from tests.doubles import fake_programs
 from tests.doubles.fake_container import FakeConnection, FakeContainer
+from tests.doubles.fake_programs import RELAY_PROGRAM
 
 
 def refusal(status, words):

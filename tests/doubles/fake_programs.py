@@ -11,10 +11,11 @@ import tarfile
 from base64 import b64encode
 from functools import lru_cache
 
+from sind_monitoring import bundled
 from sind_monitoring.engine.images.build import FACTS_LABEL
 from sind_monitoring.realm.names import JOURNAL_MOUNT, STATE_MOUNT
-from sind_monitoring.realm.service_client import RELAY_PROGRAM
 
+RELAY_PROGRAM = bundled.text("realm/relay.py")
 _FACTS = [
     "version slurm-wlm 26.05.5",
     *(
@@ -105,7 +106,8 @@ def _lock_script(docker, lock, script, arguments, stdin):
     elif ".archive" in script:
         _journal_script(journal, *arguments)
     else:
-        assert script == "true" or ".frozen" in script, f"teach {__file__} this script:\n{script}"
+        only_marks = ".frozen" in script or any(path.endswith("/maintenance") for path in arguments)
+        assert script == "true" or only_marks, f"teach {__file__} this script:\n{script}"
     return None
 
 

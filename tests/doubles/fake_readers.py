@@ -6,9 +6,9 @@ from base64 import b64decode, b64encode
 from types import SimpleNamespace
 
 from sind_monitoring.query.journals import JournalLogs
-from sind_monitoring.realm.service_client import RELAY_PROGRAM
 from sind_monitoring.verify.wait_for_data import MARKER
 from tests.doubles import fake_programs
+from tests.doubles.fake_programs import RELAY_PROGRAM
 
 
 def install(monkeypatch, message=lambda: "a line"):

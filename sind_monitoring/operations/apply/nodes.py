@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
+from sind_monitoring import bundled
 from sind_monitoring.cluster import identity, node_spec
 from sind_monitoring.cluster.context import HOME_FOLDER, ClusterContext
 from sind_monitoring.cluster.daemons import Daemons
@@ -100,10 +101,6 @@ def homeless(daemons: Daemons, people: People) -> list[str]:
 
 def remove_people(daemons: Daemons, people: People, homes: Sequence[str] = ()) -> None:
     """Of their files, only `homes` go."""
-    script = (
-        'for user in $1; do ! id "$user" > /dev/null 2>&1 || userdel --force "$user" || exit; done; '
-        'for group in $2; do ! getent group "$group" > /dev/null || groupdel "$group" || exit; done; '
-        'shift 2; rm -rf -- "$@"'
-    )
+    script = bundled.text("apply/remove-people.sh")
     command = ["sh", "-c", script, "sh", " ".join(people.users), " ".join(people.groups), *homes]
     each(lambda node: daemons.must(node, "remove users", command), with_users(daemons.context.spec))
