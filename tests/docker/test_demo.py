@@ -82,20 +82,21 @@ def test_the_hogs_show_by_job(sind):
 
 
 def test_the_training_jobs_ranks_show_their_steps(sind):
-    def check():
+    def with_steps():
         found = LiveFigures(sind, "demo")
         assert found.table("Steps by job").get("5", {}).get("Steps", 0) > 10
-        assert len(found.rows("Ranks")) == 2
-        # A rank sleeps for this long in each step, and a busy host can only add to it.
-        for (_, _, _, _, step, own, share), least in zip(found.rows("Ranks"), (0.2, 0.25), strict=True):
-            assert step > own >= least
-            assert share == pytest.approx(1 - own / step, abs=0.001)
-        assert list(found.stat("Step time")) == ["in job 5"]
-        assert {row[2] for row in found.rows("Ranks")} <= set(found.chart("Traffic of the jobs' nodes"))
-        return True
+        nodes = {row[2] for row in found.rows("Ranks")}
+        return len(found.rows("Ranks")) == 2 and nodes <= set(found.chart("Traffic of the jobs' nodes"))
 
-    # Each column is a query of its own, and a slow scrape may be stored between two of them.
-    eventually(check, timeout=150)
+    eventually(with_steps, timeout=150)
+    found, end = LiveFigures(sind, "demo"), time.time()
+    # Each column is a query of its own, so all scrapes up to the figures' end must have been stored.
+    eventually(lambda: sind.values(f"timestamp(sind_node_up) > {end}"))
+    # A rank sleeps for this long in each step, and a busy host can only add to it.
+    for (_, _, _, _, step, own, share), least in zip(found.rows("Ranks"), (0.2, 0.25), strict=True):
+        assert step > own >= least
+        assert share == pytest.approx(1 - own / step, abs=0.001)
+    assert list(found.stat("Step time")) == ["in job 5"]
 
 
 def test_every_query_has_data_or_declares_why_not(sind, engine):

@@ -127,5 +127,7 @@ def test_old_folders_are_removed_but_not_what_they_link_to_nor_one_in_use(cluste
 
 
 def test_ended_jobs_are_served_no_longer_and_the_plugin_logged_nothing(cluster):
-    eventually(lambda: cluster.values("brief or steps_total") == [])
+    cluster.sh("srun sh -c 'echo ended 1 > $SIND_METRICS_DIR/a.prom'")
+    eventually(lambda: last(cluster, "ended"))
+    eventually(lambda: cluster.values("ended or brief or steps_total") == [])
     assert [line for line in cluster.logs("--level", "warning") if "spank" in line["message"].lower()] == []

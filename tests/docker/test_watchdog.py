@@ -64,6 +64,9 @@ def test_a_crash_and_a_hang_are_mended_after_growing_delays_until_the_limit(clus
 
 
 def test_starts_by_hand_begin_a_new_count_and_are_not_limited(cluster):
+    cluster.sh("systemctl restart slurmd", node="worker-0")
+    signal(cluster, "KILL")
+    reaches(cluster, state="running", restarts=1)
     cluster.sh("for n in 1 2 3 4; do systemctl restart slurmd; done", node="worker-0")
     reaches(cluster, state="running", restarts=0, gave_up=False, exit_signal=None)
     cluster.sh("systemctl stop slurmd", node="worker-0")

@@ -25,14 +25,9 @@ from tests.support.stack_contract import (
 
 def shipped(engine, sind, text):
     """The streams in which Loki itself holds the text, once there are any."""
-
-    def streams():
-        query = {"query": f'{{cluster="default"}} |= "{text}"'}
-        return Checks(reach(engine, sind), 30).json("loki", "/loki/api/v1/query_range", query)["data"][
-            "result"
-        ]
-
-    return eventually(lambda: Deadline(60).poll("loki", streams))
+    checks, query = Checks(reach(engine, sind), 30), {"query": f'{{cluster="default"}} |= "{text}"'}
+    Deadline(60).poll("loki", lambda: checks.ready("loki"))  # the test may have just started it
+    return eventually(lambda: checks.json("loki", "/loki/api/v1/query_range", query)["data"]["result"])
 
 
 class FullStackContract(StackContract):

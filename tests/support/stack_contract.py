@@ -81,11 +81,15 @@ def shown_and_lost(sind, node):
 
 def accounts_for_every_line(sind, node):
     """Each line that the node has logged is shown once, or counted. Returns the count."""
-    while True:
-        logged, (shown, lost) = entries_ever(sind, node), shown_and_lost(sind, node)
-        if logged == entries_ever(sind, node):  # or systemd has said something meanwhile
-            assert shown + lost == logged
-            return lost
+
+    def while_quiet():
+        logged, counts = entries_ever(sind, node), shown_and_lost(sind, node)
+        assert logged == entries_ever(sind, node), "the node has logged meanwhile"
+        return logged, *counts
+
+    logged, shown, lost = eventually(while_quiet)
+    assert shown + lost == logged
+    return lost
 
 
 @contextmanager
@@ -149,7 +153,7 @@ class StackContract:
         assert len(arrived(stack, mark(stack, "worker-0"))) == 1
         assert len(arrived(stack, before)) == 1
 
-    def test_a_worker_that_is_made_again_is_collected_again(self, stack):
+    def test_a_worker_that_is_made_again_is_collected_again_and_its_lost_lines_are_told(self, stack, engine):
         before = mark(stack, "worker-0")
         arrived(stack, before)
         stack.run("delete", "worker", "worker-0")
@@ -160,8 +164,7 @@ class StackContract:
         probed = 'probe_success{node="worker-0"}'
         eventually(lambda: stack.values(f"{probed} == 1 and timestamp({probed}) > {made}") == [1])
 
-    def test_lines_that_rotate_away_unshipped_are_counted_and_told(self, stack, engine):
-        """The worker is not the first of its name, and the earlier one's lines must make up for none."""
+        # The earlier worker's lines must make up for none of these.
         with stopped(engine, stack, "alloy"):
             stack.sh("seq 1500 | systemd-cat; journalctl --sync", node="worker-0")
             rotate_away(stack, "worker-0")
