@@ -257,6 +257,7 @@ def test_the_full_stack_forwards_lines_too_and_exports_them_without_loki(sind, s
         assert {series["metric"]["cluster"] for series in archives.rows(files["metrics.jsonl"])} == {"c"}
         return said, [(line["time"] // 1000, line["node"], line["unit"], line["message"]) for line in lines]
 
+    eventually(lambda: sind.values('up{cluster="c"}'))  # `--wait 0` waits for no scrape
     _, from_loki = exported()
     assert [line[-1] for line in from_loki if line[-1].startswith("marker")] == [
         "marker [redacted] [redacted] [redacted]"

@@ -86,7 +86,7 @@ def test_a_node_in_maintenance_is_left_alone(cluster):
 def test_a_restart_that_is_due_when_maintenance_begins_does_not_happen(cluster):
     cluster.sh(
         f"rm -f {MAINTENANCE_FILE}; cd /etc/systemd/system/slurmd.service.d; "
-        f"printf '[Service]\\nExecStopPost=+touch {MAINTENANCE_FILE}\\n' > z-after-the-watchdog.conf; "
+        f"printf '[Service]\\nExecStopPost=+install -D /dev/null {MAINTENANCE_FILE}\\n' > z-last.conf; "
         "systemctl daemon-reload; systemctl start slurmd",
         node="worker-0",
     )
