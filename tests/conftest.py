@@ -19,12 +19,12 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 
 # What takes longest in tests/docker comes first, so that no core idles at the end of a run.
 LONGEST_FIRST = (
-    *("shared", "test_full_stack.py", "test_drains.py", "test_forwarding.py", "test_boards_cluster.py"),
-    *("test_nodes.py", "test_verify.py", "test_validate.py", "test_alert_signals.py", "test_job_figures.py"),
-    *("test_machine.py", "test_realms.py", "test_demo.py", "test_archive.py", "test_job_history.py"),
-    *("test_status.py", "test_api.py", "test_roles.py", "test_site.py", "test_incidents.py"),
-    *("test_watchdog.py", "test_job_metrics.py", "test_upgrade.py", "test_failures.py", "test_clients.py"),
-    *("test_tutorial.py", "test_site_nodes.py", "test_main_job.py", "test_action.py", "test_compare.py"),
+    *("shared", "test_drains.py", "test_full_stack.py", "test_boards_cluster.py", "test_validate.py"),
+    *("test_forwarding.py", "test_machine.py", "test_nodes.py", "test_realms.py", "test_verify.py"),
+    *("test_roles.py", "test_archive.py", "test_failures.py", "test_job_figures.py", "test_demo.py"),
+    *("test_api.py", "test_job_history.py", "test_status.py", "test_action.py", "test_alert_signals.py"),
+    *("test_site.py", "test_incidents.py", "test_upgrade.py", "test_watchdog.py", "test_compare.py"),
+    *("test_main_job.py", "test_tutorial.py", "test_clients.py", "test_job_metrics.py", "test_site_nodes.py"),
     "test_import.py",
 )
 
