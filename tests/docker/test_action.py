@@ -10,6 +10,7 @@ import pytest
 from sind_monitoring import __version__
 from tests.doubles.runner_double import RunnerDouble
 from tests.support.sind import Sind
+from tests.support.verdicts import of_the_cluster
 
 ROOT = Path(__file__).parents[2]
 CLUSTERS = """\
@@ -48,7 +49,10 @@ def test_a_job_from_start_to_cleanup(job):
 
     outputs = job.uses(ROOT / "cleanup", {"strict": "true", "allow": "known\n\n", "artifact-name": "results"})
     assert (job.ok, outputs["verdict"]) == (False, "fail"), job.log
-    assert '### FAIL: cluster "default", 2 violations, 1 allowed' in job.summary
+    (verdict,) = (json.loads(path.read_text()) for path in job.temp.rglob("default-verdict.json"))
+    assert [one["status"] for one in of_the_cluster(verdict)] == ["violation", "violation", "allowed"]
+    busy = "" if of_the_cluster(verdict) == verdict["findings"] else "1 expected, "
+    assert f'### FAIL: cluster "default", 2 violations, {busy}1 allowed' in job.summary
     assert "&lt;new&gt;" in job.summary
     names = ["junit.xml", "report.html", "run.tar.gz", "verdict.json"]
     assert job.artifacts == {"results": [f"default-{name}" for name in names]}, job.log

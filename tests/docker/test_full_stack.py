@@ -18,7 +18,7 @@ from tests.support.stack_contract import (
     status,
     stopped,
 )
-from tests.support.verdicts import having, verify
+from tests.support.verdicts import having, of_the_cluster, verify
 
 
 @pytest.fixture(scope="module")
@@ -46,7 +46,7 @@ def series_now(sind):
 def test_the_verdict_needs_alloy(stack, engine):
     stack.sh("echo 'error: just now' | systemd-cat", node="worker-0")
     verdict = verify(stack, "--allow", "just now")
-    assert [(one["status"], one["node"]) for one in verdict["findings"]] == [("allowed", "worker-0")]
+    assert [(one["status"], one["node"]) for one in of_the_cluster(verdict)] == [("allowed", "worker-0")]
     with stopped(engine, stack, "alloy"):
         assert having(verify(stack, "--allow", ".", code=3), "unknown") >= {("logs", ""), ("metrics", "")}
 

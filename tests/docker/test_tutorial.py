@@ -11,7 +11,7 @@ END = "--- end of step ---"
 
 
 def pattern(shown):
-    """Seconds and the widths of columns vary, and ... stands for the rest of a line."""
+    """Seconds and the widths of columns vary, and ... stands for any words."""
     words = (
         ".*" if word == "..." else r"\S+s" if re.fullmatch(r"[\d.]+s", word) else re.escape(word)
         for word in shown.split()

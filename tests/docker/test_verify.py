@@ -8,7 +8,7 @@ import pytest
 from sind_monitoring.realm.realm import Realm
 from sind_monitoring.verify import job_errors, refusals
 from tests.support.sind import eventually
-from tests.support.verdicts import having, verify
+from tests.support.verdicts import having, of_the_cluster, verify
 
 MONITORING = {"interval": "5s"}
 PASSWORD = "Tr0ub4dor-horse"
@@ -48,7 +48,7 @@ def test_a_fresh_cluster_passes_with_nothing_allowed(roles):
     }
     (roles.folder / "rules.yaml").write_text(json.dumps(rules))
     verdict = verify(roles, "--rules", "rules.yaml", "--junit", "v.xml", "--markdown", "v.md")
-    assert (verdict["outcome"], verdict["findings"], len(verdict["checks"])) == ("pass", [], 10)
+    assert (verdict["outcome"], of_the_cluster(verdict), len(verdict["checks"])) == ("pass", [], 10)
     assert ElementTree.parse(roles.folder / "v.xml").getroot().get("tests") == "10"
     assert (roles.folder / "v.md").read_text().startswith("### PASS")
 
@@ -152,6 +152,6 @@ def test_neither_a_deleted_namesake_nor_a_neighbour_counts(roles, engine):
     roles.create(twin)
     assert roles.errors("twin") == ["error: of the first"]
     verdict = verify(roles, "twin", "--since", "1h")
-    assert verdict["findings"] == []
+    assert of_the_cluster(verdict) == []
     # Prometheus went on probing the first for up to five seconds.
     assert verdict["start"] > Realm(engine, roles.realm).state().dropped["twin"] + 5

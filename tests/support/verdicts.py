@@ -2,6 +2,8 @@
 
 import json
 
+from sind_monitoring.verify.expected_errors import BUSY_HOST
+
 
 def verify(sind, *arguments, code=0):
     result = sind.run("verify", *arguments, "-o", "json", code=None)
@@ -10,6 +12,11 @@ def verify(sind, *arguments, code=0):
     faults = [line for one in verdict["findings"] if not one["reason"] for line in one["evidence"]]
     assert result.returncode == code, "\n".join(faults)
     return verdict
+
+
+def of_the_cluster(verdict):
+    """The findings, but for the one that says only how busy the host was when slurmctld started."""
+    return [one for one in verdict["findings"] if (one["status"], one["reason"]) != ("expected", BUSY_HOST)]
 
 
 def having(verdict, status):
