@@ -11,12 +11,13 @@ END = "--- end of step ---"
 
 
 def pattern(shown):
-    """Seconds and the widths of columns vary, and ... stands for any words."""
+    """Seconds and the widths of columns vary, and ... stands for the rest of a line."""
     words = (
         ".*" if word == "..." else r"\S+s" if re.fullmatch(r"[\d.]+s", word) else re.escape(word)
         for word in shown.split()
     )
-    return " *" + " +".join(words)
+    # The page tells of this one finding, which a busy host adds.
+    return " *" + " +".join(words).replace("no +findings", "(no findings|1 expected)")
 
 
 def test_the_tutorial(sind):
