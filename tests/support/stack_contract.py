@@ -9,6 +9,7 @@ import secrets
 from contextlib import contextmanager
 
 from sind_monitoring.realm.realm import Realm
+from sind_monitoring.waiting import Deadline
 from tests.support.sind import eventually
 
 CLUSTER = {
@@ -81,15 +82,12 @@ def shown_and_lost(sind, node):
 
 def accounts_for_every_line(sind, node):
     """Each line that the node has logged is shown once, or counted. Returns the count."""
-
-    def while_quiet():
-        logged, counts = entries_ever(sind, node), shown_and_lost(sind, node)
-        assert logged == entries_ever(sind, node), "the node has logged meanwhile"
-        return logged, *counts
-
-    logged, shown, lost = eventually(while_quiet)
-    assert shown + lost == logged
-    return lost
+    for _ in Deadline(90).tries():
+        logged, (shown, lost) = entries_ever(sind, node), shown_and_lost(sind, node)
+        if logged == entries_ever(sind, node):  # or systemd has said something meanwhile
+            assert shown + lost == logged
+            return lost
+    raise AssertionError(f"{node} does not stop logging")
 
 
 @contextmanager
