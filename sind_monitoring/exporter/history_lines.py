@@ -35,8 +35,8 @@ class Run:
     `status` is a wait status and `memory` the bytes on all nodes. `array_tasks` is set instead of
     `array_task_id` where tasks that never started share a record: their indexes, or else their number.
     `sluid` is Slurm's own name for the run, and `used` its count of the seconds that the run was not
-    suspended. `unmet` is what is left of `dependency`, with the state of each part. `explanation` and
-    `launched` are not Slurm's, but what sind has inferred.
+    suspended, which `counted_by` gave if `source` had none. `unmet` is what is left of `dependency`, with the
+    state of each part. `explanation` and `launched` are not Slurm's, but what sind has inferred.
     """
 
     job_id: int
@@ -77,6 +77,7 @@ class Run:
     stderr: str = ""
     batch: bool = False
     source: str = "hook"
+    counted_by: str = ""
     explanation: str = ""
     launched: bool = True
 

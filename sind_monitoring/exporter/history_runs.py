@@ -41,7 +41,8 @@ def _joined(first: Run, second: Run) -> Run:
     if first.state not in ENDED:
         return second
     first.sluid = first.sluid or second.sluid
-    first.used = second.used if first.used is None else first.used
+    if first.used is None and second.used is not None:
+        first.used, first.counted_by = second.used, second.source
     first.reason, first.unmet = first.reason or second.reason, first.unmet or second.unmet
     if second.array_tasks and isinstance(second.array_tasks, str) and isinstance(first.array_tasks, int):
         first.array_tasks = second.array_tasks

@@ -32,7 +32,9 @@ touch .before
 comm -13 .before .now >> squeue.txt
 mv .now .before
 
-# A requeue resets Slurm's count of a run's suspensions, so these are copied from the log.
-start='^([0-9]+)[^:]*: (\[[^]]*\]( *0x\w+\])? |slurmctld: )?'
-journalctl --unit slurmctld --cursor-file .cursor --output short-unix --quiet |
-    sed -nE "s/${start}_slurm_rpc_suspend\((\w+)\) for (\S+) usec.*/1 \1 \4 \5/p" >> suspensions.txt
+# A requeue resets Slurm's count of a run's suspensions, so these are copied from the log. The time is the
+# journal's own, as for every other reader of it; the short formats would give the sender's.
+stamp='s/.*"__REALTIME_TIMESTAMP":"([0-9]+)[0-9]{6}".*/\1 &/'
+start='^([0-9]+) .*"MESSAGE":"(\[[^]]*\]( *0x\w+\])? |slurmctld: )?'
+journalctl --unit slurmctld --cursor-file .cursor --output json --output-fields MESSAGE --quiet |
+    sed -nE -e "$stamp" -e "s/${start}_slurm_rpc_suspend\((\w+)\) for (\S+) usec.*/1 \1 \4 \5/p" >> suspensions.txt

@@ -7,6 +7,7 @@ from sind_monitoring.config.model import ClusterSpec
 from sind_monitoring.exporter.history_lines import ENDED
 from sind_monitoring.query.jobs.history import Jobs
 from sind_monitoring.query.jobs.logged import Logged
+from sind_monitoring.query.jobs.slurm import Accounted
 from sind_monitoring.query.model import SECOND, LogLine
 from sind_monitoring.slurm.client import SlurmSilentError
 
@@ -17,9 +18,10 @@ class FakeJobs(Jobs):
     """Its slurmctld gives the next of `queues` after each sleep, and the last from then on.
 
     `log` is what its daemons have logged since they started, as time, node and message. None is no log.
+    `accounted` are the runs in its database.
     """
 
-    def __init__(self, recorded, *queues, spec=None, cgroup_version=1, log=()):
+    def __init__(self, recorded, *queues, spec=None, cgroup_version=1, log=(), accounted=()):
         engine = SimpleNamespace(host=SimpleNamespace(cgroup_version=cgroup_version))
         self.realm, self.cluster, self.nodes, self.monitored = (
             SimpleNamespace(engine=engine),
@@ -29,7 +31,7 @@ class FakeJobs(Jobs):
         )
         self.record = SimpleNamespace(created=0, spec=spec or ClusterSpec())
         self.recorded, self.queues, self.now = recorded, queues or [[]], 0
-        self.log = log
+        self.log, self.accounted = log, accounted
 
     def monotonic(self):
         return self.now
@@ -42,6 +44,9 @@ class FakeJobs(Jobs):
         if self.queues[0] is SILENT:
             raise SlurmSilentError("no answer")
         return [each for each in self.queues[0] if ended or each.state not in ENDED]
+
+    def _accounted(self, numbers):
+        return Accounted(list(self.accounted))
 
     def _present(self):
         return nullcontext()

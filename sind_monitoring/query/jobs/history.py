@@ -111,8 +111,7 @@ class Jobs:
         def ask_database() -> None:
             nonlocal accounted
             try:
-                if self.record.spec.managed_nodes("db"):
-                    accounted = accounting(self.slurm, numbers)
+                accounted = self._accounted(numbers)
             except SlurmSilentError as error:
                 notes.append(_silence(self.cluster, error, "sacct's figures"))
 
@@ -205,6 +204,9 @@ class Jobs:
     def _queue(self, numbers: Sequence[int], *, ended: bool = True, brief: bool = False) -> list[Run]:
         slurm = Slurm(self.realm, self.cluster, seconds=BRIEF_SECONDS) if brief else self.slurm
         return queue(slurm, numbers, ended=ended)
+
+    def _accounted(self, numbers: Sequence[int]) -> Accounted:
+        return accounting(self.slurm, numbers) if self.record.spec.managed_nodes("db") else Accounted()
 
     def _show(self, *what: str) -> str:
         with suppress(SindError):  # A reason is then given without the cluster's figures.

@@ -133,14 +133,21 @@ def find_failed_launches(
 
 
 def find_suspensions(jobs: Iterable[Sequence[Run]], logged: Callable[[], Logged], *, gang: bool) -> None:
-    """A requeue resets slurmctld's count of a run's time. The gang scheduler's suspensions are not logged."""
+    """A requeue resets slurmctld's count of a run's time. The gang scheduler's suspensions are not logged.
+
+    The log and sacct both count whole seconds, and may differ by one. The series have only the log, so a
+    complete log is believed here too.
+    """
     for runs in jobs:
         for run in runs:
             requeued = run is not runs[-1] or run.state == "REQUEUED"
-            if requeued and run.start and run.end and run.used is None:
-                run.used = logged().used(run)
-                if gang or not logged().covers(run):
-                    run.explanation = run.explanation or _SUSPENSION_UNKNOWN
+            if not (requeued and run.start and run.end and (run.used is None or run.counted_by == "sacct")):
+                continue
+            used, complete = logged().used(replace(run, used=None)), not gang and logged().covers(run)
+            if used is not None and (complete or run.used is None):
+                run.used = used
+            if not complete and run.counted_by != "sacct":
+                run.explanation = run.explanation or _SUSPENSION_UNKNOWN
 
 
 def requeued_runs(first: Run, steps: Sequence[Step]) -> list[Run]:

@@ -153,6 +153,25 @@ def test_a_suspension_before_a_requeue_is_not_elapsed(log, elapsed, suspended):
     assert (run.elapsed_seconds, run.suspended_seconds, run.explanation) == (elapsed, suspended, None)
 
 
+A_MOMENT_LATE = [suspension("suspend", 4.01), suspension("resume", 7.5)]
+
+
+@pytest.mark.parametrize(
+    ("options", "elapsed"),
+    [
+        ({"log": A_MOMENT_LATE}, 7),
+        ({"log": A_MOMENT_LATE, "main": "PreemptMode=SUSPEND,GANG"}, 6),
+        ({"log": []}, 6),
+        ({"log": None}, 6),
+    ],
+)
+def test_as_in_the_series_a_complete_log_counts_a_suspension_and_otherwise_sacct_does(options, elapsed):
+    row = Run(1, "REQUEUED", START - 1, start=START, end=START + 10, used=6, source="sacct")
+    source = monitored(run_line(1, "REQUEUED"), step_lines(), [NEXT_RUN], accounted=[row], **options)
+    (run,) = source.history().jobs[0].earlier_runs
+    assert (run.elapsed_seconds, run.suspended_seconds, run.explanation) == (elapsed, 10 - elapsed, None)
+
+
 @pytest.mark.parametrize("options", [{"log": None}, {"main": "PreemptMode=SUSPEND,GANG"}])
 def test_a_suspension_that_left_no_trace_is_not_denied(options):
     (job,) = monitored(run_line(1, "REQUEUED"), step_lines(), [NEXT_RUN], **options).history().jobs
