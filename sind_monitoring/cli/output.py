@@ -81,6 +81,8 @@ def show_progress(
     """Sends progress to stderr in a `style` of --progress, and whatever the style to `file`."""
     level = logging.DEBUG if verbose else logging.INFO
     silent = style == "none" and not verbose
+    for handler in log.handlers:
+        handler.close()
     log.handlers = [_Stderr(logging.WARNING if silent else level, timestamps)]
     log.propagate = False
     log.setLevel(level)
