@@ -24,8 +24,9 @@ LONGEST_FIRST = (
     *("test_roles.py", "test_archive.py", "test_failures.py", "test_job_figures.py", "test_demo.py"),
     *("test_api.py", "test_job_history.py", "test_status.py", "test_action.py", "test_alert_signals.py"),
     *("test_site.py", "test_incidents.py", "test_upgrade.py", "test_watchdog.py", "test_compare.py"),
-    *("test_main_job.py", "test_tutorial.py", "test_clients.py", "test_job_metrics.py", "test_site_nodes.py"),
-    "test_import.py",
+    *("test_tutorial.py", "test_main_job.py", "test_alert_rules.py", "test_images_build.py"),
+    *("test_boards_figures.py", "test_journal_reader.py", "test_clients.py", "test_job_metrics.py"),
+    *("test_site_nodes.py", "test_import.py"),
 )
 
 
