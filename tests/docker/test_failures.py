@@ -4,8 +4,7 @@ import json
 import re
 import signal
 
-from tests.support import old_slurm
-from tests.support.images import derived
+from tests.support.images import derived, with_other_programs
 from tests.support.sind import eventually
 
 CREATE = ("create", "cluster", "--monitoring", "--stack", "lite")
@@ -15,8 +14,8 @@ def refusal(sind, config, *flags):
     return sind.error(*CREATE, *flags, "--config", "-", input=json.dumps({"kind": "Cluster", **config}))
 
 
-def test_an_old_slurm_is_refused_before_any_node_exists(sind, engine):
-    image = old_slurm.build(engine)
+def test_an_old_slurm_is_refused_before_any_node_exists(sind, images):
+    image = with_other_programs(images)
     error = refusal(sind, {"nodes": ["controller", "worker", {"role": "worker", "image": image}]})
     assert error.startswith(f"image {image} cannot serve monitoring: Slurm 24.11.")
     assert error.endswith("is older than 26.05, which monitoring needs")

@@ -15,7 +15,7 @@ from sind_monitoring.engine.sidecar import sidecar
 from sind_monitoring.engine.types import ContainerSpec, File
 from sind_monitoring.errors import NotReadyError
 from sind_monitoring.waiting import Deadline
-from tests.support import old_slurm
+from tests.support.images import with_other_programs
 
 BOOT = (
     "umount -R /sys/fs/cgroup && mount -t cgroup2 none /sys/fs/cgroup"
@@ -54,8 +54,8 @@ def test_the_recorded_facts_are_what_a_probe_finds(engine, built, monkeypatch):
     assert {"sind-node:latest", f"sind-node:{facts.slurm_version[:5]}"} <= set(image.tags)
 
 
-def test_the_probe_reads_a_real_old_slurm(engine):
-    facts = Images(engine, offline=True).node(old_slurm.build(engine))
+def test_the_probe_reads_a_real_old_slurm(images):
+    facts = images.node(with_other_programs(images))
     assert facts.slurm_version.startswith("24.11.")
     assert "auth_munge" in facts.plugins
     assert "metrics_openmetrics" not in facts.plugins

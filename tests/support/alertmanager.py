@@ -5,9 +5,9 @@ from contextlib import closing, contextmanager
 
 from testcontainers.core.container import DockerContainer
 
-from sind_monitoring.engine.images.definitions import Definition, definition
 from sind_monitoring.engine.shell import Shell
 from tests.support.certificates import self_signed
+from tests.support.images import with_other_programs
 from tests.support.sind import eventually
 
 PASSWORD = "wake me: 4$ure"
@@ -23,7 +23,6 @@ DESTINATION = {
 }
 DOWN = "SindDaemonDown"
 
-_DOCKERFILE = b"ARG PARENT\nFROM ${PARENT}\nRUN install-packages prometheus-alertmanager\n"
 _CONFIG = {
     "route": {"receiver": "hook", "group_by": ["..."], "group_wait": "0s", "group_interval": "1s"},
     "receivers": [{"name": "hook", "webhook_configs": [{"url": "http://127.0.0.1:8000/"}]}],
@@ -61,8 +60,6 @@ class Pager:
 @contextmanager
 def running(sind, engine, images):
     """On the realm's mesh, where DESTINATION finds it."""
-    image = Definition("test-alertmanager", {"Dockerfile": _DOCKERFILE}, definition("tools"))
-    images.built(image)
     key, certificate = self_signed("pager")
     (sind.folder / "pager.pem").write_text(certificate)
     web = {
@@ -70,7 +67,7 @@ def running(sind, engine, images):
         "tls_server_config": {"cert_file": "/both.pem", "key_file": "/both.pem"},
     }
     files = {"/both.pem": key + certificate, "/web.yml": json.dumps(web), "/config.yml": json.dumps(_CONFIG)}
-    container = DockerContainer(image.reference).with_command("sh /start")
+    container = DockerContainer(with_other_programs(images)).with_command("sh /start")
     for path, text in (files | {"/webhook.py": _WEBHOOK, "/start": _START}).items():
         container.with_copy_into_container(text.encode(), path)
     with container:

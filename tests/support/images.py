@@ -15,6 +15,16 @@ def derived(images, parent, *lines):
     return wanted.reference
 
 
+def with_other_programs(images):
+    """An image with Alertmanager, node_exporter and trixie's Slurm 24.11, which is too old for monitoring.
+
+    trixie's node_exporter reads no hw_counters. One image serves all, as each build fetches apt's lists.
+    """
+    old_slurm = "munge slurmctld slurmd systemd-sysv"
+    packages = f"{old_slurm} prometheus-alertmanager prometheus-node-exporter/forky"
+    return derived(images, "tools", f"RUN install-packages {packages}")
+
+
 def committed(images, name, parent, script, *, user, entrypoint, command, files=None):
     """The reference of an image that is `parent` with these programs, after root has run `script` in it.
 

@@ -7,21 +7,7 @@ from contextlib import contextmanager
 
 from testcontainers.core.container import DockerContainer
 
-from sind_monitoring.engine.images.definitions import Definition, definition
-
-# trixie's version reads no hw_counters.
-RECIPE = b"""\
-ARG PARENT
-FROM ${PARENT}
-RUN install-packages prometheus-node-exporter/forky
-ENTRYPOINT ["prometheus-node-exporter", "--collector.disable-defaults"]
-"""
-
-
-def image(images):
-    wanted = Definition("test-node-exporter", {"Dockerfile": RECIPE}, definition("tools"))
-    images.built(wanted)
-    return wanted.reference
+from tests.support.images import with_other_programs
 
 
 def ethtool_series(stat):
@@ -77,6 +63,7 @@ class Adapter:
 def container(images, name, network, sysfs):
     """The ethtool collector takes only the interfaces' names from sysfs, and asks the kernel for the rest."""
     (sysfs / "class/net/eth0").mkdir(parents=True)
-    flags = ["--collector.infiniband", "--collector.ethtool", "--path.sysfs=/sample"]
-    made = DockerContainer(image(images), command=flags, name=name).with_kwargs(network=network)
-    return made.with_volume_mapping(str(sysfs), "/sample")
+    collectors = ["--collector.disable-defaults", "--collector.infiniband", "--collector.ethtool"]
+    command = ["prometheus-node-exporter", *collectors, "--path.sysfs=/sample"]
+    made = DockerContainer(with_other_programs(images), command=command, name=name)
+    return made.with_kwargs(network=network).with_volume_mapping(str(sysfs), "/sample")
